@@ -1,0 +1,3 @@
+from cortec.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""In-house checks that read real rows without noise. Their results are confidential."""

@@ -1,0 +1,63 @@
+"""The `cortec` command."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from cortec.cli.terminal import attached
+from cortec.errors import CortecError
+
+_COMMANDS = {
+    "Start here": ("demo", "run"),
+    "For the curator": ("init", "check", "split", "release", "ledger"),
+    "From a release alone": ("verify", "review", "decode"),
+    "Evidence": ("evaluate", "attack", "bound", "audit"),
+}
+
+# Plain help: Rich's would double the time that `--help` takes.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _names in _COMMANDS.values():
+    for _name in _names:
+        if find_spec(f"cortec.cli.{_name}"):
+            app.command(_name)(import_module(f"cortec.cli.{_name}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"cortec {version('cortec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Spend a privacy budget once on a file of noisy counts, then decode synthetic rows from it.
+
+    \b
+    Example:
+      cortec demo -o demo
+    """
+
+
+def main() -> None:
+    try:
+        with attached():
+            app(prog_name="cortec")
+    except CortecError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

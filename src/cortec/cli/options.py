@@ -1,0 +1,26 @@
+"""Arguments that several commands share, and how results are printed as JSON."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+ReleaseFile = Annotated[Path, typer.Argument(metavar="RELEASE", help="A release file.")]
+SchemaFile = Annotated[
+    Path, typer.Option("--schema", metavar="FILE", help="A schema, or a release that holds one.")
+]
+Epsilon = Annotated[float, typer.Option("--epsilon", help="The budget to spend, for each person.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[
+    int | None,
+    typer.Option("--seed", min=0, help="Makes the result repeatable. It never reaches the noise."),
+]
+
+
+def print_json(result: "DataclassInstance") -> None:
+    print(json.dumps(dataclasses.asdict(result), indent=2, allow_nan=False))

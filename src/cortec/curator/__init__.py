@@ -1,0 +1,1 @@
+"""All that reads the private table in order to spend budget on it."""

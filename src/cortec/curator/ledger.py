@@ -1,0 +1,211 @@
+"""The ledger: every spend on each group of people, and the cap on their total.
+
+It stays inside the institution. It holds fingerprints of private tables, so only its owner may
+read it.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fractions import Fraction
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from cortec.errors import CortecError, quoted
+from cortec.privacy.budget import Budget, exact
+from cortec.progress import log
+from cortec.schema.model import Schema
+
+LEDGER_VERSION = 1
+
+# Amounts are stored as text, such as "1/10", so that they stay exact.
+_TABLES = (
+    "CREATE TABLE accounts (name TEXT PRIMARY KEY, budget TEXT, delta_budget TEXT)",
+    """CREATE TABLE spends (
+        id INTEGER PRIMARY KEY, account TEXT NOT NULL REFERENCES accounts, time TEXT NOT NULL,
+        purpose TEXT NOT NULL, epsilon TEXT NOT NULL, delta TEXT NOT NULL,
+        inputs TEXT, release TEXT)""",
+    f"PRAGMA user_version = {LEDGER_VERSION}",
+)
+
+
+@dataclass(frozen=True)
+class Spend:
+    time: str
+    purpose: str
+    epsilon: float
+    delta: float
+
+
+@dataclass(frozen=True)
+class Account:
+    """What has been spent on one group of people, and the caps on it."""
+
+    name: str
+    epsilon: float
+    delta: float
+    budget: float | None
+    delta_budget: float | None
+    spends: tuple[Spend, ...]
+
+
+@dataclass(frozen=True)
+class Payer:
+    """An account, with the caps that a schema asks for."""
+
+    account: str
+    budget: float | None = None
+    delta_budget: float | None = None
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Payer":
+        privacy = schema.privacy
+        return cls(privacy.account or schema.name, privacy.budget, privacy.delta_budget)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+
+    @classmethod
+    def default(cls) -> "Ledger":
+        home = os.environ.get("CORTEC_HOME") or user_data_path("cortec", appauthor=False)
+        return cls(Path(home).expanduser().absolute() / "ledger.sqlite")
+
+    def check(self, payer: Payer, cost: Budget) -> None:
+        """Refuse early what `charge` would refuse, before a large table is read."""
+        with self._transaction() as db:
+            self._admit(db, payer, cost)
+
+    def charge(self, payer: Payer, cost: Budget, purpose: str, inputs: str | None = None) -> int:
+        """Record a spend for good, or refuse it. Call this before any noise is drawn.
+
+        `inputs` is a digest of the table, schema and settings. Returns the spend's number.
+        """
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        with self._transaction() as db:
+            total, caps = self._admit(db, payer, cost)
+            _store_caps(db, payer.account, caps)
+            cursor = db.execute(
+                "INSERT INTO spends VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+                (payer.account, now, purpose, str(cost.epsilon), str(cost.delta), inputs),
+            )
+        of_cap = "" if caps[0] is None else f" of a budget of {float(caps[0]):g}"
+        log.info(
+            "Spent %s. Account %s has now spent %s%s. Ledger: %s",
+            *(cost, quoted(payer.account), total, of_cap, self.path),
+        )
+        return cursor.lastrowid or 0
+
+    def record_release(self, spend: int, digest: str) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE spends SET release = ? WHERE id = ?", (digest, spend))
+
+    def inputs_of(self, digest: str) -> str | None:
+        """The digest of what a release was made from, if it was made under this ledger."""
+        with self._transaction() as db:
+            row = db.execute("SELECT inputs FROM spends WHERE release = ?", (digest,)).fetchone()
+        return None if row is None else str(row[0])
+
+    def set_caps(self, payer: Payer) -> None:
+        """Change an account's caps in the open. This is the only way to raise one."""
+        with self._transaction() as db:
+            if not db.execute("SELECT 1 FROM accounts WHERE name = ?", (payer.account,)).fetchone():
+                log.info("Opened the new account %s.", quoted(payer.account))
+            pairs = zip(_asked(payer), _caps(db, payer.account), strict=True)
+            _store_caps(db, payer.account, [old if new is None else new for new, old in pairs])
+
+    def accounts(self) -> tuple[Account, ...]:
+        if not self.path.exists():
+            return ()
+        with self._transaction() as db:
+            names = [name for (name,) in db.execute("SELECT name FROM accounts ORDER BY name")]
+            return tuple(_account(db, name) for name in names)
+
+    def _admit(
+        self, db: sqlite3.Connection, payer: Payer, cost: Budget
+    ) -> tuple[Budget, list[Fraction | None]]:
+        name = quoted(payer.account)
+        spent = _spent(db, payer.account)
+        total = spent + cost
+        caps = []
+        for key, asked, kept, amount in zip(
+            ("budget", "delta_budget"),
+            _asked(payer),
+            _caps(db, payer.account),
+            (total.epsilon, total.delta),
+            strict=True,
+        ):
+            if asked is not None and kept is not None and asked > kept:
+                raise CortecError(
+                    f"privacy.{key} is {float(asked):g}, but the ledger caps account {name} at "
+                    f"{float(kept):g}. To raise the cap on purpose, run `cortec ledger --account "
+                    f"NAME --{key.replace('_', '-')} {float(asked):g}`. No budget was spent."
+                )
+            cap = kept if asked is None else asked
+            if cap is not None and amount > cap:
+                raise CortecError(
+                    f"Account {name} has spent {spent}, and {cost} more would pass its {key} of "
+                    f"{float(cap):g}. Decode an earlier release again, which is free, or ask for "
+                    f"less. No budget was spent. Ledger: {self.path}"
+                )
+            caps.append(cap)
+        return total, caps
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+            with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
+                db.execute("PRAGMA synchronous = EXTRA")
+                # The write lock is taken before the total is read, so two spends cannot interleave.
+                db.execute("BEGIN IMMEDIATE")
+                (version,) = db.execute("PRAGMA user_version").fetchone()
+                if version > LEDGER_VERSION:
+                    raise CortecError(
+                        f"The ledger {self.path} was written by a newer cortec. Upgrade cortec."
+                    )
+                for statement in _TABLES if version == 0 else ():
+                    db.execute(statement)
+                yield db
+                db.execute("COMMIT")
+        except (OSError, sqlite3.Error) as error:
+            raise CortecError(
+                f"Cannot use the ledger {self.path}: {error}. Restore it, or set CORTEC_HOME to "
+                "the folder that holds yours."
+            ) from None
+
+
+def _asked(payer: Payer) -> list[Fraction | None]:
+    return [None if cap is None else exact(cap) for cap in (payer.budget, payer.delta_budget)]
+
+
+def _caps(db: sqlite3.Connection, name: str) -> list[Fraction | None]:
+    row = db.execute("SELECT budget, delta_budget FROM accounts WHERE name = ?", (name,)).fetchone()
+    return [None if cap is None else Fraction(cap) for cap in row or (None, None)]
+
+
+def _store_caps(db: sqlite3.Connection, name: str, caps: list[Fraction | None]) -> None:
+    texts = [None if cap is None else str(cap) for cap in caps]
+    db.execute("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?)", (name, *texts))
+
+
+def _spent(db: sqlite3.Connection, name: str) -> Budget:
+    rows = db.execute("SELECT epsilon, delta FROM spends WHERE account = ?", (name,))
+    return sum((Budget(*map(Fraction, row)) for row in rows), Budget(Fraction(0)))
+
+
+def _account(db: sqlite3.Connection, name: str) -> Account:
+    rows = db.execute(
+        "SELECT time, purpose, epsilon, delta FROM spends WHERE account = ? ORDER BY id", (name,)
+    )
+    spends = tuple(Spend(t, why, float(Fraction(e)), float(Fraction(d))) for t, why, e, d in rows)
+    total = _spent(db, name)
+    budget, delta_budget = (None if cap is None else float(cap) for cap in _caps(db, name))
+    return Account(name, float(total.epsilon), float(total.delta), budget, delta_budget, spends)

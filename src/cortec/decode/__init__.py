@@ -1,0 +1,1 @@
+"""Rows from a release. Nothing here can reach a real record."""

@@ -1,0 +1,105 @@
+"""Files that are read within a limit, and written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cortec.errors import CortecError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike, what: str, limit: int) -> str:
+    """Read a UTF-8 document of at most `limit` bytes. `what` names it in messages."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise CortecError(f"{path} is over the limit of {limit // 2**20} MB for a {what}.")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise CortecError(
+            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
+        ) from None
+    except UnicodeDecodeError:
+        raise CortecError(f"{path} is not UTF-8 text, as a {what} must be.") from None
+
+
+def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
+    """Refuse now what `whole_file` would refuse after the work. Creates the folder."""
+    target = Path(path)
+    if os.path.isdir(target):
+        raise CortecError(f"{target} is a folder. Name a file to write.")
+    if not overwrite and os.path.lexists(target):
+        raise _exists(target)
+    try:
+        _new_draft(target).unlink()
+    except OSError as error:
+        raise _unwritable(target, error) from None
+
+
+def check_distinct(output: PathLike, *inputs: object) -> None:
+    """Refuse an output that would replace a file which the command reads."""
+    for given in inputs:
+        both_exist = isinstance(given, str | os.PathLike) and all(
+            map(os.path.exists, (given, output))
+        )
+        if both_exist and os.path.samefile(str(given), output):
+            raise CortecError(f"{output} is also an input. Choose another name for the output.")
+
+
+@contextmanager
+def whole_file(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a draft to write, which takes the name `path` only if the block succeeds."""
+    target = Path(path)
+    draft = None
+    try:
+        draft = _new_draft(target)
+        yield draft
+        with open(draft, "r+b") as file:
+            os.fsync(file.fileno())
+        if overwrite:
+            os.replace(draft, target)
+        else:
+            _rename_if_absent(draft, target)
+    except OSError as error:
+        raise _unwritable(target, error) from None
+    finally:
+        if draft is not None:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str, *, overwrite: bool = True) -> None:
+    with whole_file(path, overwrite=overwrite) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def _new_draft(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
+    draft.touch(exist_ok=False)
+    return draft
+
+
+def _rename_if_absent(draft: Path, target: Path) -> None:
+    try:
+        # A link, unlike a rename, fails when another process took the name first.
+        os.link(draft, target)
+    except OSError:
+        if os.path.lexists(target):
+            raise _exists(target) from None
+        # Some shared drives have no links, and a paid-for release must not be lost to that.
+        os.rename(draft, target)
+
+
+def _exists(target: Path) -> CortecError:
+    return CortecError(f"{target} already exists, and is never overwritten. Choose another name.")
+
+
+def _unwritable(target: Path, error: OSError) -> CortecError:
+    reason = "a file stands in its path" if isinstance(error, FileExistsError) else error.strerror
+    return CortecError(
+        f"Cannot write {target}: {reason or error}. Choose a folder that you can write to."
+    )

@@ -1,0 +1,17 @@
+"""The stated limits on size. Input past one of them is refused before any work is done."""
+
+MAX_COLUMNS = 300
+MAX_BINS = 5_000  # of one column
+MAX_TOTAL_BINS = 30_000  # over all columns
+MAX_CLASSES = 100
+MAX_RULES = 1_000
+MAX_COHORTS = 500  # cells of the cohort rule
+MAX_TABLE_CELLS = 200_000
+MAX_RELEASE_CELLS = 1_000_000
+MAX_MECHANISMS = 20_000
+MAX_MODEL_CELLS = 4_000_000  # over all cliques of the decoder's junction tree
+MAX_ROWS_PER_PERSON = 1_000_000
+MAX_SCHEMA_BYTES = 4 * 2**20
+MAX_RELEASE_BYTES = 32 * 2**20
+MIN_EPSILON = 1e-6
+MAX_EPSILON = 1e6

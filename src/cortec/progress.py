@@ -1,0 +1,32 @@
+"""How the library tells its caller what it is doing.
+
+Notes and warnings go to the `cortec` logger. Steps go to whatever display the caller has
+installed, and by default nowhere.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+log = logging.getLogger("cortec")
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def step(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """A stretch of work. Call the value that it yields with each amount done."""
+    display = _display.get()
+    return display(description, total) if display else nullcontext(lambda amount: None)
+
+
+@contextmanager
+def showing(display: Display | None) -> Iterator[None]:
+    """Send the steps inside the block to `display`, or hide them with None."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)

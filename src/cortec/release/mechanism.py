@@ -1,0 +1,130 @@
+"""The record of one mechanism that ran: a table of noisy counts, or a noisy choice."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cortec import limits
+from cortec.errors import quoted
+from cortec.privacy.noise import Distribution, Noise
+from cortec.schema.axis import Axis, regroup
+from cortec.schema.base import Frozen, Number, Whole
+from cortec.schema.resolve import Layout
+
+EVERYONE = "everyone"
+
+Purpose = Literal[
+    "total",  # rows by outcome, from which the rest of the budget is shared out
+    "ranking",  # a column by outcome, from which cohorts and levels are chosen
+    "gate",  # the size of each cell of the cohort rule, to compare with the floor
+    "balance",  # a cohort's rows by outcome
+    "histogram",  # a column, by outcome unless a class of the cohort is under the floor
+    "link",  # two or more columns, by outcome or not
+    "level",  # the cells of a level by outcome
+    "level_sizes",  # method `paper`: the cells of a level
+    "level_positives",  # method `paper`: the cells of a level by outcome, less one class
+]
+
+
+class StoredAxis(Frozen):
+    column: str
+    band: str | None = Field(default=None, description="The schema's band, where the axis is one.")
+    labels: tuple[str, ...] = Field(min_length=1, max_length=limits.MAX_BINS + 1)
+    bins: tuple[tuple[Whole, ...], ...] | None = Field(
+        default=None,
+        description="For each label, the column's bins that it holds, numbered from 0. "
+        "Left out where the axis is the column itself or a band.",
+    )
+
+    @classmethod
+    def of(cls, axis: Axis, layout: Layout) -> Self:
+        column = layout.names[axis.column]
+        if axis.name != column:
+            return cls(column=column, band=axis.name, labels=axis.labels)
+        return cls(column=column, labels=axis.labels, bins=None if axis.is_full else axis.groups)
+
+    def resolve(self, layout: Layout) -> Axis:
+        """The axis, if it is a partition of a column's bins and is labelled as the schema says."""
+        axis = layout.named.get(self.band or self.column)
+        if axis is None or layout.names[axis.column] != self.column:
+            raise ValueError(
+                f"the schema has no column or band {quoted(self.band or self.column)}."
+            )
+        if self.bins is not None:
+            column = layout.columns[axis.column]
+            held = sorted(bin_ for group in self.bins for bin_ in group)
+            if self.band or not all(self.bins) or held != list(range(column.size)):
+                raise ValueError(f"an axis does not hold each bin of {quoted(self.column)} once.")
+            axis = regroup(axis, column, self.bins)
+        if axis.labels != self.labels or self.bins not in (None, axis.groups):
+            raise ValueError(f"the labels of an axis of {quoted(self.column)} do not fit its bins.")
+        return axis
+
+
+StoredAxes = Annotated[tuple[StoredAxis, ...], Field(max_length=20)]
+
+
+def store(axes: Sequence[Axis], layout: Layout) -> StoredAxes:
+    return tuple(StoredAxis.of(axis, layout) for axis in axes)
+
+
+class _Mechanism(Frozen):
+    covers: str = Field(description='"everyone", or the name of the one cohort that was read.')
+    distribution: Distribution
+    scale: Number = Field(ge=1e-9, le=1e24)
+    sensitivity: Whole = Field(ge=1, description="How far one person can move the input.")
+    epsilon: Number | None = Field(default=None, gt=0, description="The cost, under pure epsilon.")
+    rho: Number | None = Field(default=None, gt=0, description="The cost, under zCDP.")
+
+    @property
+    def noise(self) -> Noise:
+        return Noise(self.distribution, self.scale, self.sensitivity)
+
+
+class Table(_Mechanism):
+    """Noisy counts over every cell of its axes. A row falls in at most one cell."""
+
+    kind: Literal["table"]
+    purpose: Purpose
+    distribution: Literal["discrete_laplace", "discrete_gaussian"]
+    axes: StoredAxes
+    omitted_class: str | None = Field(
+        default=None,
+        description="For `level_positives`: the label that the last axis leaves uncounted.",
+    )
+    counts: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
+        max_length=limits.MAX_TABLE_CELLS,
+        description="The raw noisy integers, with the last axis running fastest.",
+    )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        sizes = [len(axis.labels) for axis in self.axes]
+        if self.omitted_class is not None:
+            sizes[-1] -= 1
+        return tuple(sizes)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        omits = bool(self.axes) and self.omitted_class in self.axes[-1].labels
+        if not (self.purpose == "level_positives") == omits == (self.omitted_class is not None):
+            raise ValueError("`level_positives`, and no other table, omits one class.")
+        if len(self.counts) != math.prod(self.shape):
+            raise ValueError(
+                f"it has {len(self.counts):,} counts for {math.prod(self.shape):,} cells."
+            )
+        return self
+
+
+class Choice(_Mechanism):
+    """A noisy max that picked the next link. Only the winner is released."""
+
+    kind: Literal["choice"]
+    distribution: Literal["exponential", "gumbel"]
+    candidates: Whole = Field(ge=1)
+    chosen: StoredAxes
+
+
+Mechanism = Annotated[Table | Choice, Field(discriminator="kind")]

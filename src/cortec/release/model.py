@@ -1,0 +1,128 @@
+"""The release: one document that holds all that was learned from a private table."""
+
+import json
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from cortec import limits
+from cortec.errors import CortecError, explain
+from cortec.files import PathLike, read_text, write_text
+from cortec.release.contents import Contents
+from cortec.release.mechanism import Mechanism, StoredAxes
+from cortec.release.text import readable_json
+from cortec.schema.base import Frozen, Number, Whole
+from cortec.schema.model import Schema
+
+FORMAT_VERSION = 1
+
+Method = Literal["linked", "paper"]
+
+
+class Guarantee(Frozen):
+    """What one person, with all their rows, can lose by this file."""
+
+    epsilon: Number = Field(gt=0, description="The total, with what discovering the schema spent.")
+    delta: Number = Field(ge=0, lt=1, description="The total; 0 for pure differential privacy.")
+    rho: Number | None = Field(default=None, gt=0, description="Under zCDP, the mechanisms' total.")
+    row_limit: Literal["enforced", "declared, not enforced"]
+    schema_source: Literal[
+        "written by the curator: taken as public, not covered",
+        "read off a table declared public: not covered",
+        "discovered privately: its cost is in the total",
+    ]
+
+
+class Cohort(Frozen):
+    name: str
+    cells: tuple[Whole, ...] = Field(
+        min_length=1,
+        max_length=limits.MAX_COHORTS,
+        description="Its cells of `cohort_axes`, numbered from 0, the last axis running fastest.",
+    )
+
+
+class ChosenWorkload(Frozen):
+    floor: Whole = Field(ge=1, le=10**15)
+    cohort_axes: StoredAxes = Field(description="Empty where everyone is one cohort.")
+    cohorts: tuple[Cohort, ...] = Field(
+        max_length=limits.MAX_COHORTS,
+        description="Empty where everyone is one cohort. A cell in no cohort fell to the floor.",
+    )
+    levels: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_MECHANISMS)
+    links: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_MECHANISMS)
+
+
+class Release(Frozen):
+    """Noisy counts with their public schema. Reading and decoding one costs no privacy."""
+
+    format_version: Literal[1]
+    method: Method
+    guarantee: Guarantee
+    table_schema: Schema = Field(alias="schema")
+    workload: ChosenWorkload
+    mechanisms: tuple[Mechanism, ...] = Field(min_length=1, max_length=limits.MAX_MECHANISMS)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a release. This checks its form; `cortec.verify` checks its guarantee."""
+        return cls._from_json(read_text(path, "release", limits.MAX_RELEASE_BYTES), str(path))
+
+    def save(self, path: PathLike) -> None:
+        """Write the release to a new file. An existing file is never overwritten."""
+        write_text(path, as_json(self), overwrite=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Release of {self.table_schema.name!r}: method {self.method}, "
+            f"epsilon {self.guarantee.epsilon:g}, {len(self.mechanisms)} mechanisms>"
+        )
+
+    @classmethod
+    def _from_json(cls, text: str, source: str) -> Self:
+        try:
+            document = json.loads(text, object_pairs_hook=_without_repeats)
+        except (ValueError, RecursionError) as error:
+            reason = "it nests too deeply" if isinstance(error, RecursionError) else error
+            raise CortecError(
+                f"{source} is not a whole release ({reason}). It may be cut off or edited: "
+                "get a fresh copy."
+            ) from None
+        version = document.get("format_version") if isinstance(document, dict) else None
+        if type(version) is not int:
+            raise CortecError(f"{source} is not a release: it has no format_version.")
+        if version > FORMAT_VERSION:
+            raise CortecError(
+                f"{source} has format version {version}, and this cortec reads up to "
+                f"{FORMAT_VERSION}. Upgrade cortec to open it."
+            )
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise CortecError(f"{source} is not a valid release: {explain(error)}") from None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _ = self._contents
+        return self
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return Contents(self)
+
+
+def contents(release: Release) -> Contents:
+    return release._contents
+
+
+def as_json(release: Release) -> str:
+    return readable_json(release.model_dump(mode="json", exclude_defaults=True))
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    # A reviewer would read the first of two equal keys, and a parser the last.
+    merged = dict(pairs)
+    if len(merged) != len(pairs):
+        raise ValueError("a key stands twice in one object")
+    return merged

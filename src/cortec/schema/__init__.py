@@ -1,0 +1,1 @@
+"""Public knowledge about a table: its columns, bins, bands and rules."""

@@ -1,0 +1,130 @@
+"""The schema: all that is taken as public about a table."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from cortec import limits
+from cortec.errors import CortecError, explain, quoted
+from cortec.files import PathLike, read_text
+from cortec.schema.band import Band
+from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
+from cortec.schema.column import Column
+from cortec.schema.resolve import Layout
+from cortec.schema.rules import Condition
+
+
+class Privacy(Frozen):
+    max_rows_per_person: Whole = Field(ge=1, le=limits.MAX_ROWS_PER_PERSON)
+    person: Text | None = Field(default=None, min_length=1)
+    account: Text | None = Field(default=None, min_length=1)
+    budget: Number | None = Field(default=None, gt=0)
+    delta_budget: Number | None = Field(default=None, ge=0, lt=1)
+
+
+class Origin(Frozen):
+    """Where `cortec init` took the bins and categories from, if it read them off a table."""
+
+    source: Literal["public", "private"]
+    epsilon: Number = Field(default=0.0, ge=0, le=limits.MAX_EPSILON)
+    delta: Number = Field(default=0.0, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.source == "private") != (self.epsilon > 0) or (self.delta and not self.epsilon):
+            raise ValueError("a private source states what it spent, and a public one does not.")
+        return self
+
+
+class Workload(Frozen):
+    cohorts: tuple[Text, ...] | None = None
+    levels: tuple[tuple[Text, ...], ...] | None = Field(default=None, min_length=1, max_length=50)
+    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=1_000)
+
+
+class Schema(Frozen):
+    """The columns of a table with their public bins, and who counts as a person in it."""
+
+    name: Text = Field(min_length=1)
+    description: str = Field(default="", max_length=10_000)
+    target: Text | None = None
+    positive: Text | None = None
+    privacy: Privacy
+    origin: Origin | None = None
+    columns: dict[str, Column] = Field(min_length=1, max_length=limits.MAX_COLUMNS)
+    bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
+    workload: Workload = Field(default_factory=Workload)
+    forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a schema from a TOML file."""
+        return cls._from_toml(read_text(path, "schema", limits.MAX_SCHEMA_BYTES), str(path))
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, object]) -> Self:
+        """Build a schema from the keys and values that its TOML file would hold."""
+        return cls._validated(document, "The schema")
+
+    @classmethod
+    def _from_toml(cls, text: str, source: str) -> Self:
+        try:
+            document = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            reason = "it nests too deeply" if isinstance(error, RecursionError) else error
+            raise CortecError(f"{source} is not valid TOML: {reason}.") from None
+        return cls._validated(document, source)
+
+    @classmethod
+    def _validated(cls, document: Mapping[str, object], source: str) -> Self:
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise CortecError(f"{source}: {explain(error)}") from None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_names()
+        bins = sum(column.size for column in self.columns.values())
+        if bins > limits.MAX_TOTAL_BINS:
+            raise ValueError(
+                f"the columns have {bins:,} bins in all, over the limit of "
+                f"{limits.MAX_TOTAL_BINS:,}. Roll rare values up with `groups` or `other`."
+            )
+        layout = self._layout
+        if layout.target and layout.target.size > limits.MAX_CLASSES:
+            raise ValueError(
+                f"target: {quoted(self.target)} has {layout.target.size:,} classes, over the "
+                f"limit of {limits.MAX_CLASSES}. Group them, or name no target."
+            )
+        if self.positive is not None and not (
+            layout.target and self.positive in layout.target.labels
+        ):
+            raise ValueError(f"positive: {quoted(self.positive)} is not a class of the target.")
+        return self
+
+    def _check_names(self) -> None:
+        for name in (*self.columns, *self.bands):
+            if not name or name != name.strip() or len(name) > 1_000:
+                raise ValueError(f"the name {quoted(name)} is empty, padded or too long.")
+        headers = [name.casefold() for name in self.columns]
+        require_distinct(headers, "`columns`, where letter case does not count,")
+        require_distinct([*self.columns, *self.bands], "`columns` with `bands`")
+        if self.target is not None and self.target not in self.columns:
+            raise ValueError(f"target: there is no column {quoted(self.target)}. Declare it.")
+        if self.privacy.person is not None and self.privacy.person.casefold() in headers:
+            raise ValueError(
+                f"privacy.person: {quoted(self.privacy.person)} identifies people and is never "
+                "released. Remove it from `columns`."
+            )
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self)
+
+
+def layout(schema: Schema) -> Layout:
+    return schema._layout

@@ -1,0 +1,68 @@
+"""`[[forbid]]` rules: combinations of values that cannot occur."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from cortec.errors import quoted
+from cortec.schema.axis import Axes, Axis
+from cortec.schema.base import Frozen, Text
+from cortec.schema.column import Column, Edge, position
+
+
+class Range(Frozen):
+    min: Edge | None = None
+    below: Edge | None = None
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Condition = Annotated[tuple[Text | Range, ...], BeforeValidator(_as_list)]
+
+
+def matching_bins(condition: Condition, axis: Axis, column: Column) -> set[int]:
+    """The column's bins that a rule's entry for `axis`, a column or a band, picks out."""
+    bins: set[int] = set()
+    for item in condition:
+        if isinstance(item, Range):
+            bins.update(_range_bins(item, column))
+        elif item == "" and column.nullable:
+            bins.add(column.size - 1)
+        elif item in axis.labels:
+            bins.update(axis.groups[axis.labels.index(item)])
+        else:
+            hint = ' Numbers take { min = ..., below = ... }, and "" needs `nullable = true`.'
+            raise ValueError(f"{quoted(item)} is not a value of {quoted(axis.name)}.{hint}")
+    if not bins:
+        raise ValueError(f"the entry for {quoted(axis.name)} matches no value.")
+    return bins
+
+
+def rule_axes(bins: Mapping[int, set[int]], full: Axes) -> Axes:
+    """A rule as two-way axes. A row breaks it when it lies at place 1 of every one."""
+    return tuple(
+        Axis(
+            index,
+            tuple(int(bin_ in bins[index]) for bin_ in range(full[index].size)),
+            ("other", "matches"),
+            full[index].name,
+        )
+        for index in sorted(bins)
+    )
+
+
+def _range_bins(limits: Range, column: Column) -> list[int]:
+    if not column.cuts:
+        raise ValueError("a category takes a list of values, not `min` and `below`.")
+    for edge in (limits.min, limits.below):
+        if edge is not None and position(edge) not in column.cuts[:-1]:
+            raise ValueError(
+                f"{edge} is not the lower edge of a bin. Add it to the column's `edges`, "
+                "or leave `below` out to reach the top."
+            )
+    first = 0 if limits.min is None else column.bin_of(position(limits.min))
+    stop = len(column.spans) if limits.below is None else column.bin_of(position(limits.below))
+    return list(range(first, stop))
