@@ -1,0 +1,1 @@
+"""What the HTML pages share: templates, a stylesheet and charts. Nothing here knows a release."""

@@ -1,0 +1,43 @@
+"""Filling templates. Every value is escaped, so users' text stays text."""
+
+from functools import cache
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+_SHARED = "cortec.pages"
+
+
+def render(package: str, template: str, /, **context: object) -> str:
+    """Fill a template from the folder `templates` of `package`.
+
+    A page extends "base.html", and fills its blocks `title` and `main`, and `style` if it needs to.
+    """
+    return _environment(package).get_template(template).render(context)
+
+
+def whole(number: float) -> str:
+    return f"{round(number):,}"
+
+
+def percent(share: float, places: int = 0) -> str:
+    return f"{share:.{places}%}"
+
+
+def short(text: str, limit: int = 60) -> str:
+    """Long labels often differ only at their ends, so the middle is what goes."""
+    tail = limit // 4
+    return text if len(text) <= limit else f"{text[: limit - tail - 1]}…{text[-tail:]}"
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(_SHARED)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(whole=whole, percent=percent, short=short)
+    return environment
