@@ -1,0 +1,92 @@
+"""Students: models trained on one set of rows alone, and scored on real held-out rows."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from cortec.assess.features import Encoder, Features
+from cortec.schema.model import Schema, layout
+
+if TYPE_CHECKING:
+    from cortec.tables.rows import Rows
+
+_TREES = 100
+_TREES_AT_ONCE = 20
+
+Labels = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Aucs:
+    """Each student's area under the ROC curve, on the held-out rows."""
+
+    logistic: float
+    forest: float
+    boosting: float
+    mean: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mean", (self.logistic + self.forest + self.boosting) / 3)
+
+
+def student_aucs(schema: Schema, train: "Rows", test: "Rows", seed: int = 0) -> Aucs | None:
+    """The AUC for the `positive` class, or else the mean over the classes that `test` holds.
+
+    None where AUC has no meaning: without a target or another column, or when the test rows are
+    all alike in outcome. A class that `train` lacks cannot be ranked, and scores 0.5.
+    """
+    resolved = layout(schema)
+    target = resolved.target
+    if target is None or not resolved.features:
+        return None
+    taught, truth = (rows.codes[target.column].astype(np.intp) for rows in (train, test))
+    if schema.positive is not None:
+        positive = target.labels.index(schema.positive)
+        taught, truth = (taught == positive).astype(np.intp), (truth == positive).astype(np.intp)
+    scored, known = np.unique(truth), np.unique(taught).tolist()
+    if len(scored) < 2:
+        return None
+    if len(known) < 2:
+        return Aucs(0.5, 0.5, 0.5)
+
+    def auc(chances: NDArray[np.float64]) -> float:
+        each = [
+            roc_auc_score(truth == label, chances[:, known.index(label)]) if label in known else 0.5
+            for label in scored
+        ]
+        return float(np.mean(each))
+
+    encode = Encoder(resolved, resolved.features, train)
+    lessons, exam = encode(train), encode(test)
+    # OpenMP's threads spin while they wait, which on a busy machine is many times slower than one.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        logistic = LogisticRegression(max_iter=1_000).fit(lessons, taught)
+        boosting = HistGradientBoostingClassifier(
+            max_iter=_TREES, early_stopping=False, random_state=seed
+        ).fit(lessons, taught)
+        return Aucs(
+            auc(logistic.predict_proba(exam)),
+            auc(_forest(lessons, taught, exam, seed)),
+            auc(boosting.predict_proba(exam)),
+        )
+
+
+def _forest(lessons: Features, taught: Labels, exam: Features, seed: int) -> NDArray[np.float64]:
+    """The votes of a random forest, grown in parts: whole, it would outweigh the table."""
+    state = np.random.RandomState(seed)
+    part = RandomForestClassifier(_TREES_AT_ONCE, random_state=state, n_jobs=-1)
+    votes = [
+        # Threads add their votes in any order, and the last digits would then break ties.
+        part.fit(lessons, taught).predict_proba(exam).round(9)
+        for _ in range(_TREES // _TREES_AT_ONCE)
+    ]
+    return np.asarray(np.sum(votes, axis=0).round(6))
