@@ -1,5 +1,6 @@
-"""Rows as a matrix for scikit-learn: categories one-hot, numbers standardised."""
+"""Rows as a matrix for scikit-learn: categories one-hot, numbers raw, all standardised."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,15 +36,17 @@ class Encoder:
                 mean, spread = (known.mean(), known.std()) if len(known) else (0.0, 1.0)
                 self._scales.append((index, float(mean), float(spread) or 1.0))
         commonest = sorted(held)[:MOST_INDICATORS]
-        self._indicators = sorted((index, bin_) for count, index, bin_ in commonest if count)
+        total = rows.codes.shape[1]
+        self._indicators = sorted((i, b, -count / total) for count, i, b in commonest if count)
 
     def __call__(self, rows: "Rows") -> Features:
         width = len(self._scales) + len(self._indicators)
         features = np.empty((width, rows.codes.shape[1]), np.float32)
         for place, (index, mean, spread) in enumerate(self._scales):
             features[place] = np.nan_to_num((self._numbers(rows, index) - mean) / spread)
-        for place, (index, bin_) in enumerate(self._indicators, len(self._scales)):
-            features[place] = rows.codes[index] == bin_
+        for place, (index, bin_, share) in enumerate(self._indicators, len(self._scales)):
+            spread = math.sqrt(share * (1 - share)) or 1.0
+            features[place] = ((rows.codes[index] == bin_) - share) / spread
         return features.T
 
     def _numbers(self, rows: "Rows", index: int) -> NDArray[np.float64]:
