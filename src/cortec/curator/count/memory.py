@@ -1,29 +1,74 @@
-"""Counting from codes that are held in memory."""
+"""Counting on this machine, from codes that were read once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from cortec.curator.count.hashing import Codes, Digest
-from cortec.schema.axis import Axes, cell_count, shape_of
+from cortec.curator.count.packing import Counts
+from cortec.curator.count.shelf import Shelf, Ticket
+from cortec.curator.count.tally import tally
+from cortec.schema.axis import Axes
+
+CHUNK_CODES = 2**26
 
 
-class CodedCounter:
-    def __init__(self, codes: Codes) -> None:
-        self._codes = codes
-        self.rows: int = codes.shape[1]
+class _ChunkCounter:
+    def __init__(self, chunks: Sequence[Callable[[], Codes]], rows: int) -> None:
+        self._chunks = chunks
+        self.rows = rows
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        return Digest.of(self._codes).fingerprint
+        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+            digests = pool.map(lambda fetch: Digest.of(fetch()), self._chunks)
+            return sum(digests, Digest()).fingerprint
 
-    def count(self, tables: Sequence[Axes]) -> list[NDArray[np.int64]]:
-        counts = []
-        for axes in tables:
-            cells = np.zeros(self.rows, np.int64)
-            for axis in axes:
-                cells *= axis.size
-                cells += np.array(axis.group_of)[self._codes[axis.column]]
-            counts.append(np.bincount(cells, minlength=cell_count(axes)).reshape(shape_of(axes)))
-        return counts
+    def count(self, tables: Sequence[Axes]) -> list[Counts]:
+        return tally((fetch() for fetch in self._chunks), tables, self.rows, pa.cpu_count())
+
+
+class CodedCounter(_ChunkCounter):
+    """Counts an array of codes."""
+
+    def __init__(self, codes: Codes) -> None:
+        super().__init__([lambda: codes], codes.shape[1])
+
+
+class ShelvedCounter(_ChunkCounter):
+    """Counts a stream of codes, which it reads to the end at once and keeps on `shelf`."""
+
+    def __init__(self, batches: Iterable[Codes], shelf: Shelf) -> None:
+        chunks, rows = [], 0
+        for codes in rechunked(batches, CHUNK_CODES):
+            ticket = shelf.put(codes.data.cast("B"))
+            chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
+            rows += codes.shape[1]
+        super().__init__(chunks, rows)
+
+
+def rechunked(batches: Iterable[Codes], size: int) -> Iterator[Codes]:
+    """Join batches into contiguous chunks of about `size` codes. None is empty."""
+    waiting: list[Codes] = []
+    held = 0
+    for codes in batches:
+        waiting.append(codes)
+        held += codes.size
+        if held >= size:
+            yield _joined(waiting)
+            held = 0
+    if held:
+        yield _joined(waiting)
+
+
+def _joined(waiting: list[Codes]) -> Codes:
+    chunk = np.ascontiguousarray(np.concatenate(waiting, axis=1))
+    waiting.clear()
+    return chunk
+
+
+def _fetched(ticket: Ticket, dtype: np.dtype[np.unsignedinteger], shape: tuple[int, ...]) -> Codes:
+    return np.frombuffer(ticket(), dtype).reshape(shape)

@@ -1,0 +1,140 @@
+"""The limit on rows per person.
+
+A person keeps their first `limit` rows in the order of a hash of their identifier and the row's
+bins, and then, where hashes tie, of the bins themselves. Rows that tie on both are the same to
+every count. People are told apart by their whole identifiers and never by a hash. So the rows
+that someone keeps depend on their own rows alone: not on anyone else's, on positions in the
+table, or on the engine. Removing a person removes at most `limit` counted rows, and changes none.
+
+To bound memory, people are dealt into shards by a hash, and the shards are limited one by one.
+"""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cortec.curator.count.hashing import Codes, mix, row_hashes, text_hashes
+from cortec.curator.count.shelf import Shelf, Ticket
+
+SHARDS = 256
+_HELD_BYTES = 2**25  # of rows that are dealt or sorted at once
+_SHELF_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Owned:
+    """Coded rows, each with the identifier of the person whom it is about."""
+
+    codes: Codes
+    people: pa.LargeStringArray
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.codes.nbytes + self.people.nbytes)
+
+    def take(self, rows: NDArray[np.intp]) -> "Owned":
+        return Owned(self.codes.take(rows, axis=1), self.people.take(rows))
+
+
+@dataclass(frozen=True)
+class Census:
+    """Exact figures about people, for the curator's eyes alone."""
+
+    people: int = 0
+    over_limit: int = 0
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(self.people + other.people, self.over_limit + other.over_limit)
+
+
+def limited(parts: Iterable[Owned], limit: int, threads: int) -> Iterator[tuple[Codes, Census]]:
+    """The rows that count, a shard at a time."""
+    with Shelf(_SHELF_BYTES) as shelf, ThreadPoolExecutor(threads) as pool:
+        shards: dict[int, list[Ticket]] = {}
+        for shard, piece in dealt(parts):
+            shards.setdefault(shard, []).append(shelf.put(memoryview(piece)))
+
+        def limit_one(tickets: list[Ticket]) -> tuple[Codes, Census]:
+            return limit_shard((ticket() for ticket in tickets), limit)
+
+        while shards:
+            wave = [shards.popitem()[1] for _ in range(min(threads, len(shards)))]
+            yield from pool.map(limit_one, wave)
+
+
+def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
+    """Pieces of the rows, each with its shard. All of a person's rows go to the same shard."""
+    for rows in _gathered(parts):
+        shards = (text_hashes(rows.people) % SHARDS).astype(np.uint8)
+        order = np.argsort(shards, kind="stable")
+        ends = np.cumsum(np.bincount(shards))
+        for shard, members in enumerate(np.split(order, ends[:-1])):
+            if members.size:
+                yield shard, pickle.dumps(rows.take(members), protocol=5)
+
+
+def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes, Census]:
+    """Apply the limit to all the pieces of one shard, of which there is at least one."""
+    held: list[Owned] = []
+    size, room = 0, _HELD_BYTES
+    for piece in pieces:
+        held.append(pickle.loads(piece))
+        size += held[-1].nbytes
+        if size > room:
+            # One person may own most of the table. A row that is not among someone's first now
+            # never will be, and one spare row remembers that they were over the limit.
+            rows = _joined(held)
+            held = [rows.take(_first(rows, limit + 1)[0])]
+            size = held[0].nbytes
+            room = max(room, 2 * size)
+    rows = _joined(held)
+    kept, census = _first(rows, limit)
+    return rows.codes.take(kept, axis=1), census
+
+
+def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
+    """The places of each person's first `limit` rows."""
+    numbered = rows.people.dictionary_encode()
+    person = numbered.indices.to_numpy()
+    sizes = np.bincount(person)
+    crowded = sizes > limit
+    contested = np.flatnonzero(crowded[person])
+    owner, codes = person[contested], rows.codes.take(contested, axis=1)
+
+    ranks = mix(text_hashes(numbered.dictionary)[owner] ^ row_hashes(codes)) >> 32
+    keys = (owner.astype(np.uint64) << 32) | ranks
+    order = np.argsort(keys)
+    same = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    among = order[tied]
+    order[tied] = among[np.lexsort((*codes.take(among, axis=1), keys[among]))]
+
+    starts = np.cumsum(sizes[crowded]) - sizes[crowded]
+    winners = order[(starts[:, None] + np.arange(limit if starts.size else 0)).ravel()]
+    kept = np.concatenate([np.flatnonzero(~crowded[person]), contested[winners]])
+    return kept, Census(sizes.size, starts.size)
+
+
+def _gathered(parts: Iterable[Owned]) -> Iterator[Owned]:
+    held: list[Owned] = []
+    size = 0
+    for part in parts:
+        held.append(part)
+        size += part.nbytes
+        if size >= _HELD_BYTES:
+            yield _joined(held)
+            held, size = [], 0
+    if held:
+        yield _joined(held)
+
+
+def _joined(parts: Sequence[Owned]) -> Owned:
+    return Owned(
+        np.concatenate([part.codes for part in parts], axis=1),
+        pa.concat_arrays([part.people for part in parts]),
+    )
