@@ -15,3 +15,6 @@ MAX_SCHEMA_BYTES = 4 * 2**20
 MAX_RELEASE_BYTES = 32 * 2**20
 MIN_EPSILON = 1e-6
 MAX_EPSILON = 1e6
+MAX_DRAW = 10**10  # rows of one decoding
+MAX_FILE_COLUMNS = 20_000  # of a table as it is stored, read or not
+MAX_LINE_BYTES = 4 * 2**20  # of one row of a text file

@@ -1,0 +1,81 @@
+"""Cells of any Arrow type as the text that a person would read in them."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.tables.arrays import from_numpy, from_texts, holds_byte, text_scalar, to_numpy
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Trimmed strings, empty for nulls and NaN. Whole numbers have no point, and dates are ISO.
+
+    Raises `pyarrow.ArrowException` for cells that have no text, such as lists.
+    """
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        texts = as_text(cells.dictionary).take(cells.indices)
+    elif isinstance(kind, pa.BaseExtensionType):
+        texts = _extension_text(cells)
+    elif pa.types.is_floating(kind):
+        texts = _float_text(cells)
+    elif pa.types.is_timestamp(kind):
+        texts = pc.replace_substring_regex(
+            wall_clock(cells).cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
+        )
+    elif pa.types.is_integer(kind):
+        texts = cells.cast(pa.string())
+    else:
+        texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return pc.coalesce(texts, text_scalar("")) if texts.null_count else texts
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, NDArray[np.integer]]:
+    """Texts, and for each cell the place of its own. Some texts may repeat or go unused."""
+    if not pa.types.is_dictionary(cells.type):
+        hashable = cells.type.num_fields == 0 and not isinstance(cells.type, pa.BaseExtensionType)
+        cells = (cells if hashable else as_text(cells)).dictionary_encode()
+    texts = as_text(cells.dictionary)
+    if not cells.indices.null_count:
+        return texts, to_numpy(cells.indices)
+    places = to_numpy(cells.indices.cast(pa.int32()), len(texts))
+    return pa.concat_arrays([texts, from_texts([""])]), places
+
+
+def identifiers(cells: pa.Array) -> pa.Array:
+    """Who each row belongs to, as text that is the same from every format: 7, 7.0 and " 7"."""
+    if pa.types.is_fixed_size_binary(cells.type):
+        return from_texts([(raw or b"").hex() for raw in cells.to_pylist()])
+    texts = as_text(cells)
+    if holds_byte(texts, b"."):
+        return pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
+    return texts
+
+
+def wall_clock(moments: pa.Array) -> pa.Array:
+    """Timestamps as the clocks of their own time zone showed them."""
+    return pc.local_timestamp(moments) if moments.type.tz else moments
+
+
+def folded(text: str) -> str:
+    """What is left of a text when case, kinds of space and ways to encode an accent are ignored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def _float_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_float16(cells.type):
+        cells = cells.cast(pa.float32())
+    values = to_numpy(cells, np.nan)
+    whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
+    integers = from_numpy(np.where(whole, values, 0).astype(np.int64), ~whole)
+    others = from_numpy(values, whole | np.isnan(values))
+    return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
+
+
+def _extension_text(cells: pa.Array) -> pa.Array:
+    if cells.type.extension_name == "arrow.uuid":
+        return from_texts([str(value or "") for value in cells.to_pylist()])
+    return as_text(cells.storage)

@@ -1,0 +1,169 @@
+"""Coding a table's cells to bin numbers, a batch at a time."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.progress import step
+from cortec.schema.model import Schema
+from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.tables.cells import as_text, identifiers
+from cortec.tables.findings import EXAMPLES, Findings, Problem, Sighting
+from cortec.tables.header import locate, wanted_columns
+from cortec.tables.matching import Flag, Matched, Matcher
+from cortec.tables.numbers import Mark
+from cortec.tables.raw import Piece, RawTable, RowNumbers, pieces
+from cortec.tables.source import Data, as_source, open_table
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+_MAX_WORKERS = 8  # one reader cannot feed more
+
+
+@dataclass(frozen=True)
+class Coded:
+    """One batch, coded. A cell that does not fit has some valid bin, and its row is `outside`."""
+
+    codes: Codes
+    people: pa.Array | None
+    outside: NDArray[np.bool_]
+    findings: Findings
+    numbers: NDArray[np.float64] | None = None
+
+
+class Coder:
+    """Codes batches whose columns are `columns`, in that order. Threads may share one."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        *,
+        decimal: str | None = None,
+        person: bool = True,
+        numbers: bool = False,
+    ) -> None:
+        self.columns = wanted_columns(schema, person=person)
+        self._declared = list(schema.columns.values())
+        self._matchers = [Matcher(column, decimal) for column in self._declared]
+        self._numbers = numbers
+        self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
+
+    def code(self, batch: pa.RecordBatch, rows: RowNumbers | None = None, file: str = "") -> Coded:
+        """`rows` and `file` say where the batch is from, for messages."""
+        shape = (len(self._matchers), batch.num_rows)
+        codes = np.zeros(shape, self.dtype)
+        numbers = np.full(shape, np.nan) if self._numbers else None
+        people = None
+        notes = _Notes(batch.num_rows, rows, file)
+        for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
+            try:
+                if i == len(self._matchers):
+                    people = identifiers(cells)
+                    empty = to_numpy(pc.binary_length(people)) == 0
+                    notes.add(name, _flagged(people, empty * Flag.NO_PERSON))
+                    continue
+                matched = self._matchers[i].match(cells)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+                kind = from_texts([str(cells.type)])
+                everywhere = np.zeros(batch.num_rows, np.intp)
+                notes.add(name, _flagged(kind, np.array([Flag.UNREADABLE]), everywhere))
+                continue
+            codes[i] = matched.by_row(matched.bins)
+            notes.add(name, matched)
+            if numbers is not None and matched.numbers is not None:
+                column = self._declared[i]
+                low, high = column.cuts[0], column.cuts[-1]
+                finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
+                numbers[i] = np.where(codes[i] < len(column.spans), matched.by_row(finite), np.nan)
+        return Coded(codes, people, notes.outside, notes.findings, numbers)
+
+
+def coded_batches(
+    data: Data, schema: Schema, *, strict: bool = True, person: bool = True, numbers: bool = False
+) -> Iterator[Coded]:
+    """Code a whole table in order, on several cores. Problems are raised after the last batch."""
+    source = as_source(data)
+    coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers)
+    findings = Findings()
+    with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
+        for coded in _coded(table, coder):
+            findings.merge(coded.findings)
+            advance(coded.findings.rows)
+            yield coded
+    findings.report(table.name, strict=strict)
+
+
+def _coded(table: RawTable, coder: Coder) -> Iterator[Coded]:
+    """One thread reads, a few batches ahead, while others code what it has read."""
+    stream = pieces(table, locate(table.header, coder.columns, table.name))
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+
+    def code(read: Future[Piece | None]) -> Coded | None:
+        piece = read.result()
+        return piece and coder.code(piece.batch, piece.rows, piece.file)
+
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as coders:
+        ahead: deque[Future[Coded | None]] = deque()
+        while True:
+            while len(ahead) <= workers:
+                ahead.append(coders.submit(code, reader.submit(lambda: next(stream, None))))
+            if (coded := ahead.popleft().result()) is None:
+                return
+            yield coded
+
+
+def _flagged(
+    entries: pa.Array, flags: NDArray[Any], places: NDArray[np.integer] | None = None
+) -> Matched:
+    return Matched(entries, places, np.zeros(0, np.uint8), flags.astype(np.uint8))
+
+
+class _Notes:
+    """Gathers the findings of one batch, column by column."""
+
+    def __init__(self, size: int, rows: RowNumbers | None, file: str) -> None:
+        self.findings = Findings(rows=size)
+        self.outside = np.zeros(size, bool)
+        self._rows = rows
+        self._file = file
+
+    def add(self, name: str, matched: Matched) -> None:
+        if matched.marks is not None and matched.marks.any():
+            marks = matched.by_row(matched.marks)
+            for mark in set(Mark) - {Mark.NONE} - self.findings.marks.keys():
+                for sighting in self._sightings(name, matched, np.flatnonzero(marks == mark)[:1]):
+                    self.findings.marks[mark] = sighting
+        if not matched.flags.any():
+            return
+        flags = matched.by_row(matched.flags)
+        if clamped := int(np.count_nonzero(flags == Flag.CLAMPED.value)):
+            self.findings.clamped[name] = clamped
+        unfit = flags > Flag.CLAMPED.value
+        self.outside |= unfit
+        for flag in np.unique(flags[unfit]):
+            rows = np.flatnonzero(flags == flag)
+            examples = {seen.text: seen for seen in self._sightings(name, matched, rows)}
+            self.findings.problems[name, Flag(flag)] = Problem(len(rows), examples)
+
+    def _sightings(self, name: str, matched: Matched, rows: NDArray[np.intp]) -> list[Sighting]:
+        """The first few distinct cells in these rows."""
+        entries = rows if matched.places is None else matched.places[rows]
+        texts = as_text(matched.entries.take(from_numpy(entries))).dictionary_encode()
+        firsts = np.unique(to_numpy(texts.indices), return_index=True)[1][:EXAMPLES]
+        return [
+            Sighting(
+                name,
+                texts[first].as_py()[:100],
+                None if self._rows is None else int(self._rows[rows[first]]),
+                self._file,
+            )
+            for first in firsts
+        ]

@@ -1,0 +1,122 @@
+"""Finding a table's header, and the schema's columns in it."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from cortec import limits
+from cortec.errors import CortecError, quoted
+from cortec.schema.model import Schema
+from cortec.tables.cells import folded
+from cortec.tables.formulas import defused
+
+_SHOWN = 12
+
+
+def wanted_columns(schema: Schema, *, person: bool = True) -> tuple[str, ...]:
+    """The columns that are read: the schema's in order, then the one that identifies people."""
+    named = schema.privacy.person if person else None
+    return (*schema.columns, *([named] if named else []))
+
+
+def locate(header: Sequence[str], wanted: Sequence[str], table: str) -> list[str]:
+    """The header's own spelling of each wanted column. Case and padding do not count."""
+    spellings = defaultdict(list)
+    for name in header:
+        spellings[folded(name)].append(name)
+    found, absent, messages = [], [], []
+    for name in wanted:
+        alike = spellings.get(folded(name)) or spellings.get(folded(defused(name)), [])
+        if len(alike) > 1:
+            alike = [other for other in alike if other.strip() == name] or alike
+        if len(alike) > 1:
+            messages.append(
+                f"{table} has a duplicate header: {len(alike)} columns are named {quoted(name)}, "
+                "so it is ambiguous which to read. Rename one, or name every column in order "
+                "with --columns."
+            )
+        found += alike[:1]
+        absent += [] if alike else [name]
+    if absent:
+        spare = [name for name in header if name not in set(found)]
+        messages.append(_absent(table, absent, spare, none_found=not found))
+    if messages:
+        raise CortecError("\n".join(messages))
+    return found
+
+
+def _absent(table: str, absent: list[str], spare: list[str], *, none_found: bool) -> str:
+    if none_found:
+        return (
+            f"{table} has none of the schema's columns, such as {quoted(absent[0])}. Its header "
+            f"reads {listed(spare)}.\nIf the file has no header, pass --no-header. If the header "
+            "looks garbled or run together, pass --encoding or --delimiter."
+        )
+    message = f"{table} has no column{'s' * (len(absent) > 1)} {listed(absent)}."
+    short = [name for name in spare[:1_000] if len(name) < 100]
+    if close := difflib.get_close_matches(absent[0], short, n=1):
+        message += f" It does have {quoted(close[0])}."
+    return (
+        f"{message} Correct the name in the schema or in the table, or remove it from the schema."
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return ", ".join(quoted(name, 40) for name in names[:_SHOWN]) + more
+
+
+def check_width(columns: int, table: str) -> None:
+    if columns > limits.MAX_FILE_COLUMNS:
+        raise CortecError(
+            f"{table} has {columns:,} columns, over the limit of {limits.MAX_FILE_COLUMNS:,}. "
+            "Export only the columns that you need."
+        )
+
+
+def named_in(row: Sequence[str], wanted: Sequence[str]) -> int:
+    """How many of the wanted columns a row names."""
+    cells = set(map(folded, row))
+    return sum(folded(name) in cells or folded(defused(name)) in cells for name in wanted)
+
+
+def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
+    """Which of a file's first rows is its header, below any title and empty rows."""
+    named = [named_in(row, wanted) for row in rows] if wanted else [0]
+    if max(named):
+        return named.index(max(named))
+    # A title fills a cell or two. A header fills about as many as the rows below it.
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = Counter(reversed([count for count in filled if count])).most_common(1)[0][0]
+    return next(
+        i for i, count in enumerate(filled) if 3 * count > 2 * usual or count >= usual - 1 > 1
+    )
+
+
+def column_names(
+    written: Sequence[str] | None,
+    width: int,
+    given: Sequence[str] | None,
+    schema: Schema | None,
+    table: str,
+) -> list[str]:
+    """The names of `width` columns: those `given`, else those `written`, else by their place."""
+    check_width(width, table)
+    if given is not None:
+        if len(given) != width:
+            raise CortecError(
+                f"--columns gives {len(given):,} names, but {table} has {width:,} columns. "
+                "Name every column, in order."
+            )
+        return list(given)
+    if written is not None:
+        return [name.strip() for name in written]
+    numbered = [f"column{i + 1}" for i in range(width)]
+    if schema is None or set(schema.columns) <= set(numbered):
+        return numbered
+    if len(schema.columns) != width:
+        raise CortecError(
+            f"{table} has {width:,} columns and no header, and the schema has "
+            f"{len(schema.columns):,}. Name every column of the file, in order, with --columns."
+        )
+    return list(schema.columns)

@@ -1,0 +1,57 @@
+"""A table before coding: its header, and its cells as its file has them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+BATCH_ROWS = 2**17
+_BATCH_CELLS = 2**22
+
+RowNumbers = range | NDArray[np.int64]
+
+
+class RawTable(Protocol):
+    @property
+    def name(self) -> str:
+        """What messages call the table."""
+
+    @property
+    def header(self) -> Sequence[str]: ...
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """The cells of these columns of the header, in this order."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A batch, with the numbers by which a person would find its rows in `file`."""
+
+    batch: pa.RecordBatch
+    rows: RowNumbers
+    file: str = ""
+
+
+@runtime_checkable
+class Numbered(Protocol):
+    """A table that knows better than to number its rows from one."""
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]: ...
+
+
+def pieces(table: RawTable, columns: Sequence[str]) -> Iterator[Piece]:
+    if isinstance(table, Numbered):
+        yield from table.pieces(columns)
+        return
+    first = 1
+    for batch in table.batches(columns):
+        yield Piece(batch, range(first, first + batch.num_rows))
+        first += batch.num_rows
+
+
+def batch_rows(columns: int) -> int:
+    """Rows in a batch, so that a wide table takes no more memory than a narrow one."""
+    return max(1, min(BATCH_ROWS, _BATCH_CELLS // max(columns, 1)))
