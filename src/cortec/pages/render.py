@@ -19,6 +19,10 @@ def whole(number: float) -> str:
     return f"{round(number):,}"
 
 
+def amount(number: float, noun: str) -> str:
+    return f"{whole(number)} {noun}{'' if round(number) == 1 else 's'}"
+
+
 def percent(share: float, places: int = 0) -> str:
     return f"{share:.{places}%}"
 
@@ -39,5 +43,5 @@ def _environment(package: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(whole=whole, percent=percent, short=short)
+    environment.filters.update(whole=whole, amount=amount, percent=percent, short=short)
     return environment

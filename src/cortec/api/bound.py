@@ -1,0 +1,72 @@
+"""`cortec.bound`."""
+
+from typing import Literal
+
+from cortec.api.inputs import ReleaseLike, as_release
+from cortec.assess.bound import Bound, stage_c
+from cortec.assess.verdict import Counts
+from cortec.curator.count.engine import open_counter
+from cortec.curator.count.memory import CodedCounter
+from cortec.curator.fresh import fresh_level
+from cortec.curator.ledger import Ledger, Payer
+from cortec.errors import CortecError
+from cortec.privacy.budget import Budget
+from cortec.progress import log
+from cortec.release.gaps import choose_level
+from cortec.schema.axis import Axes, cell_count
+from cortec.schema.model import Schema, layout
+from cortec.tables.rows import read_rows
+from cortec.tables.source import Data
+
+
+def bound(
+    release: ReleaseLike,
+    rows: Data,
+    *,
+    data: Data | None = None,
+    holdout: Data | None = None,
+    epsilon: float | None = None,
+    level: int | None = None,
+    engine: Literal["duckdb", "spark"] = "duckdb",
+    master: str | None = None,
+) -> Bound:
+    """Bound the gap between the private outcome rates and those of `rows`, at 95% for all cells.
+
+    From the release alone this spends nothing. With `data` and `epsilon` it counts the private
+    table afresh, and charges the ledger. Only with `holdout` is there a verdict, which reads real
+    rows without noise and must stay in-house. `level` is counted from 1.
+    """
+    if (data is None) != (epsilon is None):
+        raise CortecError(
+            "--data and --epsilon go together: a fresh estimate reads the private table and spends "
+            "budget. Give both, or neither for the free bound from the release."
+        )
+    budget = None if epsilon is None else Budget.of(epsilon)
+    loaded = as_release(release)
+    schema = loaded.table_schema
+    released = estimate = choose_level(loaded, level)
+    # Everything that can be refused is read before anything is spent.
+    synthetic = _counts(rows, schema, released.axes, strict=False)
+    real = None if holdout is None else _counts(holdout, schema, released.axes, strict=True)
+    if data is not None and budget is not None:
+        ledger, payer = Ledger.default(), Payer.of(schema)
+        ledger.check(payer, budget)
+        with open_counter(data, schema, engine=engine, master=master) as counter:
+            ledger.charge(payer, budget, "bound")
+            estimate = fresh_level(counter, schema, released.axes, budget)
+    if real is not None:
+        log.warning(
+            "The verdict and the hold-out's figures read real rows without noise. They are outside "
+            "the privacy guarantee: keep them in-house."
+        )
+    return stage_c(loaded, released, estimate, float(epsilon or 0), synthetic, real)
+
+
+def _counts(table: Data, schema: Schema, level: Axes, *, strict: bool) -> Counts:
+    read = read_rows(table, schema, strict=strict)
+    if read.outside:
+        log.warning(
+            "Synthetic rows outside the schema, which are left out: %s.", f"{read.outside:,}"
+        )
+    (counts,) = CodedCounter(read.codes).count([(*level, *layout(schema).outcome)])
+    return counts.reshape(cell_count(level), -1)

@@ -1,0 +1,74 @@
+"""What a release leaves out or sets aside because it is small."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cortec.pages.render import short
+from cortec.release.contents import ALL_ROWS, Contents, NoisyTable
+from cortec.release.derived import suppressed
+from cortec.release.review.figures import joint_labels
+
+
+@dataclass(frozen=True)
+class SmallCell:
+    """A cell of the cohort rule under the floor."""
+
+    name: str
+    size: int
+    merged_into: str | None
+    """The cohort that took its rows, or None if they were not measured."""
+
+
+@dataclass(frozen=True)
+class Suppression:
+    cohort: str
+    column: str
+    outcome: str
+    values: list[str]
+
+
+def small_cells(held: Contents) -> list[SmallCell]:
+    gate = next((table for table in held.tables if table.purpose == "gate"), None)
+    if gate is None or not gate.axes or held.cohort_axes not in ((), gate.axes):
+        return []
+    home = {cell: short(part.name) for part in held.cohorts for cell in part.cells}
+    # Where no cell clears the floor, method `paper` drops the rule and counts everyone together.
+    return [
+        SmallCell(name, size, home.get(cell) if held.cohort_axes else ALL_ROWS.name)
+        for cell, (name, size) in enumerate(
+            zip(joint_labels(gate.axes), gate.counts.ravel().tolist(), strict=True)
+        )
+        if size < held.floor
+    ]
+
+
+def pooled_cohorts(held: Contents) -> list[str]:
+    """The cohorts whose histograms are not split by outcome."""
+    if held.layout.target is None:
+        return []
+    pooled = (table for table in _histograms(held) if len(table.axes) == 1)
+    return list(dict.fromkeys(table.part.name for table in pooled))
+
+
+def suppressions(held: Contents) -> list[Suppression]:
+    """The categories that method `paper` sets aside as negligible."""
+    found = []
+    for table in _histograms(held):
+        axis = table.axes[0]
+        if not held.layout.columns[axis.column].values or len(table.axes) > 2:
+            continue
+        outcomes = table.axes[1].labels if len(table.axes) == 2 else ("",)
+        for outcome, flags in zip(outcomes, np.atleast_2d(suppressed(table).T), strict=False):
+            if flags.any():
+                values = [axis.labels[place] for place in np.flatnonzero(flags)]
+                found.append(Suppression(table.part.name, axis.name, outcome, values))
+    return found
+
+
+def _histograms(held: Contents) -> list[NoisyTable]:
+    return [
+        table
+        for table in held.tables
+        if table.purpose == "histogram" and table.axes and table.axes[0] != held.layout.target
+    ]

@@ -1,0 +1,73 @@
+"""What a release spent: what that means, and where it went."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from cortec.pages.bars import Series, bars
+from cortec.release.intervals import margin
+from cortec.release.mechanism import EVERYONE, Choice, Table
+from cortec.release.model import Guarantee, Release
+
+PURPOSES = {
+    "total": ("Number of rows", "How many rows there are, so that the rest can be planned."),
+    "ranking": ("Ranking the columns", "Each column against the outcome, to find the telling ones."),
+    "gate": ("Cohort sizes", "How large each group is, to compare with the floor."),
+    "balance": ("Outcomes in cohorts", "How many rows in each cohort have each outcome."),
+    "histogram": ("Single columns", "How many rows hold each value of a column."),
+    "choice": ("Choosing links", "Which columns move together. Only each winner is released."),
+    "link": ("Linked columns", "How many rows hold each combination of values."),
+    "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Item:
+    """All the mechanisms of one purpose."""
+
+    purpose: str
+    number: int
+    cost: float
+    share: float
+    margins: tuple[int, ...]
+    """The least and greatest 95% margin of its tables. A choice has none."""
+
+
+def purpose_of(mechanism: Table | Choice) -> str:
+    if isinstance(mechanism, Choice):
+        return "choice"
+    return "level" if mechanism.purpose.startswith("level") else mechanism.purpose
+
+
+def items(release: Release) -> list[Item]:
+    """Costs by purpose. Cohorts share no rows, so only the dearest one counts, as in `compose`."""
+    by_part: defaultdict[str, float] = defaultdict(float)
+    by_purpose = defaultdict(list)
+    for mechanism in release.mechanisms:
+        by_part[mechanism.covers] += float(mechanism.noise.cost)
+        by_purpose[purpose_of(mechanism)].append(mechanism)
+    dearest = max(by_part, key=lambda part: (part != EVERYONE, by_part[part]))
+    counted = {EVERYONE, dearest}
+    total = sum(by_part[part] for part in counted)
+    found = []
+    for purpose in filter(by_purpose.__contains__, PURPOSES):
+        mechanisms = by_purpose[purpose]
+        cost = sum(float(one.noise.cost) for one in mechanisms if one.covers in counted)
+        margins = sorted({margin(one.noise) for one in mechanisms if isinstance(one, Table)})
+        ends = (*margins[:1], *margins[1:][-1:])
+        found.append(Item(purpose, len(mechanisms), cost, cost / total, ends))
+    return found
+
+
+def best_guess(epsilon: float, delta: float = 0.0) -> float:
+    """How often anyone can guess right which of two equally likely neighbouring tables was used."""
+    odds_against = math.exp(-epsilon)
+    return (1 + delta * odds_against) / (1 + odds_against)
+
+
+def guess_chart(guarantee: Guarantee) -> Markup:
+    labels = ["With no file", "With this release", "With the real table"]
+    right = Series("Right guesses", [0.5, best_guess(guarantee.epsilon, guarantee.delta), 1.0])
+    return bars(labels, [right], title="Right guesses, at most", unit="share")
