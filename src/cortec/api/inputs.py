@@ -14,11 +14,14 @@ def as_release(release: ReleaseLike) -> Release:
 
 
 def as_schema(schema: SchemaLike) -> Schema:
-    if isinstance(schema, Schema):
+    given = as_schema_or_release(schema)
+    return given.table_schema if isinstance(given, Release) else given
+
+
+def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
+    if isinstance(schema, Schema | Release):
         return schema
-    if isinstance(schema, Release):
-        return schema.table_schema
     # No TOML document starts with a brace, and every release does.
     if read_text(schema, "schema", limits.MAX_RELEASE_BYTES).lstrip().startswith("{"):
-        return Release.load(schema).table_schema
+        return Release.load(schema)
     return Schema.load(schema)

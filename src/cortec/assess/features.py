@@ -1,16 +1,13 @@
 """Rows as a matrix for scikit-learn: categories one-hot, numbers raw, all standardised."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
-
-if TYPE_CHECKING:
-    from cortec.tables.rows import Rows
+from cortec.tables.rows import Rows
 
 Features = NDArray[np.float32]
 
@@ -21,7 +18,7 @@ MOST_INDICATORS = 500
 class Encoder:
     """Learns its scales and indicators from `rows` alone, and then encodes any rows alike."""
 
-    def __init__(self, layout: Layout, axes: Axes, rows: "Rows") -> None:
+    def __init__(self, layout: Layout, axes: Axes, rows: Rows) -> None:
         self._layout = layout
         self._scales: list[tuple[int, float, float]] = []
         held: list[tuple[int, int, int]] = []
@@ -39,7 +36,7 @@ class Encoder:
         total = rows.codes.shape[1]
         self._indicators = sorted((i, b, -count / total) for count, i, b in commonest if count)
 
-    def __call__(self, rows: "Rows") -> Features:
+    def __call__(self, rows: Rows) -> Features:
         width = len(self._scales) + len(self._indicators)
         features = np.empty((width, rows.codes.shape[1]), np.float32)
         for place, (index, mean, spread) in enumerate(self._scales):
@@ -49,6 +46,6 @@ class Encoder:
             features[place] = ((rows.codes[index] == bin_) - share) / spread
         return features.T
 
-    def _numbers(self, rows: "Rows", index: int) -> NDArray[np.float64]:
+    def _numbers(self, rows: Rows, index: int) -> NDArray[np.float64]:
         cuts = self._layout.columns[index].cuts
         return np.asarray(np.clip(rows.numbers[index], cuts[0], cuts[-1]))

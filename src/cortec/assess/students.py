@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
+from cortec.assess.conditional import outcomes
 from cortec.assess.features import Encoder, Features
 from cortec.schema.model import Schema, layout
-
-if TYPE_CHECKING:
-    from cortec.tables.rows import Rows
+from cortec.tables.rows import Rows
 
 _TREES = 100
 _TREES_AT_ONCE = 20
@@ -37,20 +35,16 @@ class Aucs:
         object.__setattr__(self, "mean", (self.logistic + self.forest + self.boosting) / 3)
 
 
-def student_aucs(schema: Schema, train: "Rows", test: "Rows", seed: int = 0) -> Aucs | None:
+def student_aucs(schema: Schema, train: Rows, test: Rows, seed: int = 0) -> Aucs | None:
     """The AUC for the `positive` class, or else the mean over the classes that `test` holds.
 
     None where AUC has no meaning: without a target or another column, or when the test rows are
     all alike in outcome. A class that `train` lacks cannot be ranked, and scores 0.5.
     """
     resolved = layout(schema)
-    target = resolved.target
-    if target is None or not resolved.features:
+    if resolved.target is None or not resolved.features:
         return None
-    taught, truth = (rows.codes[target.column].astype(np.intp) for rows in (train, test))
-    if schema.positive is not None:
-        positive = target.labels.index(schema.positive)
-        taught, truth = (taught == positive).astype(np.intp), (truth == positive).astype(np.intp)
+    taught, truth = outcomes(schema, train.codes), outcomes(schema, test.codes)
     scored, known = np.unique(truth), np.unique(taught).tolist()
     if len(scored) < 2:
         return None
@@ -64,6 +58,8 @@ def student_aucs(schema: Schema, train: "Rows", test: "Rows", seed: int = 0) -> 
         ]
         return float(np.mean(each))
 
+    # scikit-learn takes no seed past 32 bits.
+    seed %= 2**32
     encode = Encoder(resolved, resolved.features, train)
     lessons, exam = encode(train), encode(test)
     # OpenMP's threads spin while they wait, which on a busy machine is many times slower than one.

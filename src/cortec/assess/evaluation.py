@@ -1,0 +1,119 @@
+"""Scoring synthetic rows beside a real sample of the same size and its shuffled twin."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cortec.assess.attacks import Attacks
+from cortec.assess.conditional import Families, conditional_error
+from cortec.assess.fidelity import column_sets, total_variation
+from cortec.assess.sampling import at_most, size
+from cortec.assess.students import Aucs, student_aucs
+from cortec.assess.tables import Intake, Tables
+from cortec.progress import step
+from cortec.schema.axis import Axes
+from cortec.tables.rows import Rows
+
+MOST_TAUGHT = 100_000
+"""Students learn from, and are tested on, a sample of this many rows where there are more."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Errors against the training rows, and AUC on the test rows. None where one has no meaning."""
+
+    tv1: float
+    tv2: float | None
+    tv3: float | None
+    seen_error: float | None
+    unseen_error: float | None
+    auc: Aucs | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How good synthetic rows are. It comes from real rows without noise, so keep it in-house."""
+
+    rows: Intake
+    synthetic: Scores
+    real: Scores
+    """A random sample of the training rows, as many as the synthetic ones if there are enough."""
+    shuffled: Scores | None
+    """The same sample with its outcomes shuffled: what no link to the outcome scores."""
+    real_rows: int
+    triples: int
+    """How many triples of columns `tv3` is the mean over."""
+    seen_groups: tuple[tuple[str, ...], ...]
+    unseen_groups: tuple[tuple[str, ...], ...]
+    seen_from_workload: bool
+    attacks: Attacks | None = None
+    """Run for a report only."""
+
+
+def real_sample(tables: Tables, seed: int) -> Rows:
+    return at_most(tables.train, tables.intake.synthetic.rows, np.random.default_rng(seed))
+
+
+def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
+    target = tables.layout.target
+    sample = real_sample(tables, seed)
+    sources = [tables.synthetic, sample]
+    if target is not None:
+        sources.append(_shuffled(sample, target.column, seed))
+    scores = []
+    with step("Scoring the rows and their references", len(sources)) as advance:
+        for rows in sources:
+            scores.append(_scores(tables, rows, groups, seed))
+            advance(1)
+    return Evaluation(
+        rows=tables.intake,
+        synthetic=_charged(scores[0], tables.synthetic.outside / size(tables.exposed)),
+        real=scores[1],
+        shuffled=None if target is None else scores[2],
+        real_rows=size(sample),
+        triples=len(column_sets(len(tables.layout.axes), 3)),
+        seen_groups=_names(groups.seen),
+        unseen_groups=_names(groups.unseen),
+        seen_from_workload=groups.from_workload,
+    )
+
+
+def _scores(tables: Tables, rows: Rows, groups: Families, seed: int) -> Scores:
+    schema, train = tables.schema, tables.train.codes
+    sizes = [axis.size for axis in tables.layout.axes]
+    rng = np.random.default_rng(seed)
+    # Drawn first, so that every source sits the same exam.
+    exam = at_most(tables.test, MOST_TAUGHT, rng)
+    return Scores(
+        tv1=total_variation(train, rows.codes, sizes, 1),
+        tv2=total_variation(train, rows.codes, sizes, 2) if len(sizes) >= 2 else None,
+        tv3=total_variation(train, rows.codes, sizes, 3) if len(sizes) >= 3 else None,
+        seen_error=conditional_error(schema, train, rows.codes, groups.seen),
+        unseen_error=conditional_error(schema, train, rows.codes, groups.unseen),
+        auc=student_aucs(schema, at_most(rows, MOST_TAUGHT, rng), exam, seed),
+    )
+
+
+def _charged(scores: Scores, outside: float) -> Scores:
+    """Count the rows outside the schema as wholly wrong, so that leaving them out gains nothing."""
+
+    def charge(error: float) -> float:
+        return outside + (1 - outside) * error
+
+    return replace(
+        scores,
+        tv1=charge(scores.tv1),
+        tv2=None if scores.tv2 is None else charge(scores.tv2),
+        tv3=None if scores.tv3 is None else charge(scores.tv3),
+    )
+
+
+def _shuffled(rows: Rows, target: int, seed: int) -> Rows:
+    codes = rows.codes.copy()
+    # A stream of its own: the one that drew the sample would deal related places again.
+    codes[target] = np.random.default_rng([seed, 1]).permutation(codes[target])
+    return replace(rows, codes=codes)
+
+
+def _names(among: tuple[Axes, ...]) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(axis.name for axis in family) for family in among)

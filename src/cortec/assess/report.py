@@ -1,0 +1,151 @@
+"""The report: one offline page of charts and tables on synthetic rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from cortec.assess import wording
+from cortec.assess.attacks import Attacks
+from cortec.assess.cells import Columns, cells_of
+from cortec.assess.evaluation import Evaluation, real_sample
+from cortec.assess.fidelity import column_sets, distances
+from cortec.assess.subgroups import LEAST_ROWS, by_outcome, reported_class, subgroups
+from cortec.assess.tables import Tables
+from cortec.pages.bars import Series, bars
+from cortec.pages.render import render
+from cortec.schema.axis import Axis, regroup
+from cortec.tables.coding import Codes
+
+_MOST_BARS = 16
+_WORST_PAIRS = 6
+_WORST_CELLS = 6
+_WORST_SUBGROUPS = 10
+_MOST_HARMED = 50
+
+
+@dataclass(frozen=True)
+class _Figure:
+    title: str
+    remark: str
+    chart: Markup
+
+
+def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int) -> str:
+    target = tables.layout.target
+    sample = real_sample(tables, seed).codes
+    groups = [] if target is None else subgroups(tables, target)
+    harmed = sum(group.harmed for group in groups)
+    shown = [_shown_axis(tables, axis) for axis in tables.layout.axes]
+    outcome, rates = None, []
+    if target is not None:
+        positive = reported_class(tables, target)
+        outcome = target.labels[positive]
+        features = [axis for axis in shown if axis.column != target.column]
+        rates = [_rates(tables, axis, target, positive) for axis in features]
+    return render(
+        "cortec.assess",
+        "report.html",
+        schema=tables.schema,
+        result=result,
+        attacks=attacks,
+        words=wording,
+        warnings=tables.warnings,
+        columns=[_column(tables, axis, sample) for axis in shown],
+        pairs=_worst_pairs(tables, sample),
+        outcome=outcome,
+        rates=rates,
+        subgroups=groups[: min(max(harmed, _WORST_SUBGROUPS), _MOST_HARMED)],
+        subgroup_count=len(groups),
+        harmed=harmed,
+        least_rows=LEAST_ROWS,
+    )
+
+
+def _shown_axis(tables: Tables, axis: Axis) -> Axis:
+    """A column in few enough bars to read: neighbouring bins merge, and the rarest categories."""
+    column = tables.layout.columns[axis.column]
+    if axis.size <= _MOST_BARS:
+        return axis
+    if column.spans:
+        bins = np.arange(len(column.spans))
+        groups = [run.tolist() for run in np.array_split(bins, _MOST_BARS)]
+        return regroup(axis, column, groups + [[axis.size - 1]] * column.nullable)
+    # By the greater of its two shares, so that a value which a generator inflates gets a bar.
+    weight = np.max([_shares(r.codes, axis) for r in (tables.train, tables.synthetic)], axis=0)
+    kept = np.argsort(-weight, kind="stable")[: _MOST_BARS - 1].tolist()
+    place = {bin_: index for index, bin_ in enumerate(kept)}
+    return Axis(
+        axis.column,
+        tuple(place.get(bin_, len(kept)) for bin_ in range(axis.size)),
+        (*(axis.labels[bin_] for bin_ in kept), f"({axis.size - len(kept):,} others)"),
+        axis.name,
+    )
+
+
+def _shares(codes: Codes, axis: Axis) -> list[float]:
+    counts = np.bincount(np.array(axis.group_of)[codes[axis.column]], minlength=axis.size)
+    return [count / codes.shape[1] for count in counts.tolist()]
+
+
+def _figure(
+    title: str, remark: str, labels: list[str], real: list[float], made: list[float]
+) -> _Figure:
+    series = [Series("Real", real), Series("Synthetic", made)]
+    return _Figure(title, remark, bars(labels, series, title=title, unit="share"))
+
+
+def _tv_remark(tables: Tables, columns: Columns, sample: Codes) -> str:
+    made, real = (
+        distances(tables.train.codes, codes, tables.sizes, [columns])[0]
+        for codes in (tables.synthetic.codes, sample)
+    )
+    return f"TV {made:.3f}; the real sample's is {real:.3f}."
+
+
+def _column(tables: Tables, axis: Axis, sample: Codes) -> _Figure:
+    real, made = (_shares(rows.codes, axis) for rows in (tables.train, tables.synthetic))
+    remark = _tv_remark(tables, (axis.column,), sample)
+    return _figure(axis.name, remark, list(axis.labels), real, made)
+
+
+def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure:
+    real, made = (by_outcome(r.codes, axis, target) for r in (tables.train, tables.synthetic))
+    places = np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS)
+    real_rates, made_rates = (
+        [row[positive] / row.sum() if row.any() else math.nan for row in table[places]]
+        for table in (real, made)
+    )
+    labels = [f"{axis.labels[place]} ({made[place].sum():,})" for place in places]
+    return _figure(axis.name, "", labels, real_rates, made_rates)
+
+
+def _worst_pairs(tables: Tables, sample: Codes) -> list[_Figure]:
+    """The pairs furthest beyond the real sample's error, since wide pairs are noisy in any rows."""
+    pairs = column_sets(len(tables.sizes), 2)
+    made, real = (
+        distances(tables.train.codes, codes, tables.sizes, pairs)
+        for codes in (tables.synthetic.codes, sample)
+    )
+    worst = np.argsort(real - made, kind="stable")[:_WORST_PAIRS]
+    return [_pair(tables, pairs[place], sample) for place in worst]
+
+
+def _pair(tables: Tables, pair: Columns, sample: Codes) -> _Figure:
+    axes = [tables.layout.axes[column] for column in pair]
+    both = np.concatenate([r.codes[list(pair)] for r in (tables.train, tables.synthetic)], axis=1)
+    (cells,) = cells_of(both, [axis.size for axis in axes], [(0, 1)])
+    split = tables.train.codes.shape[1]
+    real = cells.counts(slice(split)) / split
+    made = cells.counts(slice(split, None)) / (both.shape[1] - split)
+    held = np.flatnonzero(real + made)
+    worst = held[np.argsort(-np.abs(real - made)[held], kind="stable")[:_WORST_CELLS]]
+    examples = [both[:, np.argmax(cells.of_row == cell)] for cell in worst]
+    return _figure(
+        " by ".join(axis.name for axis in axes),
+        _tv_remark(tables, pair, sample),
+        [f"{axes[0].labels[first]}; {axes[1].labels[second]}" for first, second in examples],
+        real[worst].tolist(),
+        made[worst].tolist(),
+    )

@@ -1,0 +1,91 @@
+"""Outcome rates in every bin of every column and band, so that a harmed minority shows.
+
+The headline measures are means, in which a small group weighs next to nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import rel_entr
+
+from cortec.assess.cells import Cells
+from cortec.assess.tables import Tables
+from cortec.schema.axis import Axis
+from cortec.tables.coding import Codes
+
+LEAST_ROWS = 20
+"""Real rows in a subgroup whose rate is shown."""
+
+_ERRORS_APART = 4  # there are hundreds of subgroups, and some lie three errors apart by chance
+_LEAST_GAP = 0.05
+_EXPECTED_IF_ABSENT = 10
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    axis: str
+    label: str
+    outcome: str
+    real_rows: int
+    synthetic_rows: int
+    real_rate: float
+    synthetic_rate: float | None
+    harmed: bool
+    """Its rate is further off, or its absence less likely, than sampling explains."""
+
+    @property
+    def gap(self) -> float:
+        return 1.0 if self.synthetic_rate is None else abs(self.synthetic_rate - self.real_rate)
+
+
+def by_outcome(codes: Codes, axis: Axis, target: Axis) -> NDArray[np.intp]:
+    cell = np.array(axis.group_of)[codes[axis.column]] * target.size + codes[target.column]
+    table = Cells(cell.astype(np.intp), axis.size * target.size).counts(slice(None))
+    return table.reshape(axis.size, target.size)
+
+
+def reported_class(tables: Tables, target: Axis) -> int:
+    """The class `positive`, or else the second commonest: of two, the rarer."""
+    if tables.schema.positive is not None:
+        return target.labels.index(tables.schema.positive)
+    counts = np.bincount(tables.train.codes[target.column], minlength=target.size)
+    return int(np.argsort(-counts, kind="stable")[:2][-1])
+
+
+def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
+    """Every subgroup of `LEAST_ROWS` or more: the harmed first, then by the gap in rates."""
+    one_class = tables.schema.positive is not None or target.size == 2
+    classes = [reported_class(tables, target)] if one_class else list(range(target.size))
+    found = []
+    for axis in tables.layout.named.values():
+        if axis.column == target.column:
+            continue
+        real, made = (by_outcome(r.codes, axis, target) for r in (tables.train, tables.synthetic))
+        scale = made.sum() / real.sum()
+        for place in np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS):
+            rows, made_rows = int(real[place].sum()), int(made[place].sum())
+            rates, made_rates = real[place] / rows, made[place] / max(made_rows, 1)
+            worst = classes[int(np.abs(rates - made_rates)[classes].argmax())]
+            rate, made_rate = float(rates[worst]), float(made_rates[worst]) if made_rows else None
+            harmed = (
+                rows * scale >= _EXPECTED_IF_ABSENT
+                if made_rate is None
+                else _beyond_sampling(rate, rows, made_rate, made_rows)
+            )
+            names = axis.name, axis.labels[place], target.labels[worst]
+            found.append(Subgroup(*names, rows, made_rows, rate, made_rate, bool(harmed)))
+    # A gap that sampling explains is ranked by how surprising it is, or tiny groups would lead.
+    return sorted(found, key=lambda one: (not one.harmed, -one.gap * _weight(one)))
+
+
+def _weight(group: Subgroup) -> float:
+    return 1.0 if group.harmed else float(np.sqrt(min(group.synthetic_rows, group.real_rows)))
+
+
+def _beyond_sampling(rate: float, rows: int, made_rate: float, made_rows: int) -> bool:
+    """A likelihood-ratio test of two rates, which unlike a z-test holds up in small groups."""
+    sizes, rates = np.array([rows, made_rows]), np.array([rate, made_rate])
+    pooled = np.average(rates, weights=sizes)
+    deviance = 2 * sizes @ (rel_entr(rates, pooled) + rel_entr(1 - rates, 1 - pooled))
+    return abs(made_rate - rate) >= _LEAST_GAP and bool(deviance > _ERRORS_APART**2)

@@ -1,0 +1,168 @@
+"""The results as tables of text and sentences, which the terminal and the report both show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cortec.assess.attacks import Attacks
+from cortec.assess.estimate import Interval
+from cortec.assess.evaluation import MOST_TAUGHT, Evaluation, Scores
+from cortec.assess.fidelity import MOST_TRIPLES
+
+CONFIDENTIAL = "These figures come from real rows without noise. Keep them in-house."
+
+Line = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Line
+    lines: list[Line]
+
+
+_ERRORS: dict[str, Callable[[Scores], float | None]] = {
+    "1-way TV (columns)": lambda scores: scores.tv1,
+    "2-way TV (pairs)": lambda scores: scores.tv2,
+    "3-way TV (triples)": lambda scores: scores.tv3,
+    "Outcome rate, seen groups": lambda scores: scores.seen_error,
+    "Outcome rate, unseen groups": lambda scores: scores.unseen_error,
+}
+_STUDENTS: dict[str, Callable[[Scores], float | None]] = {
+    "Logistic regression": lambda scores: scores.auc.logistic if scores.auc else None,
+    "Random forest": lambda scores: scores.auc.forest if scores.auc else None,
+    "Gradient boosting": lambda scores: scores.auc.boosting if scores.auc else None,
+    "Mean": lambda scores: scores.auc.mean if scores.auc else None,
+}
+
+
+def error_grid(result: Evaluation) -> Grid:
+    return _score_grid(result, "Error (lower is better)", _ERRORS)
+
+
+def student_grid(result: Evaluation) -> Grid:
+    return _score_grid(result, "AUC (higher is better)", _STUDENTS)
+
+
+def _score_grid(
+    result: Evaluation, title: str, measures: dict[str, Callable[[Scores], float | None]]
+) -> Grid:
+    sources = {"Synthetic": result.synthetic, "Real sample": result.real}
+    if result.shuffled:
+        sources["Shuffled"] = result.shuffled
+    lines = [
+        (name, *(f"{measure(scores):.3f}" for scores in sources.values()))
+        for name, measure in measures.items()
+        if measure(result.synthetic) is not None
+    ]
+    return Grid((title, *sources), lines)
+
+
+def score_notes(result: Evaluation) -> list[str]:
+    made = result.rows.synthetic
+    sample = f"{result.real_rows:,} training rows drawn at random"
+    if result.real_rows == result.rows.train.rows:
+        sample = f"all {result.real_rows:,} training rows, so its errors are zero"
+    notes = [f"The real sample is {sample}."]
+    if result.shuffled is None:
+        notes.append("The schema names no target, so there are no outcome rates and no students.")
+    else:
+        notes[0] += " Shuffled is that sample with its outcomes dealt again."
+        notes += _outcome_notes(result)
+    if result.triples == MOST_TRIPLES:
+        notes.append(f"3-way TV is over a fixed sample of {MOST_TRIPLES:,} triples.")
+    if made.outside_schema:
+        notes.append(
+            f"Synthetic rows outside the schema ({made.outside_schema:,} of {made.rows:,}) count "
+            "as wholly wrong in TV, and are left out of the other measures."
+        )
+    return notes
+
+
+def _outcome_notes(result: Evaluation) -> list[str]:
+    notes = []
+    if not result.seen_from_workload:
+        notes.append(
+            "No cohorts or levels are named, so the seen groups are each column's bins and the "
+            "unseen ones are pairs of columns. Give a release as --schema to score its own."
+        )
+    elif result.unseen_groups:
+        notes.append(
+            "The seen groups are the workload's cohorts and levels. The unseen ones are made of "
+            "the other columns."
+        )
+    else:
+        notes.append("The workload's cohorts and levels use every column: no group is unseen.")
+    if result.synthetic.auc is None:
+        notes.append(
+            "Students need a column besides the target, and two outcomes in the test rows."
+        )
+    elif max(result.rows.synthetic.rows, result.rows.test.rows) > MOST_TAUGHT:
+        notes.append(f"Students learn from, and are tested on, at most {MOST_TAUGHT:,} rows.")
+    return notes
+
+
+def membership_grid(result: Attacks) -> Grid:
+    return Grid(
+        ("Membership attack", "Advantage (95% interval)", "Control", "Finding"),
+        [
+            (one.name.capitalize(), _span(one.advantage), f"{one.control.value:.3f}", one.finding)
+            for one in result.membership
+        ],
+    )
+
+
+def copying_grid(result: Attacks) -> Grid:
+    near, same = result.closest_record, result.exact_copies
+    return Grid(
+        ("Copying", "Synthetic rows", "Held out", "Finding"),
+        [
+            (
+                "Exact copies",
+                f"{same.rate:.2%} ({same.rows:,})",
+                f"{same.holdout_rate:.2%}",
+                same.finding,
+            ),
+            ("Closer to training", _span(near.closer_to_training), "0.500", near.finding),
+            ("Median distance", f"{near.median:.3f}", f"{near.holdout_median:.3f}", ""),
+        ],
+    )
+
+
+def attack_notes(result: Attacks) -> list[str]:
+    permits = "Give --epsilon, or a release as --schema, to see the advantage that it permits."
+    if result.epsilon is not None:
+        permits = (
+            f"Epsilon {result.epsilon:g} permits an advantage of up to "
+            f"{result.permitted_advantage:.3f}."
+        )
+    notes = [
+        f"The advantage is 2 AUC - 1 over {result.candidates:,} candidates, half of them training "
+        f"rows: 0 is a guess and 1 is certainty. {permits}",
+        f"The control passes {result.control_rows:,} training rows off as synthetic. A check that "
+        "cannot detect it is uninformative.",
+    ]
+    if result.rows.synthetic.outside_schema:
+        notes.append("Rows outside the schema are attacked too, through their cells that fit.")
+    if any(one.advantage.low > 0 and one.finding != "leak" for one in result.membership):
+        notes.append(
+            "One 95% interval in forty lies above zero by chance, so a leak is called only on "
+            "evidence that chance gives once in 10,000 times."
+        )
+    return notes
+
+
+def verdict_sentence(result: Attacks) -> str:
+    if result.verdict == "leak":
+        return (
+            "Leak: these rows tell training rows from held-out ones more than chance explains. "
+            "If the two tables are a random split, look into it before sharing the rows."
+        )
+    if result.verdict == "no leak found":
+        return "No leak found. That bounds these attacks, and proves nothing about stronger ones."
+    return (
+        "Uninformative: no check detects its control, so this is not a pass. There may be too few "
+        "rows or columns, or the test rows may be training rows too."
+    )
+
+
+def _span(interval: Interval) -> str:
+    return f"{interval.value:z.3f} ({interval.low:z.3f} to {interval.high:z.3f})"

@@ -1,0 +1,57 @@
+"""`cortec attack`."""
+
+from typing import Annotated
+
+import typer
+
+from cortec.cli.evidence import SampleSeed, SyntheticRows, Test, Train, print_grids, print_notes
+from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.reading import MakeSource, reads_tables
+from cortec.progress import log
+
+
+@reads_tables
+def command(
+    rows: SyntheticRows,
+    train: Train,
+    test: Test,
+    schema: SchemaFile,
+    epsilon: Annotated[
+        float | None,
+        typer.Option("--epsilon", help="What the rows claim, if --schema is not their release."),
+    ] = None,
+    json: Json = False,
+    seed: SampleSeed = 0,
+    *,
+    source: MakeSource,
+) -> None:
+    """Look for signs of the training rows in synthetic rows.
+
+    Runs four membership attacks, and looks for exact and near copies. Each check must also detect
+    training rows passed off as synthetic. Exits with 1 if it finds a leak, or if no check is
+    informative. It spends nothing, but reads real rows without noise: keep the results in-house.
+    Options for reading apply to all three tables.
+
+    \b
+    Example:
+      cortec attack rows.csv --train train.csv --test test.csv --schema release.json
+    """
+    from cortec.api.attack import attack
+    from cortec.assess import wording
+
+    result = attack(
+        source(rows),
+        train=source(train),
+        test=source(test),
+        schema=schema,
+        epsilon=epsilon,
+        seed=seed,
+    )
+    log.info(wording.CONFIDENTIAL)
+    if json:
+        print_json(result)
+    else:
+        print_grids(wording.membership_grid(result), wording.copying_grid(result))
+        print_notes([*wording.attack_notes(result), "", wording.verdict_sentence(result)])
+    if result.verdict != "no leak found":
+        raise typer.Exit(1)

@@ -1,0 +1,61 @@
+"""`cortec evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cortec.cli.evidence import SampleSeed, SyntheticRows, Test, Train, print_grids, print_notes
+from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.reading import MakeSource, reads_tables
+from cortec.progress import log
+
+
+@reads_tables
+def command(
+    rows: SyntheticRows,
+    train: Train,
+    test: Test,
+    schema: SchemaFile,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Attack too, and write an HTML report."
+        ),
+    ] = None,
+    json: Json = False,
+    seed: SampleSeed = 0,
+    *,
+    source: MakeSource,
+) -> None:
+    """Score synthetic rows against the real ones.
+
+    Gives the error in columns, pairs, triples and outcome rates, and the AUC of three models
+    trained on the rows. Each stands beside a real sample of the same size, and that sample with
+    its outcomes shuffled. It spends nothing, but reads real rows without noise: keep the results
+    in-house. Options for reading apply to all three tables.
+
+    \b
+    Example:
+      cortec evaluate rows.csv --train train.csv --test test.csv --schema release.json
+    """
+    from cortec.api.evaluate import evaluate
+    from cortec.assess import wording
+
+    result = evaluate(
+        source(rows),
+        train=source(train),
+        test=source(test),
+        schema=schema,
+        output=output,
+        seed=seed,
+    )
+    log.info(wording.CONFIDENTIAL)
+    if json:
+        print_json(result)
+        return
+    print_grids(wording.error_grid(result), wording.student_grid(result))
+    print_notes(wording.score_notes(result))
+    if result.attacks:
+        print_notes(["", wording.verdict_sentence(result.attacks)])
+        print(f"Wrote {output}. Open it in a browser.")
