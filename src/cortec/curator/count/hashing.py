@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Codes = NDArray[np.unsignedinteger]
+from cortec.tables.coding import Codes
+
 Hashes = NDArray[np.uint64]
 
 _SLICE = 2**15  # rows whose hashes stay in the processor's cache

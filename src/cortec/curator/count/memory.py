@@ -7,11 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from cortec.curator.count.hashing import Codes, Digest
+from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.shelf import Shelf, Ticket
 from cortec.curator.count.tally import tally
 from cortec.schema.axis import Axes
+from cortec.tables.coding import Codes
 
 CHUNK_CODES = 2**26
 

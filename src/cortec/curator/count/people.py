@@ -18,8 +18,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cortec.curator.count.hashing import Codes, mix, row_hashes, text_hashes
+from cortec.curator.count.hashing import mix, row_hashes, text_hashes
 from cortec.curator.count.shelf import Shelf, Ticket
+from cortec.tables.arrays import from_numpy, to_numpy
+from cortec.tables.coding import Coded, Codes
 
 SHARDS = 256
 _HELD_BYTES = 2**25  # of rows that are dealt or sorted at once
@@ -33,12 +35,17 @@ class Owned:
     codes: Codes
     people: pa.LargeStringArray
 
+    @classmethod
+    def of(cls, coded: Coded) -> "Owned":
+        assert coded.people is not None
+        return cls(coded.codes, coded.people.cast(pa.large_string()))
+
     @property
     def nbytes(self) -> int:
         return int(self.codes.nbytes + self.people.nbytes)
 
     def take(self, rows: NDArray[np.intp]) -> "Owned":
-        return Owned(self.codes.take(rows, axis=1), self.people.take(rows))
+        return Owned(self.codes.take(rows, axis=1), self.people.take(from_numpy(rows)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +107,7 @@ def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes
 def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     """The places of each person's first `limit` rows."""
     numbered = rows.people.dictionary_encode()
-    person = numbered.indices.to_numpy()
+    person = to_numpy(numbered.indices)
     sizes = np.bincount(person)
     crowded = sizes > limit
     contested = np.flatnonzero(crowded[person])
@@ -129,7 +136,7 @@ def _gathered(parts: Iterable[Owned]) -> Iterator[Owned]:
         if size >= _HELD_BYTES:
             yield _joined(held)
             held, size = [], 0
-    if held:
+    if any(part.codes.size for part in held):
         yield _joined(held)
 
 

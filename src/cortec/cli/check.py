@@ -1,0 +1,70 @@
+"""`cortec check`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cortec.cli.engine import Engine, Master
+from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.errors import quoted
+from cortec.progress import log
+
+if TYPE_CHECKING:
+    from cortec.api.check import Check
+
+
+@reads_tables
+def command(
+    data: Table,
+    schema: SchemaFile,
+    json: Json = False,
+    engine: Engine = "duckdb",
+    master: Master = None,
+    *,
+    source: MakeSource,
+) -> None:
+    """Validate a table and show its exact counts. Spends nothing.
+
+    Lists every way in which the table does not fit the schema. If it fits, shows the rows in
+    each bin, the values outside the edges, the rows over the limit for one person, and the rows
+    that break each rule. The output is as confidential as the table.
+
+    \b
+    Example:
+      cortec check demo/clinic.csv --schema demo/schema.toml
+    """
+    from cortec.api.check import check
+
+    result = check(source(data), schema, engine=engine, master=master)
+    if json:
+        print_json(result)
+    else:
+        print("\n".join(_lines(result)))
+    log.info(
+        "No budget was spent. These counts are exact, and as confidential as the table. "
+        "A schema whose bins or values are chosen from them is outside the guarantee."
+    )
+
+
+def _lines(result: "Check") -> Iterator[str]:
+    width = len(f"{result.rows:,}")
+    for name, column in result.columns.items():
+        outside = f" ({column.clamped:,} outside the edges)" if column.clamped else ""
+        yield _plain(name) + outside
+        for label, count in column.counts.items():
+            yield f"  {count:>{width},}  {count / result.rows_counted:6.1%}  {_plain(label)}"
+        yield ""
+    yield f"The table fits the schema. Rows: {result.rows:,}."
+    if result.people is not None:
+        yield (
+            f"People: {result.people:,}. Over the limit on rows: {result.people_over_limit:,}. "
+            f"Rows left out: {result.rows - result.rows_counted:,}. "
+            f"Rows counted above: {result.rows_counted:,}."
+        )
+    for number, rule in enumerate(result.rules, 1):
+        columns = ", ".join(map(_plain, rule.columns))
+        yield f"Rows that break rule {number} ({columns}): {rule.rows:,}."
+
+
+def _plain(text: str) -> str:
+    return quoted(text, len(text))[1:-1]

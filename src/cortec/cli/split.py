@@ -1,0 +1,42 @@
+"""`cortec split`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cortec.cli.options import SchemaFile
+from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.progress import log
+
+
+@reads_tables
+def command(
+    data: Table,
+    schema: SchemaFile,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="DIR", help="Where train.csv and test.csv go."),
+    ],
+    test: Annotated[float, typer.Option("--test", help="The share of people to set aside.")] = 0.2,
+    seed: Annotated[int, typer.Option("--seed", min=0, help="Picks another split.")] = 0,
+    *,
+    source: MakeSource,
+) -> None:
+    """Split a table by person into train.csv and test.csv. Spends nothing.
+
+    Make the release from train.csv, and judge its synthetic rows against test.csv. The same table
+    and seed give the same split. Both files hold real rows.
+
+    \b
+    Example:
+      cortec split demo/clinic.csv --schema demo/schema.toml -o parts
+    """
+    from cortec.api.split import parts
+
+    both = parts(source(data), schema, test, seed, output)
+    for name, part in zip(("train.csv", "test.csv"), both, strict=True):
+        print(
+            f"Wrote {output / name} ({len(part.places):,} of {part.table.codes.shape[1]:,} rows)."
+        )
+    log.info("Both files hold real rows, and are as confidential as the table.")

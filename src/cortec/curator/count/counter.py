@@ -1,0 +1,36 @@
+"""What every engine gives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from cortec.curator.count.packing import Counts
+from cortec.curator.count.people import Census
+from cortec.schema.axis import Axes
+
+
+class Counter(Protocol):
+    """A validated table within the limit on rows per person. Every count sees the same rows."""
+
+    @property
+    def rows(self) -> int:
+        """Exact, and so for the curator's terminal alone."""
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same coded rows, in any order and on any engine."""
+
+    def count(self, tables: Sequence[Axes]) -> list[Counts]:
+        """Exact counts, shaped as their axes. No axes give the total."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A counter, with what was learnt on the way to it. None of that may enter a release."""
+
+    counter: Counter
+    rows: int
+    """Before the limit on rows per person."""
+    clamped: Mapping[str, int]
+    census: Census
+    """All zeros if the schema names no person."""

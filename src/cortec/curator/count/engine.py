@@ -1,0 +1,50 @@
+"""Choosing the engine that counts a table."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from cortec.curator.count.counter import Counter, Reading
+from cortec.curator.count.local import open_local
+from cortec.errors import CortecError, quoted
+from cortec.progress import log
+from cortec.schema.model import Schema
+from cortec.tables.source import Data, Source, as_source
+
+__all__ = ["Counter", "open_counter", "open_reading"]
+
+
+@contextmanager
+def open_counter(
+    data: Data, schema: Schema, *, engine: str = "duckdb", master: str | None = None
+) -> Iterator[Counter]:
+    """Validate the whole table and apply the limit on rows per person, and only then yield."""
+    with open_reading(data, schema, engine=engine, master=master) as reading:
+        if over := reading.census.over_limit:
+            log.info(
+                f"Left out {reading.rows - reading.counter.rows:,} of {reading.rows:,} rows: "
+                f"{over:,} of {reading.census.people:,} people are over the limit of "
+                f"{schema.privacy.max_rows_per_person:,} each. Keep these exact figures private."
+            )
+        yield reading.counter
+
+
+def open_reading(
+    data: Data, schema: Schema, *, engine: str = "duckdb", master: str | None = None
+) -> AbstractContextManager[Reading]:
+    source = as_source(data)
+    if engine not in ("duckdb", "spark"):
+        raise CortecError(f"There is no engine {quoted(engine)}. Choose duckdb or spark.")
+    if engine == "spark" or _is_spark_frame(source):
+        from cortec.curator.count.spark import open_spark
+
+        return open_spark(source, schema, master)
+    if master is not None:
+        raise CortecError("--master names a Spark cluster. Add --engine spark, or leave it out.")
+    return open_local(source, schema)
+
+
+def _is_spark_frame(source: Source) -> bool:
+    # Whoever holds such a frame has imported Spark, and nobody else should wait for it.
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(source.data, spark.DataFrame)

@@ -1,0 +1,47 @@
+"""The default engine: read the source once, and count from the codes.
+
+Since nothing is read twice, data that changes afterwards changes no count.
+"""
+
+import collections
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from cortec.curator.count.counter import Reading
+from cortec.curator.count.memory import ShelvedCounter
+from cortec.curator.count.people import Census, Owned, limited
+from cortec.curator.count.shelf import Shelf
+from cortec.curator.count.steady import held_steady
+from cortec.schema.model import Schema
+from cortec.tables.coding import Coded, Codes, coded_batches
+from cortec.tables.source import Source
+
+_SHELF_BYTES = 2**29
+
+
+@contextmanager
+def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
+    rows, census = 0, Census()
+    clamped: collections.Counter[str] = collections.Counter()
+
+    def read() -> Iterator[Coded]:
+        nonlocal rows
+        with held_steady(source):
+            for coded in coded_batches(source, schema):
+                rows += coded.findings.rows
+                clamped.update(coded.findings.clamped)
+                yield coded
+
+    def within_limit() -> Iterator[Codes]:
+        nonlocal census
+        limit = schema.privacy.max_rows_per_person
+        for codes, found in limited(map(Owned.of, read()), limit, pa.cpu_count()):
+            census += found
+            yield codes
+
+    with Shelf(_SHELF_BYTES) as shelf:
+        batches = within_limit() if schema.privacy.person else (coded.codes for coded in read())
+        counter = ShelvedCounter(batches, shelf)
+        yield Reading(counter, rows, clamped, census)

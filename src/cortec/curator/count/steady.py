@@ -1,0 +1,49 @@
+"""Noticing files that change while they are being read."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cortec.errors import CortecError
+from cortec.progress import log
+from cortec.tables.paths import files_of
+from cortec.tables.source import Source
+
+
+@contextmanager
+def held_steady(source: Source) -> Iterator[None]:
+    """Refuse a reading in which one of the source's files was written, added or removed."""
+    before = _stamps(source)
+    try:
+        yield
+    except CortecError:
+        # A half-written file looks malformed, which would be the wrong thing to tell its owner.
+        _compare(before, _stamps(source))
+        raise
+    _compare(before, _stamps(source))
+
+
+def _compare(before: set[tuple[str, int, int, int]], after: set[tuple[str, int, int, int]]) -> None:
+    if before != after:
+        raise CortecError(
+            f"{min(before ^ after)[0]} changed while the table was being read. "
+            "Wait until nothing is writing to it, or work on a copy."
+        ) from None
+
+
+def _stamps(source: Source) -> set[tuple[str, int, int, int]]:
+    if not isinstance(source.data, str | os.PathLike):
+        return set()
+    # The reader lists the files too. It says what it passes over, and what is wrong with a path.
+    log.addFilter(_silent)
+    try:
+        found = {file: os.stat(file) for file in files_of(os.fspath(source.data))}
+    except (CortecError, OSError):
+        return set()
+    finally:
+        log.removeFilter(_silent)
+    return {(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in found.items()}
+
+
+def _silent(record: object) -> bool:
+    return False
