@@ -1,0 +1,120 @@
+"""`cortec init`: draft a schema."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cortec import limits
+from cortec.curator.draft.document import Subject
+from cortec.curator.draft.modes import Drafted, from_private, from_public
+from cortec.curator.draft.names import choose_columns
+from cortec.curator.draft.skeleton import skeleton
+from cortec.errors import CortecError, quoted
+from cortec.files import PathLike, check_writable, write_text
+from cortec.privacy.budget import Budget
+from cortec.schema.model import Schema
+from cortec.tables.source import Data, Source, as_source, open_table
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A drafted schema.
+
+    Attributes:
+        text: The commented TOML.
+        schema: What `text` declares, or None if it must be completed first.
+        left_out: The columns of the table that it leaves out. `text` says why.
+    """
+
+    text: str
+    schema: Schema | None
+    left_out: tuple[str, ...]
+
+
+def init(
+    data: Data,
+    *,
+    target: str | None = None,
+    public: bool = False,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    person: str | None = None,
+    max_rows_per_person: int | None = None,
+    only: Sequence[str] | None = None,
+    name: str | None = None,
+    output: PathLike | None = None,
+) -> Draft:
+    """Draft a schema: by default a skeleton to complete, from the table's header alone.
+
+    Args:
+        data: The table.
+        target: The column that analysts will predict.
+        public: Read types, values and edges off the table, which must not be private.
+        epsilon: Discover them privately instead, and charge this to the ledger.
+        delta: The chance allowed that discovery names a value which one person holds.
+        person: The column that identifies people.
+        max_rows_per_person: The most rows that count for one person. A skeleton leaves it to be
+            filled in, and otherwise it is 1 by default.
+        only: The columns to draft beside the target. By default, all.
+        name: The schema's name, and so its account in the ledger. By default, the file's.
+        output: A TOML file to write. It must not exist yet.
+    """
+    budget = _budget(public, epsilon, delta)
+    limit = max_rows_per_person
+    if limit is not None and not (type(limit) is int and 1 <= limit <= limits.MAX_ROWS_PER_PERSON):
+        raise CortecError(
+            f"--max-rows-per-person is a whole number from 1 to {limits.MAX_ROWS_PER_PERSON:,}, "
+            f"not {limit}."
+        )
+    source = as_source(data)
+    name = (_name_of(source) if name is None else name).strip()
+    if not 0 < len(name) <= 200 or not name.isprintable():
+        raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")
+    if output is not None:
+        check_writable(output, overwrite=False)
+    with open_table(source) as table:
+        choice = choose_columns(table, target=target, person=person, only=only)
+        subject = Subject(name, choice.target, choice.person, limit)
+        if budget is not None:
+            drafted = from_private(table, choice, subject, source.decimal, budget)
+        elif public:
+            drafted = from_public(table, choice, subject, source.decimal)
+        else:
+            drafted = Drafted(skeleton(subject, choice.columns), ())
+    if output is not None:
+        write_text(output, drafted.text, overwrite=False)
+    left_out = tuple(entry.name for entry in drafted.entries if entry.column is None)
+    usable = len(left_out) < len(drafted.entries)
+    return Draft(
+        drafted.text, Schema.from_dict(tomllib.loads(drafted.text)) if usable else None, left_out
+    )
+
+
+def _budget(public: bool, epsilon: float | None, delta: float | None) -> Budget | None:
+    if epsilon is None and delta is None:
+        return None
+    if public:
+        raise CortecError(
+            "--public reads the table freely, and --epsilon and --delta pay to read it privately. "
+            "Choose one."
+        )
+    if epsilon is None or not delta:
+        raise CortecError(
+            "Private discovery needs both --epsilon and a --delta above zero, such as "
+            "--epsilon 1 --delta 1e-9. Choose delta far below one over the number of people."
+        )
+    return Budget.of(epsilon, delta)
+
+
+def _name_of(source: Source) -> str:
+    """The table's name without its folder. Nothing of a URL, which may hold a password."""
+    if source.table is not None:
+        return source.table
+    if source.query is not None or not isinstance(source.data, str | os.PathLike):
+        return "table"
+    path = Path(os.path.abspath(source.data))
+    plain = [part for part in path.parts[1:] if not re.search(r"[*?]", part)]
+    return (plain[-1].split(".")[0].strip() if plain else "") or "table"

@@ -1,0 +1,88 @@
+"""`cortec init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.progress import log
+
+
+@reads_tables
+def command(
+    data: Table,
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="FILE", help="The schema to write. It must be new."),
+    ],
+    target: Annotated[
+        str | None,
+        typer.Option("--target", metavar="COLUMN", help="The column that analysts will predict."),
+    ] = None,
+    public: Annotated[
+        bool,
+        typer.Option("--public", help="The table is not private: read values and edges off it."),
+    ] = False,
+    epsilon: Annotated[
+        float | None,
+        typer.Option("--epsilon", help="Spend this much to discover values and edges privately."),
+    ] = None,
+    delta: Annotated[
+        float | None, typer.Option("--delta", help="The delta to spend with it, such as 1e-9.")
+    ] = None,
+    person: Annotated[
+        str | None,
+        typer.Option("--person", metavar="COLUMN", help="The column that identifies people."),
+    ] = None,
+    max_rows_per_person: Annotated[
+        int | None,
+        typer.Option("--max-rows-per-person", metavar="K", help="The rows that count for each."),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="COLUMN", help="Draft just this column. May be repeated."),
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--name", metavar="NAME", help="The schema's name and ledger account. Default: DATA's."
+        ),
+    ] = None,
+    *,
+    source: MakeSource,
+) -> None:
+    """Draft a schema.
+
+    By default it is a skeleton from the header alone, to complete from a codebook. With --public,
+    types, values and edges are read off a public or stand-in table. With --epsilon and --delta,
+    they are discovered privately, and the ledger is charged.
+
+    \b
+    Example:
+      cortec init demo/clinic.csv --public -o schema.toml
+    """
+    from cortec.api.init import init
+    from cortec.tables.header import listed
+
+    draft = init(
+        source(data),
+        target=target,
+        public=public,
+        epsilon=epsilon,
+        delta=delta,
+        person=person,
+        max_rows_per_person=max_rows_per_person,
+        only=only or None,
+        name=name,
+        output=output,
+    )
+    if draft.left_out:
+        log.info(f"Left out, each with a comment that says why: {listed(draft.left_out)}.")
+    if draft.schema is None:
+        print(f"Wrote {output}. Complete it from a codebook, then try it with `cortec check`.")
+    else:
+        count = len(draft.schema.columns)
+        print(
+            f"Wrote {output}, with {count} column{'s' * (count != 1)}. Read it before you use it."
+        )

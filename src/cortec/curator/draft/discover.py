@@ -1,0 +1,106 @@
+"""A private column's type, values and edges, from noisy answers and its name alone.
+
+What a few rows hold stays unknown, so every column is declared to take it: it may be empty, a
+category has a catch-all, and whole numbers may have fractions among them.
+"""
+
+import numpy as np
+
+from cortec.curator.draft.columns import (
+    MAX_VALUES,
+    MISSING_AMONG_NUMBERS,
+    MISSING_SPELLINGS,
+    catch_all,
+    event,
+    in_natural_order,
+    named_like_a_code,
+    ranged,
+    spellings_merged,
+)
+from cortec.curator.draft.document import Entry
+from cortec.curator.draft.edges import date_marks, number_marks
+from cortec.curator.draft.questions import PLACES, Answer, Kind, Questions
+from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST
+from cortec.curator.draft.zoom import date_grid, number_grid, zoom
+from cortec.schema.column import Column
+
+_PRESENT = 6  # times the noise's scale. A kind that no cell has passes once in 800 times.
+_MORE = "Declare it from a codebook, which is free."
+_GAPS = {"nullable": True, "missing": MISSING_AMONG_NUMBERS}
+_ABSENT = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
+
+
+def discover(name: str, questions: Questions, decimal: str | None) -> Entry:
+    kinds = questions.kinds()
+    text = kinds.counts[Kind.TEXT]
+    dates = kinds.counts[Kind.DATE : Kind.NUMBER]
+    numbers = kinds.counts[Kind.NUMBER :]
+    if text > min(_PRESENT * kinds.scale, max(dates.max(), numbers.max())):
+        return _category(name, questions, kinds, decimal)
+    if dates.max() > numbers.max():
+        return _dates(name, questions, kinds)
+    if named_like_a_code(name):
+        return _category(name, questions, kinds, decimal)
+    return _numbers(name, questions, kinds)
+
+
+def _category(name: str, questions: Questions, kinds: Answer, decimal: str | None) -> Entry:
+    found = questions.values().items()
+    named = ((text, count) for text, count in found if text.strip().lower() not in _ABSENT)
+    counts = dict(spellings_merged(named, decimal).most_common(MAX_VALUES))
+    filled = kinds.counts[Kind.TEXT :]
+    rows = filled[filled > _PRESENT * kinds.scale].sum()
+    if not counts or 4 * sum(counts.values()) < rows:
+        return Entry(
+            name,
+            None,
+            "Too few of its rows hold a value common enough to be named at this budget: it may be "
+            f"an identifier, free text, a fine code, or numbers mixed with words. {_MORE}",
+        )
+    other = catch_all(list(counts))
+    column = Column(
+        type="category",
+        values=(*in_natural_order(list(counts)), other),
+        other=other,
+        nullable=True,
+        missing=MISSING_SPELLINGS,
+    )
+    return Entry(name, column, positive=event(counts))
+
+
+def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
+    lead = kinds.counts[Kind.DAY_FIRST] - kinds.counts[Kind.MONTH_FIRST]
+    format = None
+    if abs(lead) > _PRESENT * kinds.scale:
+        format = DAY_FIRST if lead > 0 else MONTH_FIRST
+    elif kinds.counts[Kind.DAY_FIRST : Kind.NUMBER].max() > kinds.counts[Kind.DATE] / 2:
+        return Entry(name, None, f"It may hold dates, with the day or the month first. {_MORE}")
+    cuts = zoom(
+        lambda grid: questions.dates(grid, format),
+        questions.histograms_left,
+        date_grid(),
+        date_marks,
+    )
+    if cuts is None:
+        return _lost(name)
+    return Entry(name, ranged("date", cuts, format=format, **_GAPS))
+
+
+def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
+    counts = kinds.counts[Kind.NUMBER :]
+    present = np.flatnonzero(counts > max(_PRESENT * kinds.scale, counts.max() / 50))
+    places = PLACES[max(present, default=counts.argmax())]
+    cuts = zoom(
+        lambda grid: questions.numbers(grid, places),
+        questions.histograms_left,
+        number_grid(places),
+        number_marks,
+    )
+    if cuts is None:
+        return _lost(name)
+    column = ranged("real", cuts, places, **_GAPS)
+    return Entry(name, column, positive="1" if column.labels[:-1] == ("0", "1") else None)
+
+
+def _lost(name: str) -> Entry:
+    return Entry(name, None, f"Too few of its values stand out from the noise. {_MORE}")

@@ -1,0 +1,112 @@
+"""Drafting a whole schema from a table's values: freely if it is public, at a price if not."""
+
+from dataclasses import dataclass, replace
+
+from cortec import limits
+from cortec.curator.draft.document import Entry, Subject, document
+from cortec.curator.draft.names import Choice
+from cortec.curator.draft.public import infer
+from cortec.curator.draft.tally import read_tallies
+from cortec.curator.ledger import Ledger, Payer
+from cortec.errors import CortecError, quoted
+from cortec.privacy.budget import Budget
+from cortec.progress import log, step
+from cortec.schema.model import Origin
+from cortec.tables.raw import RawTable
+
+_PUBLIC = """\
+Drafted by `cortec init --public`, which read these types, values and edges straight off a table. \
+No guarantee covers them, and each release publishes them: that table must be public, or a \
+stand-in that holds nobody from the private one."""
+
+_PRIVATE = """\
+Drafted by `cortec init` through private discovery. What that spent stands under [origin], and is \
+added to the total of each release made with this schema.
+
+Noise hides what only a few rows hold, so every column allows for it: cells may be empty, each \
+category has an `other`, and whole numbers are reals with no decimals. Where a codebook rules \
+these out, remove them for cleaner rows. You may change anything from public knowledge, but \
+nothing from a look at the private rows."""
+
+_FEWEST_ROWS = 8  # times the threshold. Below, only the commonest values and ranges are found.
+
+
+@dataclass(frozen=True)
+class Drafted:
+    text: str
+    entries: tuple[Entry, ...]
+
+
+def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> Drafted:
+    subject = _ready(table, choice, subject)
+    tallies = read_tallies(table, choice.columns, decimal)
+    entries = []
+    with step("Drafting columns", len(tallies)) as advance:
+        for name, tally in zip(choice.columns, tallies, strict=True):
+            entries.append(infer(name, tally, target=name == choice.target, decimal=decimal))
+            advance(1)
+    unusable = all(entry.column is None for entry in entries)
+    for entry in entries:
+        if entry.column is None and (unusable or entry.name == choice.target):
+            cause = "has no column to release" if unusable else "cannot have this target"
+            raise CortecError(f"{table.name} {cause}. Column {quoted(entry.name)}: {entry.note}")
+    return Drafted(document(_PUBLIC, subject, Origin(source="public"), entries), tuple(entries))
+
+
+def from_private(
+    table: RawTable, choice: Choice, subject: Subject, decimal: str | None, budget: Budget
+) -> Drafted:
+    """Validate, charge the ledger, and only then draw noise."""
+    # Imported here because OpenDP is slow to load, and the other modes need none of it.
+    from cortec.curator.draft.discover import discover
+    from cortec.curator.draft.questions import Prices, Questions
+    from cortec.privacy.threshold import MIN_DELTA_PER_ROW
+
+    subject = _ready(table, choice, subject)
+    columns, limit = choice.columns, subject.max_rows_per_person or 1
+    if budget.delta < (least := 2 * MIN_DELTA_PER_ROW * limit * len(columns)):
+        raise CortecError(
+            f"--delta is too small to be priced for these columns and this row limit. Choose "
+            f"{10 * least:.0e} or more. No budget was spent."
+        )
+    prices = Prices.of(budget, len(columns), limit)
+    origin = Origin(source="private", epsilon=float(budget.epsilon), delta=float(budget.delta))
+    ledger, payer = Ledger.default(), Payer(subject.name)
+    ledger.check(payer, budget)
+    tallies = read_tallies(table, columns, decimal, person=choice.person, limit=limit)
+    if tallies[0].counts.sum() < _FEWEST_ROWS * prices.values.least:
+        log.warning(
+            f"A value needs about {prices.values.least:,} rows to be found at this budget, which "
+            f"is much for {table.name}. Fewer columns (--only) or a codebook would do better."
+        )
+    ledger.charge(payer, budget, "init")
+    entries = []
+    with step("Discovering columns", len(columns)) as advance:
+        for name, tally in zip(columns, tallies, strict=True):
+            entries.append(discover(name, Questions(tally, prices), decimal))
+            advance(1)
+    if any(entry.name == choice.target and entry.column is None for entry in entries):
+        log.warning(
+            f"The target {quoted(choice.target)} was lost in the noise, so the schema names none. "
+            "Declare it from a codebook."
+        )
+    return Drafted(document(_PRIVATE, subject, origin, entries), tuple(entries))
+
+
+def _ready(table: RawTable, choice: Choice, subject: Subject) -> Subject:
+    """Refuse a table that is too wide, and settle the row limit."""
+    if len(choice.columns) > limits.MAX_COLUMNS:
+        raise CortecError(
+            f"{table.name} has {len(choice.columns):,} columns, over the limit of "
+            f"{limits.MAX_COLUMNS} for a schema. Choose some with --only."
+        )
+    if subject.max_rows_per_person is not None:
+        return subject
+    if subject.person is None:
+        log.info(
+            "Each row is taken to be a different person. If people have several, give --person "
+            "and --max-rows-per-person."
+        )
+    else:
+        log.warning("One row of each person counts. To use more, give --max-rows-per-person.")
+    return replace(subject, max_rows_per_person=1)

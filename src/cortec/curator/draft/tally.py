@@ -1,0 +1,154 @@
+"""Each column's distinct cells, with the number of rows that hold each.
+
+A cell is read by itself, whatever the other cells hold, and the row limit picks among a person's
+rows by those rows alone. So one person adds at most their limit to a column's counts, and changes
+nothing else.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.errors import CortecError, quoted
+from cortec.progress import step
+from cortec.tables.arrays import from_numpy, from_texts, matches, text_scalar, to_numpy
+from cortec.tables.cells import as_text, identifiers
+from cortec.tables.dates import parse_dates
+from cortec.tables.findings import Findings, Sighting
+from cortec.tables.numbers import Mark, parse_numbers
+from cortec.tables.raw import RawTable
+
+DAY_FIRST = "%d/%m/%Y"
+MONTH_FIRST = "%m/%d/%Y"
+COMPACT_DATE = "^(19|20)[0-9]{6}$"
+
+
+@dataclass(frozen=True)
+class Tally:
+    texts: pa.Array
+    counts: NDArray[np.int64]
+    numbers: NDArray[np.float64]
+    """The number in each text, or NaN."""
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Tally":
+        texts = self.texts.filter(from_numpy(chosen))
+        return Tally(texts, self.counts[chosen], self.numbers[chosen])
+
+    def spelled(self, spellings: Sequence[str]) -> NDArray[np.bool_]:
+        """Which texts are empty, NaN or one of `spellings`, in any letter case."""
+        lowered = from_texts([spelling.lower() for spelling in ("", "nan", *spellings)])
+        return to_numpy(pc.is_in(pc.utf8_lower(self.texts), lowered))
+
+    def padded(self) -> NDArray[np.bool_]:
+        """Which texts are codes with leading zeros, such as 007."""
+        return matches(self.texts, "^0[0-9]+$")
+
+    def days(self, format: str | None) -> NDArray[np.float64]:
+        """The date in each text, in days since 1970, or NaN."""
+        # Most years of two digits lie in the past: think of dates of birth.
+        year = date.today().year
+        days = np.full(len(self.counts), np.nan)
+        tried = np.isnan(self.numbers) | matches(self.texts, COMPACT_DATE)
+        days[tried] = parse_dates(self.where(tried).texts, format, (year - 89, year + 10))[0]
+        return days
+
+
+def read_tallies(
+    table: RawTable,
+    columns: Sequence[str],
+    decimal: str | None,
+    *,
+    person: str | None = None,
+    limit: int = 1,
+) -> list[Tally]:
+    """A tally for each of `columns`, of at most `limit` rows a person if `person` is named."""
+    heaps = [_Heap() for _ in columns]
+    with step(f"Reading {table.name}") as advance:
+        batches: Iterable[list[pa.Array]] = _texts(table, columns, person)
+        if person is not None:
+            batches = _limited(list(batches), limit)
+        for batch in batches:
+            for heap, texts in zip(heaps, batch, strict=True):
+                heap.add(texts)
+            advance(len(batch[0]))
+        findings, tallies = Findings(), []
+        for name, heap in zip(columns, heaps, strict=True):
+            texts, counts = heap.merged()
+            numbers, marks = parse_numbers(texts, decimal)
+            tallies.append(Tally(texts, counts, numbers))
+            findings.rows = int(counts.sum())
+            if 2 * counts[~np.isnan(numbers)].sum() > findings.rows:
+                for mark, first in zip(*np.unique(marks, return_index=True), strict=True):
+                    findings.marks.setdefault(Mark(mark), Sighting(name, texts[first].as_py()))
+    findings.report(table.name)
+    return tallies
+
+
+def _texts(table: RawTable, columns: Sequence[str], person: str | None) -> Iterator[list[pa.Array]]:
+    """Batches of cells as text, with the person's identifier last."""
+    names = [*columns] if person is None else [*columns, person]
+    for batch in table.batches(names):
+        texts = []
+        for name, cells in zip(names, batch.columns, strict=True):
+            try:
+                texts.append(identifiers(cells) if name == person else as_text(cells))
+            except pa.ArrowException:
+                raise CortecError(
+                    f"{table.name}: column {quoted(name)} holds values of type {cells.type} that "
+                    "are not text, numbers or dates. Convert it, or name the others with --only."
+                ) from None
+        if person is not None and matches(texts[-1], "^$").any():
+            raise CortecError(
+                f"{table.name}: column {quoted(person)} has empty cells, but must say whose each "
+                "row is. Fill in the identifiers, or remove those rows."
+            )
+        yield texts
+
+
+def _limited(batches: list[list[pa.Array]], limit: int) -> Iterator[list[pa.Array]]:
+    """Each person's first `limit` rows, in the order of a hash of their identifier and cells."""
+    if not sum(len(batch[0]) for batch in batches):
+        return
+    digests = b"".join(
+        hashlib.blake2b(row.encode(), digest_size=8).digest()
+        for batch in batches
+        for row in pc.binary_join_element_wise(*batch, text_scalar("\x1f")).to_pylist()
+    )
+    everyone = pa.concat_arrays([batch[-1].cast(pa.large_string()) for batch in batches])
+    people = to_numpy(everyone.dictionary_encode().indices)
+    order = np.lexsort((np.frombuffer(digests, ">u8"), people))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(people[order], people[order])
+    start = 0
+    for batch in batches:
+        kept = from_numpy(rank[start : start + len(batch[0])] < limit)
+        start += len(kept)
+        yield [texts.filter(kept) for texts in batch[:-1]]
+
+
+class _Heap:
+    """Counts that are merged whenever they have doubled, which keeps the work linear."""
+
+    def __init__(self) -> None:
+        self._texts = [from_texts([])]
+        self._counts = [np.zeros(0, np.int64)]
+
+    def add(self, texts: pa.Array) -> None:
+        encoded = texts.dictionary_encode()
+        self._texts.append(encoded.dictionary)
+        self._counts.append(np.bincount(to_numpy(encoded.indices)))
+        if sum(map(len, self._texts)) > 2 * len(self._texts[0]):
+            self.merged()
+
+    def merged(self) -> tuple[pa.Array, NDArray[np.int64]]:
+        encoded = pa.concat_arrays(self._texts).dictionary_encode()
+        counts = np.zeros(len(encoded.dictionary), np.int64)
+        np.add.at(counts, to_numpy(encoded.indices), np.concatenate(self._counts))
+        self._texts, self._counts = [encoded.dictionary], [counts]
+        return encoded.dictionary, counts

@@ -1,0 +1,99 @@
+"""Edges for a column that may only be asked for noisy histograms.
+
+The first histogram has a fixed grid that spans every magnitude. Each later one splits the cells
+in which the last found rows, as finely as their noisy counts can bear. Everything here is in
+whole ticks, and reads nothing but the answers.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.curator.draft.edges import BINS, COMMON, SINGLE_VALUES, Marks, roundest
+from cortec.curator.draft.questions import Answer
+from cortec.schema.column import EPOCH
+
+# Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
+_SURE = 14
+_LIKELY = 3.5
+_A_PIECE = 10
+_MOST_PIECES = 20
+
+
+def number_grid(places: int) -> list[int]:
+    """Zero alone, then 1, 2, 5, 10 and so on either way, with a cell for recent years."""
+    rising = [step * 10**power for power in range(15) for step in (1, 2, 5)]
+    years = () if places else (1900, 2050)
+    return sorted({0, *rising, *years, *(-cut for cut in rising)})
+
+
+def date_grid() -> list[int]:
+    years = (1700, 1800, 1900, 1920, 1940, 1960, 1980, *range(1990, 2051, 10), 2100, 2200)
+    return [(date(year, 1, 1) - EPOCH).days for year in years]
+
+
+def zoom(
+    ask: Callable[[Sequence[int]], Answer], rounds: int, grid: list[int], marks: Marks
+) -> list[int] | None:
+    """Cuts as `choose_cuts` gives them, or None if no cell stands out from the noise."""
+    answer = ask(grid)
+    sure = np.flatnonzero(answer.counts > _SURE * answer.scale)
+    if not len(sure):
+        return None
+    # Among so many cells, only one that touches a sure one is believed on weaker evidence.
+    first, last = int(sure[0]), int(sure[-1])
+    likely = answer.counts > _LIKELY * answer.scale
+    while first > 0 and likely[first - 1]:
+        first -= 1
+    while last + 1 < len(likely) and likely[last + 1]:
+        last += 1
+    grid, counts = grid[first : last + 2], answer.counts[first : last + 1]
+    for _ in range(rounds - 1):
+        grid = _split(grid, counts / answer.scale, marks)
+        answer = ask(grid)
+        grid, counts = _trimmed(grid, answer)
+    return _merged(grid, np.where(counts > 2 * answer.scale, counts, 0))
+
+
+def _split(grid: list[int], strengths: NDArray[np.float64], marks: Marks) -> list[int]:
+    cuts = set(grid)
+    for (start, stop), strength in zip(pairwise(grid), strengths, strict=True):
+        pieces = int(min(strength / _A_PIECE, _MOST_PIECES, stop - start))
+        for piece in range(1, pieces):
+            near = start + (stop - start) * piece // pieces
+            slack = (stop - start) // (2 * pieces)
+            cuts.add(roundest(near, near - slack + (slack > 0), near + slack, marks))
+    return sorted(cuts)
+
+
+def _trimmed(grid: list[int], answer: Answer) -> tuple[list[int], NDArray[np.int64]]:
+    """Drop cells from each end for as long as, together, they could well be empty."""
+    counts = answer.counts
+    bar = _LIKELY * answer.scale * np.sqrt(np.arange(1, len(counts) + 1))
+    below, above = (np.flatnonzero(np.cumsum(run) > bar) for run in (counts, counts[::-1]))
+    if not len(below) or not len(above):
+        return grid, counts
+    first, last = sorted((int(below[0]), len(counts) - 1 - int(above[0])))
+    return grid[first : last + 2], counts[first : last + 1]
+
+
+def _merged(grid: list[int], counts: NDArray[np.int64]) -> list[int]:
+    if grid[-1] - grid[0] <= SINGLE_VALUES:
+        return list(range(grid[0], grid[-1] + 1))
+    cuts = {grid[0], grid[-1]}
+    rest = counts.copy()
+    for cell, (start, stop) in enumerate(pairwise(grid)):
+        share = counts[cell] / max(counts.sum(), 1)
+        if stop - start == 1 and share >= (COMMON / 3 if start == 0 else COMMON):
+            cuts |= {start, stop}
+            rest[cell] = 0
+    if rest.any():
+        bins = min(BINS, max(3, round(BINS * rest.sum() / counts.sum()) + 1))
+        below = np.cumsum(rest) / rest.sum()
+        # One cut more near the top keeps a long tail from widening a bin that holds many rows.
+        for share in (*(np.arange(1, bins) / bins), 1 - 1 / (4 * bins)):
+            cuts.add(grid[int(np.abs(below - share).argmin()) + 1])
+    return sorted(cuts)
