@@ -39,6 +39,7 @@ _COMMANDS = [
     "evaluate",
     "init",
     "ledger",
+    "plan",
     "release",
     "review",
     "run",

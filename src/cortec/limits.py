@@ -18,3 +18,7 @@ MAX_EPSILON = 1e6
 MAX_DRAW = 10**10  # rows of one decoding
 MAX_FILE_COLUMNS = 20_000  # of a table as it is stored, read or not
 MAX_LINE_BYTES = 4 * 2**20  # of one row of a text file
+FLOOR = 150  # by default, the fewest rows that a cohort or a cell may have after noise
+MAX_POOL_ROWS = 500_000  # from a language model or a file
+MAX_BATCH_ROWS = 200  # in one call to a language model
+MAX_CONCURRENCY = 64

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -15,6 +15,8 @@ from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
 from cortec.schema.column import Column
 from cortec.schema.resolve import Layout
 from cortec.schema.rules import Condition
+
+_Names = Annotated[tuple[Text, ...], Field(max_length=10)]
 
 
 class Privacy(Frozen):
@@ -40,8 +42,8 @@ class Origin(Frozen):
 
 
 class Workload(Frozen):
-    cohorts: tuple[Text, ...] | None = None
-    levels: tuple[tuple[Text, ...], ...] | None = Field(default=None, min_length=1, max_length=50)
+    cohorts: _Names | None = None
+    levels: tuple[_Names, ...] | None = Field(default=None, min_length=1, max_length=50)
     links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=1_000)
 
 

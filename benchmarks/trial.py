@@ -1,0 +1,107 @@
+"""What the quality benchmarks share: tables, splits, our rows, and the scorer."""
+
+import os
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from sklearn.model_selection import train_test_split
+
+from cortec.assess.fidelity import total_variation
+from cortec.assess.students import student_aucs
+from cortec.curator.count.memory import CodedCounter
+from cortec.curator.methods import measure
+from cortec.curator.settings import Settings
+from cortec.decode.fit import fit_release
+from cortec.decode.model import Model
+from cortec.decode.rows import draw_codes, typed_rows
+from cortec.privacy.budget import Budget
+from cortec.release.model import Release
+from cortec.schema.model import Schema, layout
+from cortec.tables.rows import Rows, read_rows
+
+SCHEMAS = Path(__file__).parent / "schemas"
+SEEDS = (42, 43, 44)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cortec-benchmarks"
+
+
+@dataclass(frozen=True)
+class Score:
+    tv1: float
+    tv2: float
+    tv3: float
+    logistic: float
+    forest: float
+    boosting: float
+
+    @property
+    def auc(self) -> float:
+        return (self.logistic + self.forest + self.boosting) / 3
+
+    def cells(self) -> str:
+        return " | ".join(f"{x:.4f}" for x in astuple(self)[:3]) + " | " + (
+            " | ".join(f"{x:.3f}" for x in (*astuple(self)[3:], self.auc))
+        )
+
+
+COLUMNS = "1-way TV | 2-way TV | 3-way TV | LR | RF | GBM | Mean AUC"
+
+
+def mean(scores: list[Score]) -> Score:
+    return Score(*np.mean([astuple(score) for score in scores], axis=0))
+
+
+def print_header(columns: str) -> None:
+    print(f"\n| {columns} |\n|{'---|' * (columns.count('|') + 1)}")
+
+
+def take(rows: Rows, places: np.ndarray) -> Rows:
+    return Rows(rows.codes[:, places], rows.numbers[:, places], None, 0)
+
+
+@dataclass(frozen=True)
+class Split:
+    schema: Schema
+    train: Rows
+    test: Rows
+
+    @classmethod
+    def of(cls, schema: Schema, rows: Rows, seed: int) -> "Split":
+        places = np.arange(rows.codes.shape[1])
+        train, test = train_test_split(places, test_size=0.2, random_state=seed)
+        return cls(schema, take(rows, train), take(rows, test))
+
+    @property
+    def size(self) -> int:
+        return self.train.codes.shape[1]
+
+    def real_sample(self, n: int, seed: int) -> Rows:
+        return take(self.train, np.random.default_rng(seed).permutation(self.size)[:n])
+
+    def release(self, epsilon: float, delta: float = 0.0, method: str = "linked") -> Release:
+        """These tables are public, so no ledger is kept."""
+        settings = Settings(Budget.of(epsilon, delta), method)
+        return measure(CodedCounter(self.train.codes), self.schema, settings)
+
+    def score(self, rows: Rows) -> Score:
+        sizes = [axis.size for axis in layout(self.schema).axes]
+        distances = [total_variation(self.train.codes, rows.codes, sizes, k) for k in (1, 2, 3)]
+        aucs = student_aucs(self.schema, rows, self.test)
+        return Score(*distances, aucs.logistic, aucs.forest, aucs.boosting)
+
+
+def draw(release: Release, n: int, seed: int, model: Model | None = None) -> Rows:
+    """What `cortec decode` gives, read back as any generator's rows would be."""
+    model, rng = model or fit_release(release), np.random.default_rng(seed)
+    batches = typed_rows(release, model, draw_codes(release, model, n, rng, selecting=True), rng)
+    return read_rows(pa.Table.from_batches(batches), release.table_schema)
+
+
+def load(folder: Path, name: str) -> tuple[Schema, Rows]:
+    """NAME.csv or NAME.csv.gz, under the NAME.toml beside it or else ours. A row is a person."""
+    own = folder / f"{name}.toml"
+    document = Schema.load(own if own.exists() else SCHEMAS / f"{name}.toml").model_dump()
+    schema = Schema.from_dict(document | {"privacy": {"max_rows_per_person": 1}})
+    table = next(folder.glob(f"{name.removesuffix('-fixed')}.csv*"))
+    return schema, read_rows(table, schema)

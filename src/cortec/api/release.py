@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Literal
+
+from cortec.api.inputs import SchemaLike, as_schema
+from cortec.curator.ledger import Ledger
+from cortec.curator.settings import Settings
+from cortec.curator.spend import Job, spend
+from cortec.files import PathLike
+from cortec.limits import FLOOR
+from cortec.release.model import Method, Release
+from cortec.tables.source import Data
+
+
+def release(
+    data: Data,
+    schema: SchemaLike,
+    *,
+    epsilon: float,
+    delta: float = 0.0,
+    method: Method = "linked",
+    floor: int = FLOOR,
+    alpha: float | None = None,
+    gamma: float | None = None,
+    output: PathLike | None = None,
+    engine: Literal["duckdb", "spark"] = "duckdb",
+    master: str | None = None,
+) -> Release:
+    """Spend `epsilon` for each person on a release of `data`, and charge it to the ledger.
+
+    Every call spends again. Keep the result, through `output` or `Release.save`.
+    """
+    settings = Settings.of(epsilon, delta, method, floor, alpha, gamma)
+    job = Job(data, as_schema(schema), settings, Ledger.default(), engine, master)
+    return spend(job, None if output is None else Path(output))

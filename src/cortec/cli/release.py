@@ -1,0 +1,98 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cortec.cli.engine import Engine, Master
+from cortec.cli.options import Epsilon, SchemaFile
+from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.settings import Alpha, Delta, Floor, Gamma, Method
+from cortec.errors import CortecError
+from cortec.limits import FLOOR
+
+if TYPE_CHECKING:
+    from cortec.curator.plan import Plan
+
+
+@reads_tables
+def command(
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="DATA", help="The private table. --dry-run does not need it."),
+    ] = None,
+    *,
+    schema: SchemaFile,
+    epsilon: Epsilon,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="The release to write.")
+    ] = None,
+    delta: Delta = 0.0,
+    method: Method = "linked",
+    floor: Floor = FLOOR,
+    alpha: Alpha = None,
+    gamma: Gamma = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan. Read no data and spend nothing.")
+    ] = False,
+    rows: Annotated[
+        int | None, typer.Option(help="With --dry-run: a public guess at the number of rows.")
+    ] = None,
+    engine: Engine = "duckdb",
+    master: Master = None,
+    source: MakeSource,
+) -> None:
+    """Spend privacy budget on a release: one file of noisy counts.
+
+    \b
+    Example:
+      cortec release --schema schema.toml --epsilon 2 --dry-run --rows 20000
+      cortec release patients.csv --schema schema.toml --epsilon 2 -o release.json
+    """
+    if dry_run:
+        from cortec.api.plan import plan
+
+        planned = plan(
+            schema,
+            epsilon=epsilon,
+            rows=rows,
+            delta=delta,
+            method=method,
+            floor=floor,
+            alpha=alpha,
+            gamma=gamma,
+        )
+        _print_plan(planned, assumed=rows is None)
+        return
+    if data is None or output is None:
+        raise CortecError("Name the table, and the release to write with -o. Or add --dry-run.")
+    if rows is not None:
+        raise CortecError("--rows goes with --dry-run. A real release counts its rows, with noise.")
+    from cortec.api.release import release
+
+    made = release(
+        source(data),
+        schema,
+        epsilon=epsilon,
+        delta=delta,
+        method=method,
+        floor=floor,
+        alpha=alpha,
+        gamma=gamma,
+        output=output,
+        engine=engine,
+        master=master,
+    )
+    print(f"{output}: a release at epsilon {made.guarantee.epsilon:g} for each person")
+
+
+def _print_plan(plan: "Plan", *, assumed: bool) -> None:
+    delta = f", delta {plan.delta:g}" if plan.delta else ""
+    guess = " (assumed: give your own guess with --rows)" if assumed else ""
+    print(
+        f"Method {plan.method} at epsilon {plan.epsilon:g}{delta}, for {plan.rows:,} rows{guess}."
+    )
+    print(f"\n{'Spent on':<30}{'Share':>7}{'Mechanisms':>12}{'Noise, in rows':>16}")
+    for step in plan.steps:
+        print(f"{step.purpose:<30}{step.share:>7.1%}{step.mechanisms:>12}{step.noise:>16,.1f}")
+    print("\nNoise is the standard deviation on a typical count, or the scale of a noisy choice.")
+    print("No data was read, and nothing was spent.")

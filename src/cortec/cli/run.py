@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cortec.cli.engine import Engine, Master
+from cortec.cli.options import Epsilon, SchemaFile, Seed
+from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.cli.settings import Alpha, Delta, Draw, Floor, Gamma, Method
+from cortec.limits import FLOOR
+
+if TYPE_CHECKING:
+    from cortec.api.run import Run
+
+
+@reads_tables
+def command(
+    data: Table,
+    *,
+    schema: SchemaFile,
+    epsilon: Epsilon,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
+    ],
+    n: Draw = None,
+    seed: Seed = None,
+    delta: Delta = 0.0,
+    method: Method = "linked",
+    floor: Floor = FLOOR,
+    alpha: Alpha = None,
+    gamma: Gamma = None,
+    engine: Engine = "duckdb",
+    master: Master = None,
+    source: MakeSource,
+) -> None:
+    """Release, review page and synthetic rows, in one go.
+
+    A release already in the folder is reused for free if schema, settings and data all match.
+
+    \b
+    Example:
+      cortec run patients.csv --schema schema.toml --epsilon 2 -n 1000 -o out
+    """
+    from cortec.api.run import run
+
+    result = run(
+        source(data),
+        schema,
+        epsilon=epsilon,
+        output=output,
+        n=n,
+        seed=seed,
+        delta=delta,
+        method=method,
+        floor=floor,
+        alpha=alpha,
+        gamma=gamma,
+        engine=engine,
+        master=master,
+    )
+    print_run(result)
+
+
+def print_run(result: "Run") -> None:
+    print(f"{result.release}: the release{', reused' if result.reused else ''}")
+    print(f"{result.review}: the page for its reviewer")
+    print(f"{result.synthetic}: {result.rows:,} synthetic rows")

@@ -1,0 +1,35 @@
+import typer
+
+from cortec.cli.options import Json, ReleaseFile, print_json
+
+
+def command(release: ReleaseFile, as_json: Json = False) -> None:
+    """Recompute a release's guarantee from the file alone.
+
+    Exits with status 1 if the file does not bear out what it states.
+
+    \b
+    Example:
+      cortec verify release.json
+    """
+    from cortec.api.verify import verify
+    from cortec.release.model import Release
+    from cortec.release.verify import UNPROVABLE
+
+    loaded = Release.load(release)
+    result = verify(loaded)
+    if as_json:
+        print_json(result)
+    elif result.valid:
+        stated = loaded.guarantee
+        delta = f"delta {result.delta:.6g}" if result.delta else "pure (delta 0)"
+        print(f"Verified: epsilon {result.epsilon:.6g} for each person, {delta}.")
+        print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
+        limit = loaded.table_schema.privacy.max_rows_per_person
+        print(f"Rows per person: at most {limit}, {stated.row_limit}.")
+        print(f"Schema: {stated.schema_source}.")
+        print("No file can prove:", *UNPROVABLE, sep="\n  - ")
+    else:
+        print("Rejected:", *result.problems, sep="\n  - ")
+    if not result.valid:
+        raise typer.Exit(1)

@@ -1,0 +1,89 @@
+"""How method `linked` shares its budget out, from the schema and a public number of rows."""
+
+import math
+import os
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from cortec.privacy.allowance import Allowance
+from cortec.schema.axis import Axes, cell_count
+from cortec.schema.resolve import Layout
+
+TOTAL = Fraction(1, 100)
+"""The share of the first table, whose noisy total sets all the others."""
+
+_GRAIN = 10**6
+T = lambda k, d: float(os.environ.get(k, d))
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Parts of the whole budget. With `TOTAL` they sum to one."""
+
+    histograms: Fraction
+    gate: Fraction
+    cohorts: Fraction
+    levels: Fraction
+    named_links: Fraction
+    choosing: Fraction
+    chosen_links: Fraction
+    links: int
+    """How many links to choose."""
+
+
+def linked_shares(layout: Layout, allowance: Allowance, rows: float) -> Shares:
+    links = _affordable_links(layout, allowance, rows)
+    named = len(layout.links)
+    width = max(len(layout.features), 1)
+    # Links measure their columns again, so the more there are, the less histograms need.
+    linking = T("LINK", 0.72) * (links + named) / (links + named + T("HALF", 0.25) * width)
+    cohorts = 0.3 if layout.cohorts else 0.0
+    levels = 0.0 if not layout.target else min(0.08 * len(layout.levels), 0.2) or T("LEVEL", 0.04)
+    chosen = linking * links / (links + named) if links else 0.0
+    weights = [
+        1 - linking,
+        0.02 if layout.cohorts else 0.0,
+        cohorts,
+        levels,
+        linking - chosen,
+        chosen * T("CHOOSE", 0.16),
+        chosen * (1 - T("CHOOSE", 0.16)),
+    ]
+    return Shares(*apportion(1 - TOTAL, [w if w > 1e-9 else 0.0 for w in weights]), links)
+
+
+def _affordable_links(layout: Layout, allowance: Allowance, rows: float) -> int:
+    """Links are added until the next would bring less than the noise that it adds to the rest.
+
+    The strength of the k-th best link falls about as width / k, and its noise grows with k.
+    """
+    sizes = [min(axis.size, 12) for axis in layout.features if axis.size > 1]
+    if len(sizes) < 2:
+        return 0
+    cells = statistics.geometric_mean(sizes) ** 2
+    most = min(math.comb(len(sizes), 2), 4 * len(sizes), 250)
+    links = 0
+    while links < most:
+        noise = cells * allowance.deviation(0.5 / (links + 1)) / rows
+        if noise > T("STR", 0.14) * len(sizes) / (links + 1):
+            break
+        links += 1
+    return links
+
+
+def by_size(total: Fraction, tables: Sequence[Axes], allowance: Allowance) -> list[Fraction]:
+    return by_cells(total, [cell_count(axes) for axes in tables], allowance)
+
+
+def by_cells(total: Fraction, cells: Sequence[float], allowance: Allowance) -> list[Fraction]:
+    """Shares that minimise the summed absolute noise of tables with these numbers of cells."""
+    power = 2 / 3 if allowance.concentrated else 1 / 2
+    return apportion(total, [count**power for count in cells])
+
+
+def apportion(total: Fraction, weights: Sequence[float]) -> list[Fraction]:
+    """Exact parts of `total`, in proportion to `weights`."""
+    whole = [math.ceil(weight / max(weights) * _GRAIN) for weight in weights]
+    return [total * part / sum(whole) for part in whole]

@@ -1,0 +1,113 @@
+"""The two inner loops of selection, compiled. Both lower a weighted distance to target counts."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from cortec.decode.model import Codes, Floats
+
+Ints = NDArray[np.int32]
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def swap_rows(
+    cells: Ints,
+    chosen: Ints,
+    excess: Floats,
+    weight: Floats,
+    squared: bool,
+    seats: Ints,
+    rivals: Ints,
+    taken: NDArray[np.bool_],
+) -> int:
+    """Try pool row `rivals[i]` in place of `chosen[seats[i]]`, and keep each swap that helps.
+
+    `cells[row]` lists the row's cell in every table, and `excess` is count minus target.
+    Returns the number of swaps made.
+    """
+    swaps = 0
+    for turn in range(len(seats)):
+        old, new = chosen[seats[turn]], rivals[turn]
+        if taken[new]:
+            continue
+        change = 0.0
+        for table in range(cells.shape[1]):
+            out, into = cells[old, table], cells[new, table]
+            if out == into:
+                continue
+            if squared:
+                change += weight[out] * (1 - 2 * excess[out]) + weight[into] * (
+                    1 + 2 * excess[into]
+                )
+            else:
+                change += weight[out] * (abs(excess[out] - 1) - abs(excess[out]))
+                change += weight[into] * (abs(excess[into] + 1) - abs(excess[into]))
+        if change < -1e-9:
+            for table in range(cells.shape[1]):
+                excess[cells[old, table]] -= 1
+                excess[cells[new, table]] += 1
+            taken[old], taken[new], chosen[seats[turn]] = False, True, new
+            swaps += 1
+    return swaps
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def revise_column(
+    column: int,
+    codes: Codes,
+    classes: Ints,
+    proposed: Codes,
+    luck: Floats,
+    cliques: Ints,
+    steps: Ints,
+    cells: Ints,
+    log_model: Floats,
+    place_of_bin: Ints,
+    places: Ints,
+    pairs: Floats,
+    singles: Floats,
+    temperature: float,
+) -> None:
+    """One Metropolis step on one column of every row.
+
+    A row takes its `proposed` bin if the gain in log-probability, less the rise in distance over
+    `temperature`, beats its `luck`. `cells[row]` is the row's cell in each clique, and a bin moves
+    it by `steps` in each of `cliques`. `places[row]` is its place on each column's view.
+    `pairs[class, i, j]` and `singles[class, bin]` hold (excess, weight), with everyone as a last
+    class.
+    """
+    everyone = len(singles) - 1
+    for row in range(len(codes)):
+        old, new = codes[row], proposed[row]
+        if old == new:
+            continue
+        gain = -luck[row]
+        for k in range(len(cliques)):
+            cell = cells[row, cliques[k]]
+            gain += log_model[cell + steps[k, new] - steps[k, old]] - log_model[cell]
+        if gain == -np.inf:
+            continue
+        here, there = place_of_bin[old], place_of_bin[new]
+        change = 0.0
+        for group in (classes[row], np.int32(everyone)):
+            change += singles[group, old, 1] * (1 - 2 * singles[group, old, 0])
+            change += singles[group, new, 1] * (1 + 2 * singles[group, new, 0])
+            if here != there:
+                for other in places[row]:
+                    change += pairs[group, here, other, 1] * (1 - 2 * pairs[group, here, other, 0])
+                    change += pairs[group, there, other, 1] * (
+                        1 + 2 * pairs[group, there, other, 0]
+                    )
+        if gain * temperature <= change:
+            continue
+        for k in range(len(cliques)):
+            cells[row, cliques[k]] += steps[k, new] - steps[k, old]
+        for group in (classes[row], np.int32(everyone)):
+            singles[group, old, 0] -= 1
+            singles[group, new, 0] += 1
+            for other in places[row]:
+                pairs[group, here, other, 0] -= 1
+                pairs[group, other, here, 0] -= 1
+                pairs[group, there, other, 0] += 1
+                pairs[group, other, there, 0] += 1
+        codes[row], places[row, column] = new, there

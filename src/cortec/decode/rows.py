@@ -1,0 +1,59 @@
+"""The maximum-entropy decoder: a fitted model in, batches of typed rows out."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cortec.decode.model import Codes, Model
+from cortec.decode.polish import polish
+from cortec.decode.select import select
+from cortec.decode.values import Values
+from cortec.errors import CortecError
+from cortec.limits import MAX_DRAW
+from cortec.release.model import Release
+from cortec.tables.write import typed_batch
+
+MOST_SELECTED = 50_000
+"""Above this many rows, sampling error is far under the noise, and selection is skipped."""
+
+_BATCH_CELLS = 4_000_000
+_POOL_FACTOR = {"paper": 3, "linked": 20}
+_LARGEST_LINKED_POOL = 20_000
+
+
+def check_draw(n: int | None, seed: int | None) -> None:
+    if n is not None and not (isinstance(n, int | np.integer) and 1 <= n <= MAX_DRAW):
+        raise CortecError(f"The number of rows to draw must be from 1 to {MAX_DRAW:,}, not {n}.")
+    if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
+        raise CortecError(f"A seed is a whole number, 0 or more, not {seed}.")
+
+
+def draw_codes(
+    release: Release, model: Model, n: int, rng: np.random.Generator, *, selecting: bool
+) -> Iterator[Codes]:
+    """Exactly n rows of bins, in batches of bounded size."""
+    if selecting and n <= MOST_SELECTED:
+        yield _selected(release, model, n, rng)
+        return
+    batch = _BATCH_CELLS // len(model.tree.layout.axes)
+    for done in range(0, n, batch):
+        yield model.sample(min(batch, n - done), rng)
+
+
+def typed_rows(
+    release: Release, model: Model, batches: Iterable[Codes], rng: np.random.Generator
+) -> Iterator[pa.RecordBatch]:
+    """Rows in the schema's types, with each value drawn inside its bin."""
+    values = Values(model, shaped=release.method == "linked")
+    for codes in batches:
+        yield typed_batch(release.table_schema, codes, values.draw(codes, rng))
+
+
+def _selected(release: Release, model: Model, n: int, rng: np.random.Generator) -> Codes:
+    size = _POOL_FACTOR[release.method] * n
+    if release.method == "linked":
+        size = min(size, max(_LARGEST_LINKED_POOL, 2 * n))
+    pool = model.sample(size, rng)
+    codes = pool[:, select(release, model, pool, n, rng)]
+    return polish(model, codes, rng) if release.method == "linked" else codes

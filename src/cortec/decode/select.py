@@ -1,0 +1,136 @@
+"""Selection: keeping the whole rows of a pool that together match the release best.
+
+This is the paper's Algorithm 2 (rake, sample, refine). The counts to match are the fitted model's,
+which are the released ones made consistent.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.decode.coarsen import pair_views
+from cortec.decode.model import Codes, Floats, Model, ratio, sums
+from cortec.decode.pairs import offsets, pair_matrix
+from cortec.decode.targets import stacks
+from cortec.decode.tree import Index
+from cortec.release.derived import estimates
+from cortec.release.model import Release, contents
+from cortec.schema.axis import Axes, cell_count
+
+HISTOGRAM_WEIGHT = 8.0
+_MOST_ENTRIES = 2e7  # pool rows times tables
+_WORK = 1.5e8  # cells compared while swapping
+_RAKES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Goal:
+    cells: Index
+    """Each pool row's cell."""
+    shares: Floats
+    weight: float
+
+
+def cell_weights(target: Floats) -> Floats:
+    """Between equal weights, which neglect small cells, and chi-square's, which chase them."""
+    return 1 / np.sqrt(target + 1)
+
+
+def row_cells(codes: Codes, axes: Axes) -> Index:
+    cells = np.zeros(codes.shape[1], dtype=np.intp)
+    for axis in axes:
+        cells = cells * axis.size + np.asarray(axis.group_of)[codes[axis.column]]
+    return cells
+
+
+def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.Generator) -> Index:
+    """The places of exactly n different rows of `pool`, in random order."""
+    from cortec.decode.kernels import swap_rows
+
+    size, linked = pool.shape[1], release.method == "linked"
+    if size < n:
+        raise ValueError("the pool must hold at least n rows")
+    goals = _released_goals(release, model, pool)
+    classes = row_cells(pool, model.tree.layout.outcome)
+    chosen = _rake_and_sample(goals, classes, n, rng).astype(np.int32)
+    if linked:
+        goals += _pair_goals(model, pool)
+    starts = np.cumsum([0, *(len(goal.shares) for goal in goals)])
+    cells = np.empty((size, len(goals)), dtype=np.int32)
+    for place, goal in enumerate(goals):
+        cells[:, place] = goal.cells + starts[place]
+    target = n * np.concatenate([goal.shares for goal in goals])
+    weight = np.repeat([goal.weight for goal in goals], np.diff(starts)) * cell_weights(target)
+    excess = np.bincount(cells[chosen].ravel(), minlength=len(target)) - target
+    taken = np.zeros(size, dtype=np.bool_)
+    taken[chosen] = True
+    for _ in range(int(np.clip(_WORK / (size * len(goals)), 3, 300))):
+        seats, rivals = _proposals(pool, classes, chosen, rng)
+        swap_rows(cells, chosen, excess, weight, linked, seats, rivals, taken)
+    return rng.permutation(chosen).astype(np.intp)
+
+
+def _released_goals(release: Release, model: Model, pool: Codes) -> list[_Goal]:
+    layout = model.tree.layout
+    goals = [
+        _Goal(stack.index()[row_cells(pool, stack.scope)], model.marginal(stack.view(model)), 1.0)
+        for stack in stacks(estimates(contents(release).tables))
+    ]
+    whole = [(axis, *layout.outcome) for axis in layout.features] + [layout.outcome]
+    weight = HISTOGRAM_WEIGHT if release.method == "linked" else 1.0
+    return goals + [_Goal(row_cells(pool, a), model.table(a).ravel(), weight) for a in whole]
+
+
+def _pair_goals(model: Model, pool: Codes) -> list[_Goal]:
+    """Every pair of columns by outcome, unless the table is too wide for that."""
+    outcome, width = model.tree.layout.outcome, len(model.tree.layout.features)
+    if pool.shape[1] * width**2 / 2 > _MOST_ENTRIES:
+        return []
+    views = pair_views(model, 0.0)
+    matrix, start = pair_matrix(model, views), offsets(views)
+    goals = []
+    for a, b in itertools.combinations(range(len(views)), 2):
+        block = matrix[:, start[a] : start[a + 1], start[b] : start[b + 1]]
+        cells = row_cells(pool, (*outcome, views[a], views[b]))
+        goals.append(_Goal(cells, block.ravel(), 1.0))
+        if outcome and pool.shape[1] * width**2 <= _MOST_ENTRIES:
+            goals.append(_Goal(cells % cell_count((views[a], views[b])), block.sum(0).ravel(), 1.0))
+    return goals
+
+
+def _rake_and_sample(goals: list[_Goal], classes: Index, n: int, rng: np.random.Generator) -> Index:
+    """A systematic sample under inclusion weights raked to every goal. None may pass one."""
+    weights = np.full(len(classes), n / len(classes))
+    for _ in range(_RAKES):
+        for goal in goals:
+            now = sums(goal.cells, weights, len(goal.shares))
+            # A pool can lack cells that the goals want, so no one step may empty the others.
+            weights *= np.clip(ratio(n * goal.shares, now), 0.1, 10)[goal.cells]
+        weights = _capped(weights, n)
+    order = np.lexsort((rng.random(len(classes)), classes))
+    picked = np.diff(np.floor(np.cumsum(weights[order]) + rng.random()), prepend=0) > 0
+    # Rounding error can pick one row too few or too many.
+    return order[np.argsort(~picked, kind="stable")[:n]]
+
+
+def _capped(weights: Floats, n: int) -> Floats:
+    """Weights scaled to sum to n, with those that would pass one held at one."""
+    weights = np.maximum(weights / weights.max(), 1e-12)
+    falling = np.sort(weights)[::-1]
+    factors = (n - np.arange(n)) / np.cumsum(falling[::-1])[::-1][:n]
+    return np.minimum(weights * factors[np.argmax(factors * falling[:n] <= 1 + 1e-12)], 1.0)
+
+
+def _proposals(
+    pool: Codes, classes: Index, chosen: NDArray[np.int32], rng: np.random.Generator
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Pair each pool row with a chosen row that resembles it, since a near swap disturbs least."""
+    key = classes.astype(np.int64) if rng.random() < 0.9 else np.zeros(len(classes), np.int64)
+    for column in rng.permutation(len(pool))[: rng.integers(2, 9)]:
+        key = key * 61 + pool[column]
+    seats = np.argsort(key[chosen], kind="stable")
+    near = np.searchsorted(key[chosen][seats], key) + rng.integers(-2, 3, len(key))
+    rivals = rng.permutation(len(key))
+    return seats[np.clip(near, 0, len(seats) - 1)][rivals].astype(np.int32), rivals.astype(np.int32)

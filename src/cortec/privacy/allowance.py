@@ -1,0 +1,38 @@
+"""One release's budget, and the noise that a share of it buys."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from cortec.privacy import mechanisms
+from cortec.privacy.budget import Budget
+from cortec.privacy.noise import Distribution, Noise, nominal
+
+
+@dataclass(frozen=True)
+class Allowance:
+    total: Fraction
+    """An epsilon, or a rho if `concentrated`."""
+    concentrated: bool
+    rows_per_person: int
+
+    @classmethod
+    def of(cls, budget: Budget, rows_per_person: int) -> "Allowance":
+        if budget.delta:
+            return cls(mechanisms.rho_within(budget), True, rows_per_person)
+        return cls(budget.epsilon, False, rows_per_person)
+
+    def for_counts(self, share: Fraction) -> Noise:
+        return mechanisms.calibrate(self._on_counts, share * self.total, self.rows_per_person)
+
+    def for_max(self, share: Fraction) -> Noise:
+        kind: Distribution = "gumbel" if self.concentrated else "exponential"
+        return mechanisms.calibrate(kind, share * self.total, self.rows_per_person)
+
+    def deviation(self, share: float | Fraction) -> float:
+        """For planning: the standard deviation of the noise on a count, at this share."""
+        cost = Fraction(share) * self.total
+        return float(nominal(self._on_counts, cost, self.rows_per_person).variance ** 0.5)
+
+    @property
+    def _on_counts(self) -> Distribution:
+        return "discrete_gaussian" if self.concentrated else "discrete_laplace"

@@ -1,0 +1,130 @@
+"""Recomputing a release's guarantee from its noise scales and its schema alone."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from cortec.errors import quoted
+from cortec.privacy.budget import Budget, compose, exact
+from cortec.release.contents import ALL_ROWS, Contents, Part
+from cortec.release.derived import lost_cells
+from cortec.release.guarantee import discovery_cost, guarantee_for
+from cortec.release.mechanism import EVERYONE
+from cortec.release.model import Release, contents
+from cortec.schema.axis import Axes
+
+UNPROVABLE = (
+    "that the noise was really drawn at these scales",
+    "that the list of mechanisms is complete",
+    "that no person has more rows than the limit",
+    "that the schema was fixed without reading the table, or cost what it states",
+)
+
+_ROUNDING = 1e-9  # scales are rounded up, so the true cost may lie this far under the stated one
+
+
+@dataclass(frozen=True)
+class Verification:
+    valid: bool
+    epsilon: float
+    """Recomputed from the scales, for each person, with what discovering the schema spent."""
+    delta: float
+    problems: tuple[str, ...]
+
+
+def check_release(release: Release) -> Verification:
+    stated, schema = release.guarantee, release.table_schema
+    problems = list(_mispriced(release))
+    # Loading has already shown from the schema that no two cohorts share a cell.
+    cost = compose(
+        (None if each.covers == EVERYONE else each.covers, each.noise.cost)
+        for each in release.mechanisms
+    )
+    inherited = discovery_cost(schema)
+    delta = exact(stated.delta) - inherited.delta
+    if stated.rho is None:
+        own = Budget(cost)
+    elif delta > 0 and 1e-20 < cost < 1e12:
+        from cortec.privacy.mechanisms import epsilon_of
+
+        own = Budget(epsilon_of(cost, delta), delta)
+    else:
+        own = Budget(cost)
+        problems.append("It uses zCDP, and its delta or its rho is out of range.")
+    total = own + inherited
+    for name, found, claimed in (
+        ("epsilon", total.epsilon, exact(stated.epsilon)),
+        ("delta", total.delta, exact(stated.delta)),
+        ("rho", cost, cost if stated.rho is None else Fraction(stated.rho)),
+    ):
+        if found > claimed:
+            problems.append(
+                f"It states {name} {float(claimed):.10g}, but its scales give {float(found):.10g}."
+            )
+        elif not math.isclose(found, claimed, rel_tol=_ROUNDING):
+            problems.append(
+                f"It states {name} {float(claimed):.10g}, but its mechanisms account for only "
+                f"{float(found):.10g}: one is missing from the list, or a figure was edited."
+            )
+    expected = guarantee_for(schema, Budget(Fraction(1)), None)
+    if (stated.row_limit, stated.schema_source) != (expected.row_limit, expected.schema_source):
+        problems.append("What it says of the row limit or the schema's source is not the schema's.")
+    problems += _missing(release, contents(release))
+    return Verification(not problems, float(total.epsilon), float(total.delta), tuple(problems))
+
+
+def _mispriced(release: Release) -> Iterator[str]:
+    rows = release.table_schema.privacy.max_rows_per_person
+    concentrated = release.guarantee.rho is not None
+    for number, mechanism in enumerate(release.mechanisms, 1):
+        noise = mechanism.noise
+        stated, unused = (mechanism.epsilon, mechanism.rho)[:: -1 if concentrated else 1]
+        if noise.sensitivity != rows:
+            yield f"Mechanism {number} allows for {noise.sensitivity} rows a person, not {rows}."
+        elif noise.concentrated != concentrated or stated is None or unused is not None:
+            yield f"Mechanism {number} mixes pure epsilon with zCDP."
+        elif not math.isclose(stated, noise.cost, rel_tol=_ROUNDING):
+            yield (
+                f"Mechanism {number} states a cost of {stated:.10g}, but its scale of "
+                f"{noise.scale:.10g} gives {float(noise.cost):.10g}."
+            )
+
+
+def _missing(release: Release, held: Contents) -> Iterator[str]:
+    layout, linked = held.layout, release.method == "linked"
+    have = {(table.purpose, table.part, table.axes) for table in held.tables}
+
+    def lacks(purpose: str, axes: Axes, part: Part = ALL_ROWS) -> Iterator[str]:
+        if (purpose, part, axes) not in have:
+            over = " by ".join(quoted(axis.name) for axis in axes) or "all rows"
+            yield f"The workload needs a {purpose} table of {over} for {quoted(part.name)}."
+
+    if linked:
+        yield from lacks("total", ())
+    gates = [table for table in held.tables if table.purpose == "gate"]
+    if held.cohort_axes or not (linked or gates):
+        yield from lacks("gate", held.cohort_axes)
+    if linked and lost_cells(held):
+        yield "Some cells of the cohort rule are in no cohort."
+    for gate in gates if held.cohort_axes else ():
+        kept = {part.cells[0] for part in held.cohorts if len(part.cells) == 1}
+        if any(size >= held.floor and c not in kept for c, size in enumerate(gate.counts.flat)):
+            yield "A cohort clears the floor in its gate, but is not in the workload."
+    for part in dict.fromkeys((*held.cohorts, ALL_ROWS) if linked else held.cohorts):
+        if not linked and layout.target:
+            yield from lacks("balance", layout.outcome, part)
+        for axis in layout.features:
+            if linked or ("histogram", part, (axis,)) not in have:
+                yield from lacks("histogram", (axis, *layout.outcome), part)
+    if layout.target and not held.levels:
+        yield "The workload has no level of outcome rates."
+    for level in dict.fromkeys((*held.levels, *layout.levels)) if layout.target else ():
+        if linked or layout.target.size == 1:
+            yield from lacks("level", (*level, layout.target))
+        else:
+            yield from lacks("level_sizes", level)
+            yield from lacks("level_positives", (*level, layout.target))
+    named = [(*link, *layout.outcome) for link in layout.links] if linked else []
+    for link in dict.fromkeys((*held.links, *named)):
+        yield from lacks("link", link)
