@@ -21,14 +21,17 @@ MAX_VALUES = 60  # of a category. At this many, the most columns still fit the l
 MAX_LENGTH = 200  # of a category's value; anything longer is prose
 MAX_TICK = 5 * 10**14  # leaves room to round an edge outwards within 15 digits
 
-_CODE_WORDS = {"id", "uuid", "guid", "key", "mrn", "ssn", "seqn", "nbr", "zip", "postcode", "code"}
+_CODE_WORDS = {
+    *("#", "id", "uuid", "guid", "key", "mrn", "ssn", "seqn", "nbr", "row", "rownames", "unnamed"),
+    *("code", "zip", "zipcode", "postcode", "phone"),
+}
 _EVENTS = {"1", "yes", "y", "true", "t", "positive"}
 
 
 def named_like_a_code(name: str) -> bool:
     """Whether the header says that this column's numbers are labels rather than amounts."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    return bool(words) and words[-1].lower() in _CODE_WORDS | {"zipcode", "phone"}
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
+    return bool(words) and words[-1].lower() in _CODE_WORDS
 
 
 def ticks_of(numbers: NDArray[np.float64], places: int) -> NDArray[np.int64]:
@@ -38,7 +41,7 @@ def ticks_of(numbers: NDArray[np.float64], places: int) -> NDArray[np.int64]:
     return ticks
 
 
-def ranged(kind: str, cuts: Sequence[int], places: int = 0, **keys: object) -> Column:
+def ranged(kind: str, cuts: Sequence[int], places: int, **keys: object) -> Column:
     """A column of numbers or dates from cuts in ticks, the last of which lies above the top bin."""
     ticks = [*cuts[:-1], cuts[-1] - 1]
     if kind == "date":

@@ -24,7 +24,7 @@ from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST
 from cortec.curator.draft.zoom import date_grid, number_grid, zoom
 from cortec.schema.column import Column
 
-_PRESENT = 6  # times the noise's scale. A kind that no cell has passes once in 800 times.
+_PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.
 _MORE = "Declare it from a codebook, which is free."
 _GAPS = {"nullable": True, "missing": MISSING_AMONG_NUMBERS}
 _ABSENT = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
@@ -83,12 +83,12 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
     )
     if cuts is None:
         return _lost(name)
-    return Entry(name, ranged("date", cuts, format=format, **_GAPS))
+    return Entry(name, ranged("date", cuts, 0, format=format, **_GAPS))
 
 
 def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
     counts = kinds.counts[Kind.NUMBER :]
-    present = np.flatnonzero(counts > max(_PRESENT * kinds.scale, counts.max() / 50))
+    present = np.flatnonzero(counts > max(1.5 * _PRESENT * kinds.scale, counts.max() / 50))
     places = PLACES[max(present, default=counts.argmax())]
     cuts = zoom(
         lambda grid: questions.numbers(grid, places),
@@ -98,6 +98,8 @@ def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
     )
     if cuts is None:
         return _lost(name)
+    if cuts[-1] - cuts[-2] >= 10:  # a wide last bin may as well end on its round cut
+        cuts[-1] += 1
     column = ranged("real", cuts, places, **_GAPS)
     return Entry(name, column, positive="1" if column.labels[:-1] == ("0", "1") else None)
 

@@ -37,7 +37,7 @@ def document(preface: str, subject: Subject, origin: Origin, entries: Sequence[E
     target = next((e for e in entries if e.name == subject.target and e.column), None)
     blocks = [
         comment(preface),
-        opening(subject.name, target and target.name, target and target.positive),
+        opening(subject.name, *((target.name, target.positive) if target else (None, None))),
         privacy(subject),
         ["[origin]", *_pairs(origin.model_dump(exclude_defaults=True).items())],
     ]

@@ -17,10 +17,11 @@ Ticks = NDArray[np.int64]
 Marks = Callable[[int], Iterator[tuple[int, int]]]
 """The round ticks at or below a tick and at or above it, from the roundest pair to the tick."""
 
-BINS = 8
 SINGLE_VALUES = 13  # a range of at most so many ticks gets a bin for each: months, scores of 0-10
 COMMON = 0.15  # a value with this share of the rows gets a bin of its own
 _COMMON_AT_AN_END = 0.02
+_BINS = 8
+_MOST_BINS = 10
 _TAIL_CUTS = 3
 
 
@@ -49,15 +50,29 @@ def choose_cuts(ticks: Ticks, counts: Ticks, marks: Marks) -> list[int]:
     low, high = int(ticks[0]), int(ticks[-1])
     if high - low < SINGLE_VALUES:
         return list(range(low, high + 2))
-    rows = int(counts.sum())
     common = _common(ticks, counts)
     singles = {*ticks[common].tolist(), *(ticks[common] + 1).tolist()}
     if common.all():
         return sorted(singles)
-    ticks, counts = ticks[~common], counts[~common]
+    rest = int(counts[~common].sum())
+    bins = min(bins_for(rest / counts.sum()), max(2, rest // 10))
+    # Common values and tails take their bins from the bulk, down to four.
+    while True:
+        cuts = _spread(ticks[~common], counts[~common], bins, singles, marks)
+        if len(cuts) - 1 <= _MOST_BINS or bins <= 4:
+            return cuts
+        bins -= 1
+
+
+def bins_for(share: float) -> int:
+    """How many bins the rows get that no common value holds, given their share of the column."""
+    return min(_BINS, max(3, round(_BINS * share) + 1))
+
+
+def _spread(ticks: Ticks, counts: Ticks, bins: int, singles: set[int], marks: Marks) -> list[int]:
+    """About `bins` bins of similar mass, with short tails, around the bins cut by `singles`."""
     low, high, rest = int(ticks[0]), int(ticks[-1]), int(counts.sum())
     cuts = {low, high + 1, *(cut for cut in singles if low < cut <= high)}
-    bins = min(BINS, max(2, rest // 10), max(3, round(BINS * rest / rows) + 1))
     for start, stop in pairwise(sorted(cuts)):
         inside = (ticks >= start) & (ticks < stop)
         pieces = round(bins * counts[inside].sum() / rest)
@@ -65,7 +80,7 @@ def choose_cuts(ticks: Ticks, counts: Ticks, marks: Marks) -> list[int]:
             cuts |= _cut_near(ticks[inside], counts[inside], piece / pieces, 0.3 / pieces, marks)
     # Tails are judged against the bulk: one wild value would inflate a standard deviation.
     middle = ticks[np.searchsorted(np.cumsum(counts), rest / 2)]
-    tolerance = 0.02 * float(np.abs(ticks - middle) @ counts.astype(float))
+    tolerance = 0.03 * float(np.abs(ticks - middle) @ counts.astype(float))
     ordered = sorted(cuts)
     for side in (1, -1):
         ordered = _shorten_tail(ordered, ticks, counts, side, tolerance, marks)

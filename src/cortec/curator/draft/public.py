@@ -25,7 +25,10 @@ from cortec.curator.draft.columns import (
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, date_marks, number_marks
 from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST, Tally
+from cortec.errors import quoted
+from cortec.progress import log
 from cortec.schema.column import Column
+from cortec.tables.header import listed
 from cortec.tables.matching import Flag, Matcher
 
 _FEW_ROWS = 20  # below this, values that never repeat say nothing about a column
@@ -76,7 +79,9 @@ def _dates(name: str, tally: Tally) -> Entry | None:
     )
     words = filled.where(~read).texts.to_pylist()
     gaps = _gaps(tally, (*MISSING_AMONG_NUMBERS, "0000-00-00", *words))
-    return Entry(name, ranged("date", cuts, format=format, **gaps), _words_note(words, "dates"))
+    return Entry(
+        name, ranged("date", cuts, 0, format=format, **gaps), _words_note(name, words, "dates")
+    )
 
 
 def _numbers(name: str, tally: Tally, target: bool) -> Entry | None:
@@ -101,7 +106,7 @@ def _numbers(name: str, tally: Tally, target: bool) -> Entry | None:
     words = filled.where(unread).texts.to_pylist()
     gaps = _gaps(tally, (*MISSING_AMONG_NUMBERS, *words))
     column = ranged("integer" if whole else "real", cuts, places, **gaps)
-    note = _words_note(words, "numbers")
+    note = _words_note(name, words, "numbers")
     if beyond := int(held[(distinct < column.cuts[0]) | (distinct > column.cuts[-1])].sum()):
         note += (
             f"Values run from {distinct[0]:.10g} to {distinct[-1]:.10g}. The {beyond:,} beyond the "
@@ -115,11 +120,17 @@ def _few_words(filled: Tally, unread: NDArray[np.bool_]) -> bool:
     words = int(unread.sum())
     if words > _MOST_WORDS or (words and len(unread) <= 10 + 10 * words):
         return False
-    return all(len(word) <= MAX_LENGTH for word in filled.where(unread).texts.to_pylist())
+    texts = filled.where(unread).texts.to_pylist()
+    # Many words with digits in them are codes, such as V57 among diagnoses.
+    coded = sum(any(map(str.isdigit, text)) for text in texts)
+    return coded <= 3 and all(len(text) <= MAX_LENGTH for text in texts)
 
 
-def _words_note(words: list[str], kind: str) -> str:
-    return f"Check `missing`: it takes every cell that is not one of the {kind}.\n" if words else ""
+def _words_note(name: str, words: list[str], kind: str) -> str:
+    if not words:
+        return ""
+    log.warning(f"Column {quoted(name)} holds {kind}, so {listed(words)} will count as missing.")
+    return f"Check `missing`: it takes every cell that is not one of the {kind}.\n"
 
 
 def _looks_like_a_serial_number(distinct: NDArray[np.float64], held: NDArray[np.int64]) -> bool:

@@ -120,9 +120,9 @@ class Questions:
 def _kinds(tally: Tally) -> NDArray[np.int64]:
     plain, day, month = (~np.isnan(tally.days(f)) for f in (None, DAY_FIRST, MONTH_FIRST))
     sizes = np.abs(np.clip(np.nan_to_num(tally.numbers), -MAX_TICK, MAX_TICK))
-    # Places suffice if the number is written with no more, or if they give it four digits.
+    # Places suffice if the number is written with no more, or if they give it five digits.
     enough = [
-        np.isclose(scaled, scaled.round(), 1e-7, 0) | ((scaled >= 1_000) & (places >= 2))
+        np.isclose(scaled, scaled.round(), 1e-7, 0) | ((scaled >= 10_000) & (places >= 2))
         for places in PLACES
         for scaled in [sizes * 10**places]
     ]

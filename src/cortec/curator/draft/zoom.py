@@ -12,14 +12,15 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.curator.draft.edges import BINS, COMMON, SINGLE_VALUES, Marks, roundest
+from cortec.curator.draft.edges import COMMON, SINGLE_VALUES, Marks, bins_for, roundest
 from cortec.curator.draft.questions import Answer
 from cortec.schema.column import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
-_SURE = 14
+_SURE = 9
 _LIKELY = 3.5
-_A_PIECE = 10
+_WORTH_KEEPING = 1.5
+_A_PIECE = 7
 _MOST_PIECES = 20
 
 
@@ -38,7 +39,7 @@ def date_grid() -> list[int]:
 def zoom(
     ask: Callable[[Sequence[int]], Answer], rounds: int, grid: list[int], marks: Marks
 ) -> list[int] | None:
-    """Cuts as `choose_cuts` gives them, or None if no cell stands out from the noise."""
+    """Cuts as `choose_cuts` gives them, or None if under two bins stand out from the noise."""
     answer = ask(grid)
     sure = np.flatnonzero(answer.counts > _SURE * answer.scale)
     if not len(sure):
@@ -50,18 +51,24 @@ def zoom(
         first -= 1
     while last + 1 < len(likely) and likely[last + 1]:
         last += 1
-    grid, counts = grid[first : last + 2], answer.counts[first : last + 1]
+    # A run of cells that look empty becomes one, so that a gap does not hide what lies beyond.
+    starts = [cell for cell in range(first, last + 1) if likely[cell] or likely[cell - 1]]
+    grid = [*(grid[cell] for cell in starts), grid[last + 1]]
+    counts = answer.counts[starts]
     for _ in range(rounds - 1):
         grid = _split(grid, counts / answer.scale, marks)
         answer = ask(grid)
         grid, counts = _trimmed(grid, answer)
-    return _merged(grid, np.where(counts > 2 * answer.scale, counts, 0))
+    cuts = _merged(grid, np.where(counts > _WORTH_KEEPING * answer.scale, counts, 0))
+    return cuts if len(cuts) > 2 else None
 
 
 def _split(grid: list[int], strengths: NDArray[np.float64], marks: Marks) -> list[int]:
     cuts = set(grid)
     for (start, stop), strength in zip(pairwise(grid), strengths, strict=True):
-        pieces = int(min(strength / _A_PIECE, _MOST_PIECES, stop - start))
+        # The end cells say where the values stop, which is worth a weaker count.
+        outer = strength > _LIKELY and (start == grid[0] or stop == grid[-1])
+        pieces = int(min(max(strength / _A_PIECE, 3 * outer), _MOST_PIECES, stop - start))
         for piece in range(1, pieces):
             near = start + (stop - start) * piece // pieces
             slack = (stop - start) // (2 * pieces)
@@ -70,13 +77,11 @@ def _split(grid: list[int], strengths: NDArray[np.float64], marks: Marks) -> lis
 
 
 def _trimmed(grid: list[int], answer: Answer) -> tuple[list[int], NDArray[np.int64]]:
-    """Drop cells from each end for as long as, together, they could well be empty."""
+    """The run of cells around the fullest one that most outweighs what noise would put there."""
     counts = answer.counts
-    bar = _LIKELY * answer.scale * np.sqrt(np.arange(1, len(counts) + 1))
-    below, above = (np.flatnonzero(np.cumsum(run) > bar) for run in (counts, counts[::-1]))
-    if not len(below) or not len(above):
-        return grid, counts
-    first, last = sorted((int(below[0]), len(counts) - 1 - int(above[0])))
+    gain, peak = counts - _WORTH_KEEPING * answer.scale, int(counts.argmax())
+    first = peak - int(np.cumsum(gain[peak::-1]).argmax())
+    last = peak + int(np.cumsum(gain[peak:]).argmax())
     return grid[first : last + 2], counts[first : last + 1]
 
 
@@ -91,7 +96,7 @@ def _merged(grid: list[int], counts: NDArray[np.int64]) -> list[int]:
             cuts |= {start, stop}
             rest[cell] = 0
     if rest.any():
-        bins = min(BINS, max(3, round(BINS * rest.sum() / counts.sum()) + 1))
+        bins = bins_for(rest.sum() / counts.sum())
         below = np.cumsum(rest) / rest.sum()
         # One cut more near the top keeps a long tail from widening a bin that holds many rows.
         for share in (*(np.arange(1, bins) / bins), 1 - 1 / (4 * bins)):
