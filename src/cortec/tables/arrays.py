@@ -22,10 +22,11 @@ def from_numpy(values: NDArray[Any], absent: NDArray[np.bool_] | None = None) ->
     )
 
 
-def from_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+def from_texts(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [text.encode(errors="replace") if text else b"" for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    validity = _bits(np.array([text is not None for text in texts])) if None in texts else None
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from cortec.tables.arrays import from_numpy, from_texts, holds_byte, text_scalar, to_numpy
 
 
-def as_text(cells: pa.Array) -> pa.Array:
+def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
     """Trimmed strings, empty for nulls and NaN. Whole numbers have no point, and dates are ISO.
 
+    Typed numbers are spelled with the `decimal` mark, so that they read back unchanged.
     Raises `pyarrow.ArrowException` for cells that have no text, such as lists.
     """
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        texts = as_text(cells.dictionary).take(cells.indices)
+        texts = as_text(cells.dictionary, decimal).take(cells.indices)
     elif isinstance(kind, pa.BaseExtensionType):
         texts = _extension_text(cells)
     elif pa.types.is_floating(kind):
@@ -30,15 +31,19 @@ def as_text(cells: pa.Array) -> pa.Array:
         texts = cells.cast(pa.string())
     else:
         texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    if decimal == "," and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+        texts = pc.replace_substring(texts, ".", ",")
     return pc.coalesce(texts, text_scalar("")) if texts.null_count else texts
 
 
-def distinct(cells: pa.Array) -> tuple[pa.Array, NDArray[np.integer]]:
+def distinct(cells: pa.Array, decimal: str | None = None) -> tuple[pa.Array, NDArray[np.integer]]:
     """Texts, and for each cell the place of its own. Some texts may repeat or go unused."""
     if not pa.types.is_dictionary(cells.type):
-        hashable = cells.type.num_fields == 0 and not isinstance(cells.type, pa.BaseExtensionType)
-        cells = (cells if hashable else as_text(cells)).dictionary_encode()
-    texts = as_text(cells.dictionary)
+        quick = pa.types.is_primitive(cells.type) or cells.type in (pa.string(), pa.large_string())
+        cells = (cells if quick else as_text(cells, decimal)).dictionary_encode()
+    elif len(cells.dictionary) > len(cells):  # shared by many batches, and mostly unused in each
+        return distinct(cells.dictionary_decode(), decimal)
+    texts = as_text(cells.dictionary, decimal)
     if not cells.indices.null_count:
         return texts, to_numpy(cells.indices)
     places = to_numpy(cells.indices.cast(pa.int32()), len(texts))
@@ -53,6 +58,15 @@ def identifiers(cells: pa.Array) -> pa.Array:
     if holds_byte(texts, b"."):
         return pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     return texts
+
+
+def is_blank(texts: pa.Array) -> NDArray[np.bool_]:
+    """Which texts are null, empty or all space."""
+    return is_empty(texts) | to_numpy(pc.utf8_is_space(texts))
+
+
+def is_empty(texts: pa.Array) -> NDArray[np.bool_]:
+    return ~to_numpy(pc.binary_length(texts)).astype(bool)
 
 
 def wall_clock(moments: pa.Array) -> pa.Array:

@@ -2,22 +2,22 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, to_numpy
-from cortec.tables.cells import as_text, identifiers
+from cortec.tables.cells import as_text, identifiers, is_empty
 from cortec.tables.findings import EXAMPLES, Findings, Problem, Sighting
-from cortec.tables.header import locate, wanted_columns
+from cortec.tables.header import search, wanted_columns
 from cortec.tables.matching import Flag, Matched, Matcher
 from cortec.tables.numbers import Mark
 from cortec.tables.raw import Piece, RawTable, RowNumbers, pieces
@@ -25,7 +25,8 @@ from cortec.tables.source import Data, as_source, open_table
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
-_MAX_WORKERS = 8  # one reader cannot feed more
+_MAX_WORKERS = 4  # one reader cannot feed more
+_ROWS_CHECKED = 1_000_000  # of a table that is already refused for its header
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,7 @@ class Coder:
             try:
                 if i == len(self._matchers):
                     people = identifiers(cells)
-                    empty = to_numpy(pc.binary_length(people)) == 0
-                    notes.add(name, _flagged(people, empty * Flag.NO_PERSON))
+                    notes.add(name, _flagged(people, is_empty(people) * Flag.NO_PERSON))
                     continue
                 matched = self._matchers[i].match(cells)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
@@ -92,23 +92,44 @@ def coded_batches(
     """Code a whole table in order, on several cores. Problems are raised after the last batch."""
     source = as_source(data)
     coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers)
-    findings = Findings()
     with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
-        for coded in _coded(table, coder):
-            findings.merge(coded.findings)
-            advance(coded.findings.rows)
-            yield coded
+        found, faults = search(table.header, coder.columns, table.name)
+        findings = Findings(faults=faults)
+        try:
+            if faults:
+                _check_rest(table, found, schema, source.decimal, findings)
+            else:
+                for coded in _coded(pieces(table, list(found.values())), coder):
+                    findings.merge(coded.findings)
+                    advance(coded.findings.rows)
+                    yield coded
+        except CortecError as error:
+            findings.faults.append(str(error))
     findings.report(table.name, strict=strict)
 
 
-def _coded(table: RawTable, coder: Coder) -> Iterator[Coded]:
+def _check_rest(
+    table: RawTable, found: Mapping[str, str], schema: Schema, decimal: str | None, into: Findings
+) -> None:
+    """Look through the columns that a table does have, so that one message lists all to mend."""
+    columns = {name: column for name, column in schema.columns.items() if name in found}
+    if not columns:
+        return
+    coder = Coder(schema.model_copy(update={"columns": columns}), decimal=decimal, person=False)
+    for coded in _coded(pieces(table, [found[name] for name in columns]), coder):
+        into.merge(coded.findings)
+        if into.rows >= _ROWS_CHECKED:
+            into.faults.append(f"Only the first {into.rows:,} rows were checked.")
+            return
+
+
+def _coded(stream: Iterator[Piece], coder: Coder) -> Iterator[Coded]:
     """One thread reads, a few batches ahead, while others code what it has read."""
-    stream = pieces(table, locate(table.header, coder.columns, table.name))
     workers = min(os.cpu_count() or 1, _MAX_WORKERS)
 
     def code(read: Future[Piece | None]) -> Coded | None:
         piece = read.result()
-        return piece and coder.code(piece.batch, piece.rows, piece.file)
+        return None if piece is None else coder.code(piece.batch, piece.rows, piece.file)
 
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as coders:
         ahead: deque[Future[Coded | None]] = deque()

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
@@ -16,10 +17,8 @@ from cortec.tables.arrays import holds_byte, to_numpy
 
 Years = tuple[int, int]
 
-_ENGLISH = (
-    "january february march april may june july august september october november december"
-).split()
-_MONTHS = {name[:cut]: n for n, name in enumerate(_ENGLISH, 1) for cut in (3, None)} | {"sept": 9}
+_ENGLISH = "january february march april may june july august september october november december"
+_MONTHS = {name[:cut]: n for n, name in enumerate(_ENGLISH.split(), 1) for cut in (3, 4, None)}
 _TIME = (
     r"(?i)(?:T|:|,? +(?:at )?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?"
     r" ?(?:[ap]\.?m\.?)? ?(?:Z|UTC|GMT)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?$"
@@ -58,16 +57,14 @@ def readings(text: str, format: str | None = None, years: Years = _USUAL_YEARS) 
     if len(text) > 100:
         return ()
     text = re.sub(_TIME, "", text)
-    if (iso := _ISO.fullmatch(text)) and (found := _dates(*iso.groups(), years=years)):
+    if (iso := _ISO.fullmatch(text)) and (found := _dates(iso.groups(), years)):
         return found
     if format:
         with suppress(ValueError, re.error):
             day = datetime.strptime(text, _TIME_FORMAT.sub("", format)).date()
-            return (
-                _dates(f"{day:%y}", f"{day:%m}", f"{day:%d}", years) if "%y" in format else (day,)
-            )
+            return _dates(f"{day:%y %m %d}".split(), years) if "%y" in format else (day,)
     if compact := _COMPACT.fullmatch(text):
-        return _dates(*compact.groups(), years=years) if _order(format) in ("", "ymd") else ()
+        return _dates(compact.groups(), years) if _order(format) in ("", "ymd") else ()
     spelled = _PARTS.fullmatch(_WEEKDAY.sub("", text.lower()))
     if spelled is None:
         return ()
@@ -75,7 +72,7 @@ def readings(text: str, format: str | None = None, years: Years = _USUAL_YEARS) 
     dates = (
         day
         for order in _orders(parts, spelled[2], _order(format))
-        for day in _dates(*(parts[order.index(field)] for field in "ymd"), years=years)
+        for day in _dates((parts[order.index(field)] for field in "ymd"), years)
     )
     return tuple(dict.fromkeys(dates))
 
@@ -100,7 +97,8 @@ def _orders(parts: tuple[str, ...], separator: str, declared: str) -> tuple[str,
     return ("dmy", "mdy", "ymd")
 
 
-def _dates(year: str, month: str, day: str, years: Years) -> tuple[date, ...]:
+def _dates(parts: Iterable[str], years: Years) -> tuple[date, ...]:
+    year, month, day = parts
     number = int(month) if month.isdigit() else _MONTHS.get(month, 0)
     if not (year.isdigit() and len(year) in (2, 4) and day.isdigit() and len(day) <= 2):
         return ()

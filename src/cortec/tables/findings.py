@@ -13,7 +13,7 @@ EXAMPLES = 5  # distinct values kept for each kind of problem in a column
 
 @dataclass(frozen=True)
 class Sighting:
-    """One cell. `row` is None where rows have no order, and `file` is empty for the table itself."""
+    """One cell. `row` is None where rows have no order, and `file` is empty outside a folder."""
 
     column: str
     text: str
@@ -40,10 +40,13 @@ class Findings:
     clamped: Counter[str] = field(default_factory=Counter)
     problems: dict[tuple[str, Flag], Problem] = field(default_factory=dict)
     marks: dict[Mark, Sighting] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    """Messages about the table's header or its form."""
 
     def merge(self, later: "Findings") -> None:
         self.rows += later.rows
         self.clamped.update(later.clamped)
+        self.faults += later.faults
         self.marks = later.marks | self.marks
         for key, found in later.problems.items():
             problem = self.problems.setdefault(key, Problem())
@@ -57,15 +60,15 @@ class Findings:
 
         Unless `strict`, cells outside the schema are let through, but never ambiguous ones.
         """
-        if not self.rows:
+        if not self.rows and not self.faults:
             raise CortecError(f"{table} has no rows. Check that it is the right table.")
-        messages = self._doubts(table) + [
+        messages = [*self.faults, *self._doubts(table)] + [
             _message(table, flag, problem)
             for (_, flag), problem in self.problems.items()
             if strict or flag in (Flag.AMBIGUOUS_DATE, Flag.UNREADABLE)
         ]
         if len(messages) > 1:
-            messages.insert(0, f"{table} does not fit the schema, in {len(messages):,} ways.")
+            messages.insert(0, f"{table} has {len(messages):,} problems.")
         if messages:
             raise CortecError("\n\n".join(messages))
         for column, count in self.clamped.items():

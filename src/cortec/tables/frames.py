@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from cortec.errors import CortecError
-from cortec.tables.header import column_names
+from cortec.tables.header import column_names, places_of
 from cortec.tables.raw import RawTable, batch_rows
 from cortec.tables.source import Source
 
@@ -46,7 +47,7 @@ class _Stream:
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         reader, self._unread = self._unread or pa.RecordBatchReader.from_stream(self._data), None
-        places = [self.header.index(name) for name in columns]
+        places = places_of(self.header, columns)
         size = batch_rows(len(columns))
         for batch in reader:
             chosen = batch.select(places).rename_columns(list(columns))
@@ -62,29 +63,39 @@ class _Pandas:
     def __init__(self, frame: "pandas.DataFrame", source: Source) -> None:
         indexed = [name for name in frame.index.names if name and name not in frame.columns]
         self._frame = frame.reset_index(indexed) if indexed else frame
+        self._decimal = source.decimal
         names = [str(name) for name in self._frame.columns]
         self.header = column_names(names, len(names), source.columns, None, _NAME)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        cells = [_converted(self._frame.iloc[:, self.header.index(name)]) for name in columns]
+        places = places_of(self.header, columns)
+        cells = [_converted(self._frame.iloc[:, i], self._decimal) for i in places]
         yield from pa.table(cells, names=list(columns)).to_batches(batch_rows(len(columns)))
 
 
-def _converted(series: "pandas.Series[Any]") -> pa.Array:
+def _converted(series: "pandas.Series[Any]", decimal: str | None) -> pa.Array:
     import pandas
 
     kind = series.dtype
     if isinstance(kind, pandas.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
-        values = pa.chunked_array([_converted(kind.categories.to_series())]).combine_chunks()
+        values = pa.chunked_array(
+            [_converted(kind.categories.to_series(), decimal)]
+        ).combine_chunks()
         return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0)
     if isinstance(kind, pandas.SparseDtype):
-        return _converted(series.sparse.to_dense())
+        return _converted(pandas.Series(series.to_numpy()), decimal)
     if (
         kind == "object"
         or kind.kind == "c"
         or isinstance(kind, pandas.IntervalDtype | pandas.PeriodDtype)
     ):
+        if decimal == ",":
+            series = series.map(_with_comma, na_action="ignore")
         # Left to Arrow, one cell's type would decide how the others are read.
         return pa.array(series.astype("string"), pa.string(), from_pandas=True)
     return pa.array(series, from_pandas=True)
+
+
+def _with_comma(cell: object) -> str:
+    return str(cell).replace(".", ",") if isinstance(cell, float | Decimal) else str(cell)

@@ -1,8 +1,9 @@
 """Finding a table's header, and the schema's columns in it."""
 
 import difflib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from cortec import limits
 from cortec.errors import CortecError, quoted
@@ -21,28 +22,38 @@ def wanted_columns(schema: Schema, *, person: bool = True) -> tuple[str, ...]:
 
 def locate(header: Sequence[str], wanted: Sequence[str], table: str) -> list[str]:
     """The header's own spelling of each wanted column. Case and padding do not count."""
-    spellings = defaultdict(list)
+    found, messages = search(header, wanted, table)
+    if messages:
+        raise CortecError("\n\n".join(messages))
+    return [found[name] for name in wanted]
+
+
+def search(
+    header: Sequence[str], wanted: Sequence[str], table: str
+) -> tuple[dict[str, str], list[str]]:
+    """As `locate`, for the columns that can be found, with messages about the others."""
+    by_key = defaultdict(list)
     for name in header:
-        spellings[folded(name)].append(name)
-    found, absent, messages = [], [], []
+        by_key[folded(name)].append(name)
+    found, absent, messages = {}, [], []
     for name in wanted:
-        alike = spellings.get(folded(name)) or spellings.get(folded(defused(name)), [])
-        if len(alike) > 1:
-            alike = [other for other in alike if other.strip() == name] or alike
+        alike = next((by_key[key] for key in _spellings(name) if key in by_key), [])
+        alike = [other for other in alike if other.strip() == name] or alike
         if len(alike) > 1:
             messages.append(
                 f"{table} has a duplicate header: {len(alike)} columns are named {quoted(name)}, "
-                "so it is ambiguous which to read. Rename one, or name every column in order "
+                "so it is ambiguous which to read.\nRename one, or name every column in order "
                 "with --columns."
             )
-        found += alike[:1]
-        absent += [] if alike else [name]
+        elif alike:
+            found[name] = alike[0]
+        else:
+            absent.append(name)
     if absent:
-        spare = [name for name in header if name not in set(found)]
-        messages.append(_absent(table, absent, spare, none_found=not found))
-    if messages:
-        raise CortecError("\n".join(messages))
-    return found
+        used = set(found.values())
+        spare = [name for name in header if name not in used]
+        messages.append(_absent(table, absent, spare, none_found=len(absent) == len(wanted)))
+    return found, messages
 
 
 def _absent(table: str, absent: list[str], spare: list[str], *, none_found: bool) -> str:
@@ -57,7 +68,7 @@ def _absent(table: str, absent: list[str], spare: list[str], *, none_found: bool
     if close := difflib.get_close_matches(absent[0], short, n=1):
         message += f" It does have {quoted(close[0])}."
     return (
-        f"{message} Correct the name in the schema or in the table, or remove it from the schema."
+        f"{message}\nCorrect the name in the schema or in the table, or remove it from the schema."
     )
 
 
@@ -69,28 +80,28 @@ def listed(names: Sequence[str]) -> str:
 def check_width(columns: int, table: str) -> None:
     if columns > limits.MAX_FILE_COLUMNS:
         raise CortecError(
-            f"{table} has {columns:,} columns, over the limit of {limits.MAX_FILE_COLUMNS:,}. "
+            f"{table} has more columns than the limit of {limits.MAX_FILE_COLUMNS:,}. "
             "Export only the columns that you need."
         )
 
 
 def named_in(row: Sequence[str], wanted: Sequence[str]) -> int:
     """How many of the wanted columns a row names."""
-    cells = set(map(folded, row))
-    return sum(folded(name) in cells or folded(defused(name)) in cells for name in wanted)
+    cells = set(map(folded, set(row)))
+    return sum(not cells.isdisjoint(_spellings(name)) for name in wanted)
 
 
-def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
-    """Which of a file's first rows is its header, below any title and empty rows."""
-    named = [named_in(row, wanted) for row in rows] if wanted else [0]
-    if max(named):
-        return named.index(max(named))
-    # A title fills a cell or two. A header fills about as many as the rows below it.
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = Counter(reversed([count for count in filled if count])).most_common(1)[0][0]
-    return next(
-        i for i, count in enumerate(filled) if 3 * count > 2 * usual or count >= usual - 1 > 1
-    )
+@lru_cache(maxsize=2 * limits.MAX_COLUMNS)
+def _spellings(name: str) -> tuple[str, str]:
+    return folded(name), folded(defused(name))
+
+
+def places_of(header: Sequence[str], columns: Sequence[str]) -> list[int]:
+    """Where each column stands. A name that is asked for twice is its next bearer, if any."""
+    places = defaultdict(list)
+    for place, name in enumerate(header):
+        places[name].append(place)
+    return [places[name].pop(0) if places[name][1:] else places[name][0] for name in columns]
 
 
 def column_names(

@@ -1,7 +1,7 @@
 """Which bin a column's cells fall in. Each cell is judged alone, whatever the others hold."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, InvalidOperation
@@ -59,7 +59,7 @@ class Matcher:
     def __init__(self, column: Column, decimal: str | None = None) -> None:
         self._column = column
         self._decimal = decimal
-        self._dtype = np.uint8 if column.size <= 256 else np.uint16
+        self._dtype: type[np.unsignedinteger[Any]] = np.uint8 if column.size <= 256 else np.uint16
         self._gap = column.size - 1 if column.nullable else None
         place = {value: i for i, value in enumerate(column.values)}
         declared = place | {
@@ -81,7 +81,7 @@ class Matcher:
     def match(self, cells: pa.Array) -> Matched:
         kind = cells.type
         if self._column.type == "category":
-            return self._categories(*distinct(cells))
+            return self._categories(*distinct(cells, self._decimal))
         if self._column.type == "date":
             if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
                 return self._typed_dates(cells)
@@ -89,7 +89,7 @@ class Matcher:
             return self.match(cells.cast(pa.uint8()))
         elif pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()):
             return self._typed_numbers(cells)
-        return self._texts(*distinct(cells))
+        return self._texts(*distinct(cells, self._decimal))
 
     def _declared(self, text: str) -> int | None:
         if text in self._exact:
@@ -199,8 +199,8 @@ def _amount(text: str, decimal: str | None = None) -> Decimal | None:
 def _keyed(bins: Mapping[str, int], key: Callable[[str], Hashable]) -> dict[Hashable, int | None]:
     """Bins by a looser key. A key that would fit two bins fits none."""
     keyed: dict[Hashable, int | None] = {}
-    pairs: Iterable[tuple[Hashable, int]] = ((key(text), i) for text, i in bins.items())
-    for loose, i in pairs:
+    for text, i in bins.items():
+        loose = key(text)
         if loose is not None:
             keyed[loose] = i if keyed.get(loose, i) == i else None
     return keyed

@@ -50,7 +50,7 @@ def _doubtful(mark: str) -> str:
 def _grouped(mark: str) -> str:
     # Groups of two before the last are how India writes large numbers.
     between = f"([ '{',' if mark == '.' else '.'}])"
-    groups = rf"(?:[0-9]{{3}}(?:\1[0-9]{{3}})*|(?:[0-9]{{2}}\1)+[0-9]{{3}})"
+    groups = r"(?:[0-9]{3}(?:\1[0-9]{3})*|(?:[0-9]{2}\1)+[0-9]{3})"
     return rf"[1-9][0-9]{{0,2}}{between}{groups}(?:[{mark}][0-9]*)?"
 
 

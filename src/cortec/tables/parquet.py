@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
-from cortec.tables.header import column_names
+from cortec.tables.header import column_names, places_of
 from cortec.tables.raw import batch_rows
 from cortec.tables.source import Source
 
@@ -22,7 +22,9 @@ class Table:
         self.header = column_names(self._stored, len(self._stored), source.columns, schema, path)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        stored = [self._stored[self.header.index(name)] for name in columns]
+        stored = [self._stored[i] for i in places_of(self.header, columns)]
+        if twice := [name for name in stored if self._stored.count(name) > 1]:
+            raise CortecError(f"{self.name} stores {quoted(twice[0])} twice. Export it once.")
         with self._reading(), pa.OSFile(self.name) as content:
             file = pq.ParquetFile(
                 content,

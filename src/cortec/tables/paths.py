@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from cortec.errors import CortecError
 from cortec.progress import log
 from cortec.schema.model import Schema
+from cortec.tables.arrays import text_scalar
 from cortec.tables.header import listed, locate
 from cortec.tables.raw import Piece, RawTable, pieces
 from cortec.tables.source import Source
@@ -22,8 +24,12 @@ _READERS = {
     **dict.fromkeys((".csv", ".tsv"), "delimited"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".xpt", ".sas7bdat", ".dta", ".sav", ".zsav", ".por"), "statistical"),
+    **dict.fromkeys((".xpt", ".sas7bdat", ".dta", ".sav", ".zsav"), "statistical"),
 }
+_OTHER_FORMATS = (
+    *(".zip", ".7z", ".xz", ".tar", ".json", ".jsonl", ".xml", ".pdf", ".docx"),
+    *(".feather", ".arrow", ".rds", ".rdata", ".por", ".db", ".sqlite", ".duckdb"),
+)
 
 
 def open_path(path: str, source: Source, schema: Schema | None) -> RawTable:
@@ -65,9 +71,10 @@ def _in_folder(folder: str) -> list[str]:
             f'as "{os.path.join(folder, "*.txt")}".'
         )
     if len({_READERS[_suffix(file)] for file in tables}) > 1:
+        pattern = os.path.join(folder, "*" + "".join(Path(tables[0]).suffixes[-2:]))
         raise CortecError(
             f"The folder {folder} holds tables of several formats, which may be copies of each "
-            f'other. Choose with a pattern such as "{os.path.join(folder, "*" + _suffix(tables[0]))}".'
+            f'other. Choose with a pattern such as "{pattern}".'
         )
     if others := sorted(set(files) - set(tables)):
         log.warning(f"Not read, as their names are not those of tables: {listed(others)}.")
@@ -92,6 +99,13 @@ def _open_file(path: str, source: Source, schema: Schema | None) -> RawTable:
     except OSError as error:
         raise CortecError(f"Cannot read the table {path}: {error.strerror}.") from None
     reader = _READERS.get(_suffix(path), "delimited")
+    if reader != "delimited" and path.lower().endswith(_COMPRESSED):
+        raise CortecError(f"{path} is compressed, which only a text file may be. Unpack it first.")
+    if _suffix(path) in _OTHER_FORMATS:
+        raise CortecError(
+            f"Cannot read {path}: {_suffix(path)} files are not supported. Unpack it, or save the "
+            "table as CSV, Parquet or Excel."
+        )
     if source.sheet is not None and reader != "excel":
         raise CortecError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
     table: RawTable = import_module(f"cortec.tables.{reader}").Table(path, source, schema)
@@ -110,8 +124,6 @@ class _Files:
 
     def _partition(self, file: str) -> dict[str, str]:
         """The columns that Spark and Hive keep in the names of folders, such as year=2020."""
-        from urllib.parse import unquote
-
         folders = [part for part in Path(file).parent.parts if "=" in part]
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
         return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
@@ -120,8 +132,6 @@ class _Files:
         return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
-        from cortec.tables.arrays import text_scalar
-
         for file in self._files:
             table = self._open(file)
             fixed = {k: v for k, v in self._partition(file).items() if k not in table.header}

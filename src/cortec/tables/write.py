@@ -1,6 +1,7 @@
 """Writing rows as CSV, Parquet or Excel, in the schema's types."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from cortec.tables.formulas import NUMERAL, RISKY, defused
 if TYPE_CHECKING:
     import pandas
 
-_EXCEL_ROWS = 2**20 - 1  # a sheet's, less the header
+_Writer = Callable[[Path, pa.Schema, Iterator[pa.RecordBatch]], None]
 
 
 def typed_batch(
@@ -60,8 +61,10 @@ def as_frame(batches: Iterable[pa.RecordBatch]) -> "pandas.DataFrame":
 
 def check_output(path: PathLike, rows: int | None = None) -> None:
     """Refuse now what `write_rows` would refuse after the work."""
-    if _writer(path) is _write_excel and rows is not None and rows > _EXCEL_ROWS:
-        raise _too_long()
+    if _writer(path) is _write_excel and rows is not None:
+        from cortec.tables.workbook import check_length
+
+        check_length(rows)
     check_writable(path)
 
 
@@ -74,16 +77,16 @@ def write_rows(path: PathLike, batches: Iterable[pa.RecordBatch]) -> None:
         write(draft, first.schema, chain([first], stream))
 
 
-def _writer(path: PathLike) -> Callable[[Path, pa.Schema, Iterator[pa.RecordBatch]], None]:
-    writers = {
+def _writer(path: PathLike) -> _Writer:
+    writers: dict[str, _Writer] = {
         ".csv": _write_csv,
-        ".csv.gz": lambda *rows: _write_csv(*rows, compression="gzip"),
+        ".csv.gz": partial(_write_csv, compression="gzip"),
         ".parquet": _write_parquet,
         ".xlsx": _write_excel,
     }
     for suffix, write in writers.items():
         if str(path).lower().endswith(suffix):
-            return write  # type: ignore[return-value]
+            return write
     raise CortecError(
         f"Cannot tell what format to write {path} in. End its name in .csv, .csv.gz, .parquet "
         "or .xlsx."
@@ -141,10 +144,6 @@ def _csv_cells(cells: pa.Array) -> pa.Array:
 
 
 def _write_excel(path: Path, layout: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
-    raise _too_long()
+    from cortec.tables.workbook import write_workbook
 
-
-def _too_long() -> CortecError:
-    return CortecError(
-        f"A sheet of Excel holds at most {_EXCEL_ROWS:,} rows. Write .csv or .parquet instead."
-    )
+    write_workbook(path, layout, batches)
