@@ -12,7 +12,7 @@ import numpy as np
 from cortec.decode.merge import common, merge, pooled, rake, summed
 from cortec.decode.model import Floats, Model, View, sums
 from cortec.decode.shrink import shrink
-from cortec.decode.smooth import denoise
+from cortec.decode.smooth import Margins, denoise
 from cortec.decode.targets import Stack, Target, fit_proportionally, match, part_index, stacks
 from cortec.decode.tree import Index, Tree, cell_index, covers
 from cortec.errors import CortecError
@@ -85,8 +85,8 @@ class _Fit:
             alone = shrink(alone, noise, even * self.total / even.sum(), laplace=False).mean
             cells = rake(possible * alone[bins], [(classes, self.classes)])
             if outcome:
-                cells = denoise(self.layout, axes, counts, variance, cells, laplace=self.laplace)
-                cells = rake(cells, [(bins, alone), (classes, self.classes)])
+                margins = [(bins, alone * self.total / alone.sum()), (classes, self.classes)]
+                cells = self._denoised(axes, (counts, variance), cells, margins)
             self.histograms[axis.column] = Estimate(ALL_ROWS, axes, cells, variance)
             self._add(self.small, view, cells)
 
@@ -121,13 +121,19 @@ class _Fit:
 
     def add_link(self, axes: Axes) -> None:
         near = {id(t): t for axis in self.features(axes) for t in self.with_column[axis.column]}
-        counts, variance = merge(
+        noisy = merge(
             axes, (t for t in near.values() if len(self.features(common(axes, t.axes))) > 1)
         )
-        view, margins = self.model.view(axes), self._margins(axes)
-        implied = rake(self.model.marginal(view), margins)
-        cells = denoise(self.layout, axes, counts, variance, implied, laplace=self.laplace)
-        self._add(self.large, view, rake(cells, margins, rounds=30))
+        view = self.model.view(axes)
+        implied = self.model.marginal(view)
+        self._add(self.large, view, self._denoised(axes, noisy, implied, self._margins(axes)))
+
+    def _denoised(
+        self, axes: Axes, noisy: tuple[Floats, Floats], implied: Floats, margins: Margins
+    ) -> Floats:
+        implied = rake(implied, margins)
+        cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
+        return rake(cells, margins, rounds=30)
 
     def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:
         margins = []
