@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from cortec.schema.column import EPOCH, MISSING_LABEL, Column
 from cortec.tables.cells import folded
-from cortec.tables.numbers import parse_number
 
-MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "NaT", "\\N", "?", ".", MISSING_LABEL)
-MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "None", "-", "--", "unknown", "missing")
+MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "?", ".", MISSING_LABEL)
+MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "NaT", "None", "-", "--", "unknown", "missing")
 """Among words, the ones added here may well be real answers."""
 
 MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
@@ -54,15 +53,13 @@ def ranged(kind: str, cuts: Sequence[int], places: int, **keys: object) -> Colum
     return Column.model_validate({"type": kind, "edges": edges, "decimals": decimals, **keys})
 
 
-def spellings_merged(counts: Iterable[tuple[str, int]], decimal: str | None) -> Counter[str]:
+def spellings_merged(counts: Iterable[tuple[str, int]]) -> Counter[str]:
     """One count for "Male" and "MALE", or for "2" and "2.0", under the commonest spelling."""
     merged: Counter[str] = Counter()
     spelling_of: dict[str, str] = {}
     for text, count in sorted(counts, key=lambda pair: (-pair[1], pair[0])):
-        plain = re.fullmatch(r"-?(0|[1-9][0-9]{0,8})([.,][0-9]{1,6})?", text)
-        if plain and (number := parse_number(text, decimal)) is not None:
-            text = f"{Decimal(repr(number + 0.0)).normalize():f}"
-        merged[spelling_of.setdefault(folded(text), text.strip())] += count
+        if value := re.sub(r"^(-?(?:0|[1-9][0-9]*))\.0$", r"\1", text.strip()):
+            merged[spelling_of.setdefault(folded(value), value)] += count
     return merged
 
 

@@ -30,24 +30,24 @@ _GAPS = {"nullable": True, "missing": MISSING_AMONG_NUMBERS}
 _ABSENT = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
 
 
-def discover(name: str, questions: Questions, decimal: str | None) -> Entry:
+def discover(name: str, questions: Questions) -> Entry:
     kinds = questions.kinds()
     text = kinds.counts[Kind.TEXT]
     dates = kinds.counts[Kind.DATE : Kind.NUMBER]
     numbers = kinds.counts[Kind.NUMBER :]
     if text > min(_PRESENT * kinds.scale, max(dates.max(), numbers.max())):
-        return _category(name, questions, kinds, decimal)
+        return _category(name, questions, kinds)
     if dates.max() > numbers.max():
         return _dates(name, questions, kinds)
     if named_like_a_code(name):
-        return _category(name, questions, kinds, decimal)
+        return _category(name, questions, kinds)
     return _numbers(name, questions, kinds)
 
 
-def _category(name: str, questions: Questions, kinds: Answer, decimal: str | None) -> Entry:
+def _category(name: str, questions: Questions, kinds: Answer) -> Entry:
     found = questions.values().items()
     named = ((text, count) for text, count in found if text.strip().lower() not in _ABSENT)
-    counts = dict(spellings_merged(named, decimal).most_common(MAX_VALUES))
+    counts = dict(spellings_merged(named).most_common(MAX_VALUES))
     filled = kinds.counts[Kind.TEXT :]
     rows = filled[filled > _PRESENT * kinds.scale].sum()
     if not counts or 4 * sum(counts.values()) < rows:

@@ -162,7 +162,11 @@ def _round_ends(cuts: list[int], marks: Marks) -> list[int]:
     """Move the two ends outwards to round values, by a small part of their bins and not past 0."""
     low, high = cuts[0], cuts[-1] - 1
     down, up = (cuts[1] - 1 - low) // 5, (high - cuts[-2]) // 5
-    lowest = max(low - down, min(low, 1)) if low >= 0 else low - down
+    # Zero may be impossible, so it becomes an end only if the values all but touch it.
+    lowest = low - down if low < 0 else max(low - down, int(20 * low > down))
     highest = min(high + up, max(high, -1)) if high <= 0 else high + up
-    first, last = roundest(low, lowest, low, marks), roundest(high, high, highest, marks)
+    # Numbers end on a round one, and dates on the eve of one.
+    eve = marks is date_marks
+    first = roundest(low, lowest, low, marks)
+    last = roundest(high + eve, high + eve, highest + eve, marks) - eve
     return [first, *cuts[1:-1], last + 1]

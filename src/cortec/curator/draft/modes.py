@@ -79,11 +79,12 @@ def from_private(
             f"A value needs about {prices.values.least:,} rows to be found at this budget, which "
             f"is much for {table.name}. Fewer columns (--only) or a codebook would do better."
         )
+    asked = [Questions(tally, prices) for tally in tallies]
     ledger.charge(payer, budget, "init")
     entries = []
     with step("Discovering columns", len(columns)) as advance:
-        for name, tally in zip(columns, tallies, strict=True):
-            entries.append(discover(name, Questions(tally, prices), decimal))
+        for name, questions in zip(columns, asked, strict=True):
+            entries.append(discover(name, questions))
             advance(1)
     if any(entry.name == choice.target and entry.column is None for entry in entries):
         log.warning(

@@ -172,7 +172,7 @@ def _category(name: str, tally: Tally, target: bool, decimal: str | None) -> Ent
     rows, most = int(filled.counts.sum()), limits.MAX_CLASSES - 2 if target else MAX_VALUES
     # Far more than can be kept, so that other spellings of the kept ones are among them.
     top = filled.where(np.argsort(np.argsort(-filled.counts, kind="stable")) < 50 * most)
-    counts = spellings_merged(zip(top.texts.to_pylist(), top.counts.tolist(), strict=True), decimal)
+    counts = spellings_merged(zip(top.texts.to_pylist(), top.counts.tolist(), strict=True))
     unique = rows >= _FEW_ROWS and 2 * len(counts) > rows
     kept = {value: count for value, count in counts.most_common() if len(value) <= MAX_LENGTH}
     if unique or len(counts) > most:

@@ -79,7 +79,10 @@ class Questions:
     """One private column. A question uses up its noise, so that none can be asked unpaid."""
 
     def __init__(self, tally: Tally, prices: Prices) -> None:
+        # Every cell is read here, before the charge, so that no odd one can stop discovery later.
         self._tally = tally
+        self._days = {format: tally.days(format) for format in (None, DAY_FIRST, MONTH_FIRST)}
+        self._classes = _kinds(tally, *(~np.isnan(days) for days in self._days.values()))
         self._kinds = [prices.kinds]
         self._values = [prices.values]
         self._histograms = list(prices.histograms)
@@ -89,7 +92,7 @@ class Questions:
         return len(self._histograms)
 
     def kinds(self) -> Answer:
-        return self._count(_kinds(self._tally), Kind.NUMBER + len(PLACES), self._kinds.pop())
+        return self._count(self._classes, Kind.NUMBER + len(PLACES), self._kinds.pop())
 
     def values(self) -> dict[str, int]:
         """The texts that many rows hold, with their noisy counts."""
@@ -102,7 +105,7 @@ class Questions:
         return self._histogram(self._tally.numbers, cuts, places)
 
     def dates(self, cuts: Sequence[int], format: str | None) -> Answer:
-        return self._histogram(self._tally.days(format), cuts, 0)
+        return self._histogram(self._days[format], cuts, 0)
 
     def _histogram(self, numbers: NDArray[np.float64], cuts: Sequence[int], places: int) -> Answer:
         """Counts between the cuts, which are in ticks. The end cells take all beyond them."""
@@ -117,8 +120,10 @@ class Questions:
         return Answer(noisy_counts(noise, counts), noise.scale)
 
 
-def _kinds(tally: Tally) -> NDArray[np.int64]:
-    plain, day, month = (~np.isnan(tally.days(f)) for f in (None, DAY_FIRST, MONTH_FIRST))
+def _kinds(
+    tally: Tally, plain: NDArray[np.bool_], day: NDArray[np.bool_], month: NDArray[np.bool_]
+) -> NDArray[np.int64]:
+    """Each text's `Kind`, given which are dates with no format, day first, and month first."""
     sizes = np.abs(np.clip(np.nan_to_num(tally.numbers), -MAX_TICK, MAX_TICK))
     # Places suffice if the number is written with no more, or if they give it five digits.
     enough = [
