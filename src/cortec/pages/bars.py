@@ -10,14 +10,19 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from cortec.pages.render import render
+from cortec.pages.render import render, short
 from cortec.pages.scale import Scale, Unit
 
 MOST_SERIES = 6
 """The stylesheet has this many colours."""
 
+LABEL_LENGTH = 96
+"""A longer label is cut."""
+
 _ROWS_IN_A_BLOCK = 20  # a printer can break a page between blocks, but not inside a picture
-_SHORT_LABEL = 22  # characters that fit on one line of the label column
+_SHORT_LABEL = 16  # characters that fit on one line of the label column, on a phone
+_SIDE_LABEL = 48  # a longer label stands above its bars, where it has the whole width
+_TWO_LINES = 30
 _GAP = 6
 
 
@@ -44,18 +49,23 @@ def bars(
     """One row of bars for each label. `title` is for screen readers: the caller shows a heading."""
     scale = Scale.around([v for one in series for v in (*one.values, *one.low, *one.high)], unit)
     thickness = {1: 14, 2: 9}.get(len(series), 7)
-    text_height = 20 if all(len(label) <= _SHORT_LABEL for label in labels) else 32
-    pitch = max(thickness * len(series) + _GAP, text_height)
+    longest = min(max(map(len, labels), default=0), LABEL_LENGTH)
+    above = _TWO_LINES if longest > _SIDE_LABEL else 0
+    pitch = thickness * len(series) + _GAP + above
+    if longest > _SHORT_LABEL:
+        pitch = max(pitch, _TWO_LINES)
     blocks = []
     for start in range(0, len(labels), _ROWS_IN_A_BLOCK):
         rows = range(start, min(start + _ROWS_IN_A_BLOCK, len(labels)))
         paths, whiskers = [], []
         for number, one in enumerate(series):
-            first = (pitch - thickness * len(series)) / 2 + thickness * (number + 0.5)
+            first = (above + pitch - thickness * len(series)) / 2 + thickness * (number + 0.5)
             middles = {row: first + pitch * (row - start) for row in rows}
             paths.append(_bar_path(one, middles, scale))
             whiskers.append(_whisker_path(one, middles, scale))
-        blocks.append(_Block([labels[row] for row in rows], paths, "".join(whiskers)))
+        blocks.append(
+            _Block([short(labels[row], LABEL_LENGTH) for row in rows], paths, "".join(whiskers))
+        )
     return Markup(
         render(
             "cortec.pages",
@@ -64,6 +74,8 @@ def bars(
             names=[one.name for one in series],
             blocks=blocks,
             scale=scale,
+            longest=longest,
+            above=above,
             pitch=pitch,
             thickness=thickness,
         )

@@ -8,10 +8,16 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from cortec.pages.render import render, whole
+from cortec.pages.render import render, short, whole
 
 MOST_COLUMNS = 24
 """Columns in one block. A wider map goes on in further blocks."""
+
+LABEL_LENGTH = 32
+"""A longer label is cut."""
+
+SIDE_BY_SIDE = 16
+"""Panels with at most this many columns in all share one set of row labels."""
 
 _MOST_ROWS = 40
 _SHADES = 5
@@ -29,10 +35,9 @@ class Grid:
 
 @dataclass(frozen=True)
 class _Block:
-    panel: str
     rows: Sequence[str]
     columns: Sequence[str]
-    paths: dict[int, str]
+    panels: list[tuple[str, dict[int, str]]]
 
 
 def heat_map(grid: Grid, margin: int, *, title: str) -> Markup:
@@ -42,14 +47,18 @@ def heat_map(grid: Grid, margin: int, *, title: str) -> Markup:
     # The darkest shade always marks the largest counts, however few shades there are.
     shades = list(range(_SHADES - len(starts) + 1, _SHADES + 1))
     shaded = np.array([0, *shades])[np.searchsorted(starts, grid.counts, side="right")]
+    down, across = ([short(x, LABEL_LENGTH) for x in side] for side in (grid.rows, grid.columns))
+    together = len(grid.panels) * len(across) <= SIDE_BY_SIDE
     blocks = []
-    for left in range(0, len(grid.columns), MOST_COLUMNS):
-        for upper in range(0, len(grid.rows), _MOST_ROWS):
+    for left in range(0, len(across), MOST_COLUMNS):
+        for upper in range(0, len(down), _MOST_ROWS):
             rows, columns = slice(upper, upper + _MOST_ROWS), slice(left, left + MOST_COLUMNS)
-            blocks += [
-                _Block(name, grid.rows[rows], grid.columns[columns], _paths(panel[rows, columns]))
+            panels = [
+                (name, _paths(panel[rows, columns]))
                 for name, panel in zip(grid.panels, shaded, strict=True)
             ]
+            groups = [panels] if together else [[panel] for panel in panels]
+            blocks += [_Block(down[rows], across[columns], group) for group in groups]
     spans = [f"{whole(a)} to {whole(b - 1)}" for a, b in pairwise([*starts, top + 1])]
     key = list(zip(shades, spans, strict=True))
     return Markup(

@@ -1,5 +1,6 @@
 """Filling templates. Every value is escaped, so users' text stays text."""
 
+from decimal import Decimal
 from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -23,13 +24,18 @@ def amount(number: float, noun: str) -> str:
     return f"{whole(number)} {noun}{'' if round(number) == 1 else 's'}"
 
 
+def decimal(number: float, digits: int = 3) -> str:
+    """To so many significant digits, and never with an exponent."""
+    return f"{Decimal(f'{float(number):.{digits}g}'):,f}"
+
+
 def percent(share: float, places: int = 0) -> str:
     return f"{share:.{places}%}"
 
 
 def short(text: str, limit: int = 60) -> str:
     """Long labels often differ only at their ends, so the middle is what goes."""
-    tail = limit // 4
+    tail = limit // 3
     return text if len(text) <= limit else f"{text[: limit - tail - 1]}…{text[-tail:]}"
 
 
@@ -43,5 +49,7 @@ def _environment(package: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(whole=whole, amount=amount, percent=percent, short=short)
+    environment.filters.update(
+        whole=whole, amount=amount, decimal=decimal, percent=percent, short=short
+    )
     return environment

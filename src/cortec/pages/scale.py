@@ -10,7 +10,7 @@ Unit = Literal["count", "share", "number"]
 LENGTH = 1000
 """A chart is drawn this many units long, and the browser stretches it to fit."""
 
-_MOST_STEPS = 4
+_MOST_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Scale:
     def _spell(self, value: float) -> str:
         if self.unit == "share":
             return f"{100 * value:g}%"
-        if abs(value) >= 1e6 and abs(value) < 1e12:
-            return f"{value / 1e6:,g}m"
+        # Longer numbers would run into each other on a phone.
+        for size, suffix in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
+            if self.high - self.low >= 5 * size and value:
+                return f"{value / size:g}{suffix}"
         return f"{value:,g}"

@@ -90,8 +90,8 @@ def _remedies(release: Release, noise: float, shortfall: float) -> tuple[str, ..
         )
     remedies.append(f"More rows: about {_roughly(noise / _CLEAR)} would do for this schema.")
     remedies.append(
-        f"A larger epsilon, which protects people less: alone, it would have to grow about "
-        f"{_roughly(shortfall)} times."
+        f"A larger epsilon, which protects people less: alone, it would have to grow "
+        f"{_roughly(shortfall)} times or more."
     )
     return tuple(remedies)
 

@@ -1,23 +1,26 @@
 """A released table as a chart and as raw numbers."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from cortec.pages.bars import Series, bars
-from cortec.pages.heat import MOST_COLUMNS, Grid, heat_map
+from cortec.pages import bars, heat
+from cortec.pages.heat import Grid
 from cortec.pages.render import short
 from cortec.release.contents import NoisyTable
 from cortec.release.intervals import margin
-from cortec.schema.axis import Axes, Axis, cell_count
+from cortec.schema.axis import Axes, Axis, cell_count, shape_of
+
+RAW_LABEL_LENGTH = 160
 
 _MOST_CLASSES = 4  # more than this many are an axis like any other, not colours or panels
 _MOST_JOINT_BARS = 16  # rows of bars for two or more columns, past which a heat map reads better
 _MOST_ROWS = 30  # a longer chart opens with its largest rows, and the whole is a click away
 _EXCERPT_ROWS = 16
+_AND = " · "
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,71 +40,70 @@ class Figure:
 
 
 def figure(table: NoisyTable, target: Axis | None) -> Figure:
-    axes, counts = list(table.axes), table.counts
+    axes = list(table.axes)
     if table.omitted_class is not None:
         kept = tuple(name for n, name in enumerate(axes[-1].labels) if n != table.omitted_class)
-        axes[-1] = Axis(axes[-1].column, tuple(range(len(kept))), kept, axes[-1].name)
+        axes[-1] = replace(axes[-1], labels=kept)
     title = " by ".join(short(axis.name) for axis in axes) or "All rows"
-    width = margin(table.noise)
-    if not counts.size:
-        # The positives of a target with one class: there is nothing to count.
-        axes, counts = [], np.zeros(0, dtype=np.int64)
-    by_outcome = len(axes) > 1 and table.axes[-1] == target and axes[-1].size <= _MOST_CLASSES
+    by_outcome = len(axes) > 1 and axes[-1] == target and 0 < axes[-1].size <= _MOST_CLASSES
     features = tuple(axes[:-1] if by_outcome else axes)
     classes = [f"{short(axes[-1].name, 30)}: {c}" for c in axes[-1].labels] if by_outcome else [""]
-    counts = counts.reshape(*(axis.size for axis in features), -1)
-    if len(features) < 2 or cell_count(features) <= _MOST_JOINT_BARS:
-        rows = joint_labels(features) if counts.size else []
-        grid = Grid([""], rows, classes, counts.reshape(1, len(rows), len(classes)))
-        down, layout = features, ""
+    mapped = len(features) > 1 and cell_count(features) > _MOST_JOINT_BARS
+    down, across = _split(features) if mapped else (features, ())
+    counts = table.counts.reshape(*shape_of(features), len(classes))
+    order = [-1, *(features.index(axis) for axis in (*down, *across))]
+    counts = counts.transpose(order).reshape(len(classes), cell_count(down), cell_count(across))
 
-        def draw(part: Grid) -> Markup:
-            return _bar_chart(part, width, title)
-    else:
-        down, across = _split(features)
-        order = [-1, *(features.index(axis) for axis in (*down, *across))]
-        laid = counts.transpose(order).reshape(len(classes), cell_count(down), -1)
-        grid = Grid(classes, joint_labels(down), joint_labels(across), laid)
-        layout = f"Down: {joint_name(down)}. Across: {joint_name(across)}."
+    def labelled(room: int) -> Grid:
+        if mapped:
+            return Grid(classes, joint_labels(down, room), joint_labels(across, room), counts)
+        return Grid([""], joint_labels(down, room), classes, counts.transpose(2, 1, 0))
 
-        def draw(part: Grid) -> Markup:
-            return heat_map(part, width, title=title)
-
+    width = margin(table.noise)
+    draw = heat.heat_map if mapped else _bar_chart
+    grid = labelled((heat if mapped else bars).LABEL_LENGTH)
     shown = _largest(grid)
-    whole = shown.counts.size == grid.counts.size
+    excerpt = _excerpt(shown, grid)
     return Figure(
         table=table,
         title=title,
-        layout=layout,
+        layout=f"Down: {joint_name(down)}. Across: {joint_name(across)}." if mapped else "",
         margin=width,
-        chart=draw(shown),
-        excerpt="" if whole else _excerpt(shown, grid),
-        whole_chart=None if whole else draw(grid),
-        numbers=grid,
+        chart=draw(shown, width, title=title),
+        excerpt=excerpt,
+        whole_chart=draw(grid, width, title=title) if excerpt else None,
+        numbers=labelled(RAW_LABEL_LENGTH),
         row_title=joint_name(down),
-        wide=bool(layout) and len(shown.panels) * (len(shown.columns) + 9) > 24,
+        wide=mapped and len(shown.panels) * len(shown.columns) > heat.SIDE_BY_SIDE,
     )
 
 
-def joint_labels(axes: Axes) -> list[str]:
-    """A label for each cell. Labels that are repeated are cut, or a page could dwarf its file."""
+def joint_labels(axes: Axes, room: int) -> list[str]:
+    """A label for each cell. Those of several axes are cut to fit `room` characters together.
+
+    Each is repeated across the other axes, so at full length a page could dwarf its release.
+    """
     if len(axes) == 1:
         return list(axes[0].labels)
-    cut = [[short(label, 40) for label in axis.labels] for axis in axes]
-    return [" · ".join(cell) or "Everyone" for cell in itertools.product(*cut)]
+    longest = [max(map(len, axis.labels), default=0) for axis in axes]
+    limit = room
+    while limit > 6 and sum(min(n, limit) + len(_AND) for n in longest) > room + len(_AND):
+        limit -= 1
+    cut = [[short(label, limit) for label in axis.labels] for axis in axes]
+    return [_AND.join(cell) or "Everyone" for cell in itertools.product(*cut)]
 
 
 def joint_name(axes: Axes) -> str:
-    return " · ".join(short(axis.name) for axis in axes)
+    return _AND.join(short(axis.name) for axis in axes)
 
 
-def _bar_chart(grid: Grid, width: int, title: str) -> Markup:
+def _bar_chart(grid: Grid, width: int, *, title: str) -> Markup:
     values = grid.counts[0].T.astype(np.float64)
     series = [
-        Series(name, one.tolist(), (one - width).tolist(), (one + width).tolist())
+        bars.Series(name, one.tolist(), (one - width).tolist(), (one + width).tolist())
         for name, one in zip(grid.columns, values, strict=True)
     ]
-    return bars(grid.rows, series, title=title)
+    return bars.bars(grid.rows, series, title=title)
 
 
 def _split(axes: Axes) -> tuple[Axes, Axes]:
@@ -117,7 +119,7 @@ def _largest(grid: Grid) -> Grid:
     """The rows and columns with the most in them, in their own order, if there are too many."""
     counts = grid.counts.astype(np.float64)
     rows = _top(counts.sum(axis=(0, 2)), _MOST_ROWS)
-    columns = _top(counts.sum(axis=(0, 1)), MOST_COLUMNS)
+    columns = _top(counts.sum(axis=(0, 1)), heat.MOST_COLUMNS)
     return Grid(
         grid.panels,
         [grid.rows[row] for row in rows],
@@ -132,7 +134,7 @@ def _top(totals: NDArray[np.float64], most: int) -> NDArray[np.intp]:
 
 
 def _excerpt(shown: Grid, grid: Grid) -> str:
-    sides = ((shown.rows, grid.rows, "lines"), (shown.columns, grid.columns, "columns"))
+    sides = ((shown.rows, grid.rows, "values"), (shown.columns, grid.columns, "values across"))
     return " and ".join(
         f"the {len(some)} largest of {len(every):,} {name}"
         for some, every, name in sides

@@ -7,7 +7,7 @@ import numpy as np
 from cortec.pages.render import short
 from cortec.release.contents import ALL_ROWS, Contents, NoisyTable
 from cortec.release.derived import suppressed
-from cortec.release.review.figures import joint_labels
+from cortec.release.review.figures import RAW_LABEL_LENGTH, joint_labels
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ def small_cells(held: Contents) -> list[SmallCell]:
     return [
         SmallCell(name, size, home.get(cell) if held.cohort_axes else ALL_ROWS.name)
         for cell, (name, size) in enumerate(
-            zip(joint_labels(gate.axes), gate.counts.ravel().tolist(), strict=True)
+            zip(
+                joint_labels(gate.axes, RAW_LABEL_LENGTH), gate.counts.ravel().tolist(), strict=True
+            )
         )
         if size < held.floor
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from markupsafe import Markup
 
-from cortec.pages.bars import MOST_SERIES, Series, bars
+from cortec.pages.bars import LABEL_LENGTH, MOST_SERIES, Series, bars
 from cortec.release.intervals import MISS
 from cortec.release.model import Release, contents
 from cortec.release.rates import LevelCounts, Rates, reported_classes
@@ -45,7 +45,7 @@ def _outcome(level: LevelCounts, target: Axis, reported: tuple[int, ...], floor:
     totals = level.counts.sum(axis=0)
     classes = tuple(sorted(sorted(reported, key=lambda c: -totals[c])[:MOST_SERIES]))
     rates = replace(level, counts=level.counts[shown]).rates(classes, MISS)
-    every_label = joint_labels(level.axes)
+    every_label = joint_labels(level.axes, LABEL_LENGTH)
     labels = [every_label[cell] for cell in shown]
     names = [target.labels[c] for c in classes]
     series = [

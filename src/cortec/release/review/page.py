@@ -49,6 +49,8 @@ def review_page(release: Release) -> str:
     checked = check_release(release)
     paper = release.method == "paper"
     rows, variance = row_estimate(held)
+    galleries = _galleries(held)
+    figures = [one for gallery in galleries for one in gallery.figures]
     return render(
         "cortec.release.review",
         "review.html",
@@ -61,14 +63,16 @@ def review_page(release: Release) -> str:
         rows=rows,
         rows_deviation=variance**0.5,
         count_of_counts=sum(table.counts.size for table in held.tables),
-        best_guess=spending.best_guess(guarantee.epsilon, guarantee.delta),
+        best_guess=spending.best_guess(guarantee),
         guess_chart=spending.guess_chart(guarantee),
         purposes=spending.PURPOSES,
         spent=spending.items(release),
         choices=[one for one in release.mechanisms if isinstance(one, Choice)],
         # A file that fails the check may lack the tables that rates are derived from.
         outcomes=outcomes(release) if checked.valid else [],
-        galleries=_galleries(held),
+        galleries=galleries,
+        sample=next((one for one in figures if _is_sample(one)), None),
+        any_maps=any(one.layout for one in figures),
         small_cells=floor.small_cells(held),
         pooled=floor.pooled_cohorts(held),
         suppressions=floor.suppressions(held) if paper else [],
@@ -99,6 +103,12 @@ def _galleries(held: Contents) -> list[_Gallery]:
         *(_Gallery(name, drawn(shared[name])) for name in ("levels", "planning")),
     ]
     return [gallery for gallery in galleries if gallery.figures]
+
+
+def _is_sample(one: Figure) -> bool:
+    """Whether a chart is plain enough to stand at the top, and show what the file is like."""
+    everyone = one.table.part == ALL_ROWS and one.table.purpose in ("histogram", "ranking")
+    return everyone and not one.layout and 3 <= len(one.numbers.rows) <= 10
 
 
 def _views(held: Contents) -> list[_View]:

@@ -13,7 +13,7 @@ from cortec.release.model import Guarantee, Release
 
 PURPOSES = {
     "total": ("Number of rows", "How many rows there are, so that the rest can be planned."),
-    "ranking": ("Ranking the columns", "Each column against the outcome, to find the telling ones."),
+    "ranking": ("Ranking the columns", "Each column against the outcome, to find the best ones."),
     "gate": ("Cohort sizes", "How large each group is, to compare with the floor."),
     "balance": ("Outcomes in cohorts", "How many rows in each cohort have each outcome."),
     "histogram": ("Single columns", "How many rows hold each value of a column."),
@@ -61,13 +61,14 @@ def items(release: Release) -> list[Item]:
     return found
 
 
-def best_guess(epsilon: float, delta: float = 0.0) -> float:
-    """How often anyone can guess right which of two equally likely neighbouring tables was used."""
-    odds_against = math.exp(-epsilon)
-    return (1 + delta * odds_against) / (1 + odds_against)
+def best_guess(guarantee: Guarantee) -> int:
+    """The most times in 100 that anyone tells two equally likely neighbouring tables apart."""
+    odds_against = math.exp(-guarantee.epsilon)
+    return math.ceil(100 * (1 + guarantee.delta * odds_against) / (1 + odds_against))
 
 
 def guess_chart(guarantee: Guarantee) -> Markup:
-    labels = ["With no file", "With this release", "With the real table"]
-    right = Series("Right guesses", [0.5, best_guess(guarantee.epsilon, guarantee.delta), 1.0])
+    best = best_guess(guarantee)
+    labels = ["No file: 50%", f"This release: {best}%", "Real table: 100%"]
+    right = Series("Right guesses", [0.5, best / 100, 1.0])
     return bars(labels, [right], title="Right guesses, at most", unit="share")
