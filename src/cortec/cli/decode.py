@@ -1,18 +1,29 @@
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from cortec.cli.options import ReleaseFile, Seed
+from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.settings import Draw
 from cortec.errors import CortecError, quoted
 
+if TYPE_CHECKING:
+    from cortec.decode.llm.settings import LanguageModel
 
+
+def _llm(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"llm: {help}")
+
+
+@reads_tables
 def command(
     release: ReleaseFile,
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file.")
-    ],
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file."),
+    ] = None,
     n: Draw = None,
     seed: Seed = None,
     select: Annotated[
@@ -22,6 +33,52 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Draw this group only. It can be repeated."),
     ] = None,
+    decoder: Annotated[
+        Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
+    ] = "maxent",
+    base_url: Annotated[
+        str | None, _llm("URL", "An OpenAI-compatible server. A key goes in CORTEC_API_KEY.")
+    ] = None,
+    model: Annotated[str | None, _llm("NAME", "The model, as the server lists it.")] = None,
+    anonymise: Annotated[
+        bool, typer.Option("--anonymise", help="llm: Hide the schema's names and labels from it.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="llm: Print the first prompt and an estimate.")
+    ] = False,
+    pool_factor: Annotated[float | None, _llm("K", "Ask for K times n rows.  [default: 3]")] = None,
+    batch_rows: Annotated[int | None, _llm("N", "The most rows in a call.  [default: 25]")] = None,
+    concurrency: Annotated[int | None, _llm("N", "Calls at a time.  [default: 4]")] = None,
+    max_calls: Annotated[
+        int | None, _llm("N", "The most requests.  [default: 4 times the plan, and 20]")
+    ] = None,
+    timeout: Annotated[
+        float | None, _llm("SECONDS", "How long to wait for a reply.  [default: 600]")
+    ] = None,
+    context: Annotated[
+        int | None, _llm("TOKENS", "The model's context.  [default: as the server states]")
+    ] = None,
+    input_price: Annotated[float | None, _llm("PRICE", "For a million tokens of prompt.")] = None,
+    output_price: Annotated[float | None, _llm("PRICE", "For a million tokens of reply.")] = None,
+    extra_body: Annotated[
+        str | None, _llm("JSON", "More fields for each request, such as the temperature.")
+    ] = None,
+    journal: Annotated[
+        Path | None, _llm("FILE", "Keep finished calls here.  [default: OUTPUT.journal]")
+    ] = None,
+    top_up: Annotated[
+        bool,
+        typer.Option("--top-up", help="Fill a thin pool's gaps from the maximum-entropy model."),
+    ] = False,
+    pool: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Select from these rows, made by any generator. The options below read them.",
+        ),
+    ] = None,
+    *,
+    source: MakeSource,
 ) -> None:
     """Draw synthetic rows from a release, at no cost in privacy.
 
@@ -29,11 +86,61 @@ def command(
     Example:
       cortec decode release.json -n 1000 -o rows.csv
       cortec decode release.json --where sex=female -o women.parquet
+      cortec decode release.json -n 300 -o rows.csv --decoder llm \\
+          --base-url http://localhost:8000/v1 --model Qwen/Qwen3-14B
     """
     from cortec.api.decode import decode
+    from cortec.tables.source import Source
 
-    rows = decode(release, n, output=output, seed=seed, select=select, where=_group(where or []))
-    print(f"{output}: {rows:,} synthetic rows")
+    language_model = _language_model(
+        decoder,
+        base_url=base_url,
+        model=model,
+        anonymise=anonymise or None,
+        pool_factor=pool_factor,
+        batch_rows=batch_rows,
+        concurrency=concurrency,
+        max_calls=max_calls,
+        timeout=timeout,
+        context=context,
+        input_price=input_price,
+        output_price=output_price,
+        extra_body=extra_body,
+        journal=journal,
+    )
+    if pool is None and source(release) != Source(release):
+        raise CortecError("The options for reading a table, such as --columns, need --pool.")
+    settings: dict[str, Any] = {
+        "seed": seed,
+        "select": select,
+        "where": _group(where or []),
+        "decoder": language_model,
+        "pool": None if pool is None else source(pool),
+        "top_up": top_up,
+    }
+    if dry_run:
+        print(decode(release, n, dry_run=True, **settings))
+    elif output is None:
+        raise CortecError("Name the file to write with -o, such as -o rows.csv.")
+    else:
+        print(f"{output}: {decode(release, n, output=output, **settings):,} synthetic rows")
+
+
+def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":
+    from cortec.decode.llm.settings import LanguageModel
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    if decoder != "llm":
+        if given:
+            raise CortecError(f"--{next(iter(given)).replace('_', '-')} needs --decoder llm.")
+        return None
+    if not {"base_url", "model"} <= given.keys():
+        raise CortecError("--decoder llm needs --base-url and --model. There is no default server.")
+    try:
+        given["extra_body"] = json.loads(given.get("extra_body", "{}"))
+    except (ValueError, RecursionError) as error:
+        raise CortecError(f"--extra-body is not JSON ({error}). Check its quotes.") from None
+    return LanguageModel(**given)
 
 
 def _group(conditions: list[str]) -> dict[str, list[str]]:

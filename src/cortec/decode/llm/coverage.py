@@ -1,0 +1,77 @@
+"""The coverage guard. Selection can only keep rows, so the pool must hold every group's share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.decode.model import Codes, Model
+from cortec.decode.select import row_cells
+from cortec.decode.targets import part_index
+from cortec.decode.tree import Index
+from cortec.errors import quoted
+from cortec.release.contents import Contents
+from cortec.schema.axis import cell_count
+
+MARGIN = 1.1
+"""The paper asks the pool for each cohort's rows and a tenth more."""
+
+_GAPS_SHOWN = 3
+
+
+class Strata:
+    """Each class of each cohort. The cells that fell to the floor count as one last cohort."""
+
+    def __init__(self, contents: Contents, model: Model) -> None:
+        self._contents = contents
+        self._model = model
+        self._axes = (*contents.cohort_axes, *contents.layout.outcome)
+        self._classes = classes = cell_count(contents.layout.outcome)
+        self._of_cell = (
+            part_index(contents.cohorts)[:, None] * classes + np.arange(classes)
+        ).ravel()
+        self._shares = np.bincount(self._of_cell, model.table(self._axes).ravel())
+
+    def of(self, rows: Codes) -> Index:
+        return self._of_cell[row_cells(rows, self._axes)]
+
+    def cohort_of(self, stratum: int) -> int:
+        return stratum // self._classes
+
+    def gaps(self, pool: Codes, n: int, margin: float) -> str:
+        """What the pool lacks for a draw of n rows, in words. Empty if it lacks nothing."""
+        held, needed = self._held(pool), self._needed(n * margin)
+        short = sorted(np.flatnonzero(held < needed).tolist(), key=lambda s: held[s] - needed[s])
+        gaps = [
+            f"{self._name(stratum)} has {held[stratum]:,} of the {needed[stratum]:,} needed"
+            for stratum in short[:_GAPS_SHOWN]
+        ]
+        if len(short) > _GAPS_SHOWN:
+            gaps.append(f"and {len(short) - _GAPS_SHOWN:,} more groups are short")
+        if pool.shape[1] < n:
+            return f"it has {pool.shape[1]:,} usable rows"
+        return "; ".join(gaps)
+
+    def filling(self, pool: Codes, n: int, margin: float, rng: np.random.Generator) -> Codes:
+        """As few rows of the fitted model as close the gaps."""
+        # Four times over, so that even the smallest stratum is all but sure to be among them.
+        spare = self._model.sample(4 * n + 100, rng)
+        strata = self.of(spare)
+        order = np.argsort(strata, kind="stable")
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order)) - np.searchsorted(strata[order], strata[order])
+        # The rows that a stratum needs come first, then those that keep the strata in proportion.
+        count = self._held(pool)[strata] + rank + 1
+        needed = count <= self._needed(n * margin)[strata]
+        turn = np.lexsort((count / np.maximum(self._shares[strata], 1e-12), ~needed))
+        return spare[:, turn[: max(int(needed.sum()), n - pool.shape[1])]]
+
+    def _held(self, pool: Codes) -> NDArray[np.intp]:
+        return np.bincount(self.of(pool), minlength=len(self._shares))
+
+    def _needed(self, rows: float) -> NDArray[np.intp]:
+        return np.asarray(rows * self._shares, np.intp)
+
+    def _name(self, stratum: int) -> str:
+        cohort, class_ = divmod(stratum, self._classes)
+        cohorts, target = self._contents.cohorts, self._contents.layout.target
+        name = f"cohort {quoted(cohorts[cohort].name)}" if cohort < len(cohorts) else "no cohort"
+        return f"class {quoted(target.labels[class_])} in {name}" if target else name
