@@ -49,7 +49,7 @@ def nearest(queries: Points, among: Points) -> Nearest:
 
 def identities(rows: Rows) -> NDArray[np.uint64]:
     """A 64-bit hash of each row's values, which two different rows all but never share."""
-    identity = np.zeros(size(rows), np.uint64)
+    identity: NDArray[np.uint64] = np.zeros(size(rows), np.uint64)
     for codes, numbers in zip(rows.codes, rows.numbers, strict=True):
         # Adding zero makes -0.0 into 0.0, and no number that a column may hold is near 1e300.
         values = np.where(np.isnan(numbers), (codes + 1.0) * 1e300, numbers + 0.0)

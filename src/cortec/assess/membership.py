@@ -18,7 +18,7 @@ MOST_MODELLED = 50_000
 """The two attacks that fit models take a sample of this many rows, where there are more."""
 
 _SHADOW_REFERENCE = 5_000
-_SHADOW_TREES = 50
+_SHADOW_TREES = 32
 _BOOTSTRAPS = 16
 _TABLES_OF_AN_ORDER = 150
 

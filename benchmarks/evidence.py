@@ -1,0 +1,127 @@
+"""What the attacks find on Adult, and the time and memory that `evaluate` and `attack` take.
+
+    python -m benchmarks.evidence --data FOLDER
+
+Everything runs through the command. This process imports nothing heavy, because a child's peak
+memory starts from its parent's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+SCHEMA = Path(__file__).parent / "schemas" / "adult.toml"
+PAPER_ROWS = 900
+
+
+@dataclass(frozen=True)
+class Run:
+    stdout: str
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def cortec(*arguments: object) -> Run:
+    command = [sys.executable, "-m", "cortec", *map(str, arguments)]
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as notes:
+        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=notes, text=True)
+        stdout = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        # A failed verdict exits with 1 too, but prints its result.
+        if status and not stdout:
+            notes.seek(0)
+            sys.exit(notes.read())
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    seconds = time.perf_counter() - start
+    return Run(stdout, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+
+
+def prepare(table: Path, folder: Path, seed: int) -> list[object]:
+    """Split and release a table. Gives the arguments that follow ROWS."""
+    train, release = folder / "train.csv", folder / "release.json"
+    cortec("split", table, "--schema", SCHEMA, "--seed", seed, "-o", folder)
+    cortec("release", train, "--schema", SCHEMA, "--epsilon", 2, "-o", release)
+    return ["--train", train, "--test", folder / "test.csv", "--schema", release]
+
+
+def advantages(table: Path, scratch: Path, splits: int) -> None:
+    results = []
+    for seed in range(splits):
+        folder = scratch / f"split{seed}"
+        real, rows = prepare(table, folder, seed), folder / "rows.csv"
+        cortec("decode", folder / "release.json", "-n", PAPER_ROWS, "-o", rows)
+        results.append(json.loads(cortec("attack", rows, *real, "--json").stdout))
+    first = results[0]
+    print(
+        f"Epsilon 2, which permits {first['permitted_advantage']:.3f}; {PAPER_ROWS} rows; "
+        f"{first['candidates']:,} candidates; {splits} splits, each with its own release.\n\n"
+        "| Attack | Mean advantage | Highest | 95% margin of one run | Lowest control |\n"
+        "|---|---|---|---|---|"
+    )
+    for runs in zip(*(result["membership"] for result in results), strict=True):
+        found = [run["advantage"]["value"] for run in runs]
+        margin = mean(run["advantage"]["high"] - run["advantage"]["value"] for run in runs)
+        control = min(run["control"]["value"] for run in runs)
+        name = runs[0]["name"]
+        print(f"| {name} | {mean(found):z.3f} | {max(found):z.3f} | {margin:.3f} | {control:.3f} |")
+    closer = mean(result["closest_record"]["closer_to_training"]["value"] for result in results)
+    copies = sum(result["exact_copies"]["rows"] for result in results)
+    verdicts = ", ".join(result["verdict"] for result in results)
+    print(f"\nCloser to training: {closer:.3f}. Exact copies: {copies}. Verdicts: {verdicts}.")
+
+
+def costs(table: Path, scratch: Path, times: int) -> None:
+    """The larger table is decoded from Adult's release: repeated rows would be cheaper to learn."""
+    small, large = scratch / "small", scratch / "large"
+    real = {small: prepare(table, small, 0)}
+    people = sum(
+        len((small / f"{part}.csv").read_bytes().splitlines()) - 1 for part in ("train", "test")
+    )
+    cortec("decode", small / "release.json", "-n", times * people, "-o", large / "table.csv")
+    real[large] = prepare(large / "table.csv", large, 0)
+    for folder in real:
+        cortec("decode", folder / "release.json", "-o", folder / "rows.csv")
+    print(
+        "\nAs many synthetic rows as training rows.\n\n"
+        "| Command | Table | Seconds | CPU seconds | Peak MB | Memory against Adult |\n"
+        "|---|---|---|---|---|---|"
+    )
+    for command in ("evaluate", "attack"):
+        base, grown = (cortec(command, f / "rows.csv", *real[f], "--json") for f in (small, large))
+        print_cost(command, "Adult", base, base)
+        print_cost(command, f"{times} times the rows", grown, base)
+    report = cortec("evaluate", small / "rows.csv", *real[small], "-o", small / "report.html")
+    print_cost("evaluate -o", "Adult", report, report)
+
+
+def print_cost(command: str, table: str, run: Run, base: Run) -> None:
+    print(
+        f"| `{command}` | {table} | {run.seconds:.1f} | {run.cpu_seconds:.1f} | "
+        f"{run.megabytes:.0f} | {run.megabytes / base.megabytes:.1f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True, help="The folder with adult.csv.gz.")
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--times", type=int, default=10, help="How much larger the large table is.")
+    arguments = parser.parse_args()
+    table = arguments.data / "adult.csv.gz"
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CORTEC_HOME"] = scratch
+        advantages(table, Path(scratch), arguments.splits)
+        costs(table, Path(scratch), arguments.times)
+
+
+if __name__ == "__main__":
+    main()
