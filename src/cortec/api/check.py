@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cortec.api.inputs import SchemaLike, as_schema
 from cortec.curator.count.engine import Counter, open_reading
+from cortec.decode.possible import check_possible
 from cortec.limits import MAX_MODEL_CELLS
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
@@ -59,6 +60,7 @@ def check(
         CortecError: With every way in which the table does not fit the schema.
     """
     declared = as_schema(schema)
+    check_possible(declared)
     plan = layout(declared)
     with open_reading(data, declared, engine=engine, master=master) as reading:
         histograms = reading.counter.count([(axis,) for axis in plan.axes])

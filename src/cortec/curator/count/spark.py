@@ -1,0 +1,153 @@
+"""Counting on a Spark cluster. Rows stay there: the driver receives only sums.
+
+The first pass validates and codes the table, limits each person's rows, and caches the codes.
+Spark rebuilds a lost part of that cache from the source, which may have changed. So every later
+pass digests the rows that it counts, and its counts are used only if the digest is the first's.
+"""
+
+import os
+import pickle
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cortec.curator.count import spark_tasks as tasks
+from cortec.curator.count.counter import Reading
+from cortec.curator.count.hashing import Digest
+from cortec.curator.count.packing import Counts
+from cortec.curator.count.people import SHARDS
+from cortec.curator.count.spark_session import (
+    check_master,
+    explained,
+    open_session,
+    without_secrets,
+)
+from cortec.curator.count.steady import held_steady
+from cortec.errors import CortecError
+from cortec.progress import step
+from cortec.schema.axis import Axes, cell_count, shape_of
+from cortec.schema.model import Schema
+from cortec.tables.header import column_names, locate, wanted_columns
+from cortec.tables.paths import files_of
+from cortec.tables.source import Source
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_MOST_FILE_TASKS = 2_000
+
+
+class SparkCounter:
+    def __init__(self, blobs: "DataFrame", digest: Digest, name: str) -> None:
+        self._blobs = blobs
+        self._digest = digest
+        self._name = name
+        self.rows = digest.rows
+        self.fingerprint = digest.fingerprint
+
+    def count(self, tables: Sequence[Axes]) -> list[Counts]:
+        if not tables:
+            return []
+        share = self.rows // self._blobs.sparkSession.sparkContext.defaultParallelism
+        with explained():
+            sums = self._blobs.mapInArrow(partial(tasks.count_cells, tables, share), tasks.SUMS)
+            cells, amounts = sums.groupBy("cell").sum("amount").toArrow().columns
+        ends = np.cumsum([tasks.DIGEST_CELLS, *map(cell_count, tables)])
+        flat = np.zeros(ends[-1], np.int64)
+        flat[cells.to_numpy()] = amounts.to_numpy()
+        digest, *counts = np.split(flat, ends[:-1])
+        rows, high, low = digest.tolist()
+        if Digest(rows, (high * 2**32 + low) % 2**64) != self._digest:
+            raise CortecError(
+                f"{self._name} changed between two passes of Spark, so its counts were not used. "
+                "Count a copy or a snapshot that holds still."
+            )
+        return [table.reshape(shape_of(axes)) for table, axes in zip(counts, tables, strict=True)]
+
+
+@contextmanager
+def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[Reading]:
+    with ExitStack() as stack:
+        with held_steady(source):
+            name, blobs = _coded(source, schema, master, stack)
+            with explained(), step(f"Reading {name} on Spark"):
+                if schema.privacy.person is not None:
+                    blobs = _limited(blobs, schema.privacy.max_rows_per_person)
+                stack.callback(_forget, blobs.persist())
+                told = blobs.where(blobs["shard"] == tasks.NOTES).collect()
+        notes = tasks.Notes()
+        for row in told:
+            notes.merge(pickle.loads(row["blob"]))
+        if notes.refusal is not None:
+            raise CortecError(f"On a Spark worker: {notes.refusal}")
+        notes.findings.report(name)
+        counter = SparkCounter(blobs, notes.kept, name)
+        yield Reading(counter, notes.findings.rows, notes.findings.clamped, notes.census)
+
+
+def _coded(
+    source: Source, schema: Schema, master: str | None, stack: ExitStack
+) -> tuple[str, "DataFrame"]:
+    """What messages call the table, and its blobs."""
+    data: Any = source.data
+    coding = tasks.Coding(schema, replace(source, data=""))
+    if hasattr(data, "sparkSession"):
+        check_master(data.sparkSession, master)
+        return "the frame", _of_frame(data, coding, "the frame")
+    path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    if path is None or re.match("postgres(ql)?:", path):
+        raise CortecError(
+            "Spark counts files or a Spark frame. For any other frame, and for a database, "
+            "leave out --engine spark."
+        )
+    if re.match(r"[a-z][a-z0-9+.-]+:/", path):
+        name, session = without_secrets(path), stack.enter_context(open_session(master))
+        with explained():
+            return name, _of_frame(session.read.parquet(path), coding, name)
+    files = files_of(path)
+    # A worker has a working folder of its own.
+    members = [os.path.abspath(file) for file in files]
+    if files != [path]:
+        members = [tasks.as_member(file) for file in members]
+    return path, _of_files(stack.enter_context(open_session(master)), members, coding)
+
+
+def _of_files(session: "SparkSession", files: list[str], coding: tasks.Coding) -> "DataFrame":
+    """Workers open files with this package's own readers, so that they see the very same cells."""
+    with explained():
+        numbers = session.range(0, len(files), 1, min(len(files), _MOST_FILE_TASKS))
+        return numbers.mapInArrow(partial(coding.of_files, files), tasks.BLOBS)
+
+
+def _of_frame(frame: "DataFrame", coding: tasks.Coding, name: str) -> "DataFrame":
+    from pyspark.sql.types import TimestampType
+
+    header = column_names(frame.columns, len(frame.columns), coding.settings.columns, None, name)
+    places = map(header.index, locate(header, wanted_columns(coding.schema), name))
+    with explained():
+        # Columns go by number, since Spark reads dots and backticks in a name as syntax.
+        numbered = frame.toDF(*(f"c{place}" for place in range(len(header))))
+        cells = [
+            # A moment falls on the day that the session's time zone shows.
+            numbered[place].cast("timestamp_ntz")
+            if isinstance(numbered.schema[place].dataType, TimestampType)
+            else numbered[place]
+            for place in places
+        ]
+        return numbered.select(cells).mapInArrow(coding.of_cells, tasks.BLOBS)
+
+
+def _limited(blobs: "DataFrame", limit: int) -> "DataFrame":
+    partitions = min(SHARDS, max(4, 2 * blobs.sparkSession.sparkContext.defaultParallelism))
+    together = blobs.repartition(partitions, "shard").sortWithinPartitions("shard")
+    return together.mapInArrow(partial(tasks.limit_people, limit), tasks.BLOBS)
+
+
+def _forget(blobs: "DataFrame") -> None:
+    with suppress(CortecError), explained():  # a session that has died holds nothing
+        blobs.unpersist()

@@ -1,0 +1,163 @@
+"""What Spark's executors run. Each task is a pure function of its input, so a retry is harmless.
+
+Between tasks, rows travel as opaque blobs of codes, which spares the JVM any work for each row.
+A blob's `shard` says which people it holds, or is `NOTES` for what a task tells the driver.
+"""
+
+import glob
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from cortec.curator.count.hashing import Digest
+from cortec.curator.count.memory import CHUNK_CODES, rechunked
+from cortec.curator.count.people import Census, Owned, dealt, limit_shard
+from cortec.curator.count.tally import tally
+from cortec.errors import CortecError
+from cortec.schema.axis import Axes
+from cortec.schema.model import Schema
+from cortec.tables.arrays import to_numpy
+from cortec.tables.coding import Coded, Coder, Codes
+from cortec.tables.findings import Findings
+from cortec.tables.header import locate
+from cortec.tables.raw import pieces
+from cortec.tables.source import Source, open_table
+
+BLOBS = "shard int, blob binary"
+SUMS = "cell long, amount long"
+NOTES = -1
+DIGEST_CELLS = 3
+_BLOB_CODES = 2**22
+
+Batches = Iterable[pa.RecordBatch]
+
+
+@dataclass
+class Notes:
+    """Totals over rows, and the few cells that a message quotes. No row is among them."""
+
+    findings: Findings = field(default_factory=Findings)
+    census: Census = field(default_factory=Census)
+    kept: Digest = field(default_factory=Digest)
+    refusal: str | None = None
+
+    def merge(self, later: "Notes") -> None:
+        self.findings.merge(later.findings)
+        self.census += later.census
+        self.kept += later.kept
+        self.refusal = self.refusal or later.refusal
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The first tasks, which turn cells into blobs."""
+
+    schema: Schema
+    settings: Source
+    """How to read. Its `data` is not used."""
+    driver_version: str = field(default_factory=lambda: version("cortec"))
+
+    def of_cells(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        return self._blobs(map(self._coder().code, batches))
+
+    def of_files(self, files: Sequence[str], numbers: Batches) -> Iterator[pa.RecordBatch]:
+        chosen = [files[number] for batch in numbers for number in batch.column(0).to_pylist()]
+        return self._blobs(coded for file in chosen for coded in self._read(file))
+
+    def _coder(self) -> Coder:
+        return Coder(self.schema, decimal=self.settings.decimal)
+
+    def _read(self, file: str) -> Iterator[Coded]:
+        coder = self._coder()
+        with open_table(replace(self.settings, data=file), self.schema) as table:
+            for piece in pieces(table, locate(table.header, coder.columns, table.name)):
+                yield coder.code(piece.batch, piece.rows, piece.file)
+
+    def _blobs(self, parts: Iterator[Coded]) -> Iterator[pa.RecordBatch]:
+        notes = Notes()
+
+        def noted() -> Iterator[Coded]:
+            for coded in parts:
+                notes.findings.merge(coded.findings)
+                yield coded
+
+        try:
+            if version("cortec") != self.driver_version:
+                raise CortecError(
+                    f"A Spark worker has cortec {version('cortec')}, and may code cells "
+                    f"differently. Install {self.driver_version} on every worker."
+                )
+            if self.schema.privacy.person is None:
+                yield from _kept((coded.codes for coded in noted()), notes)
+            else:
+                yield from (_blob(*piece) for piece in dealt(map(Owned.of, noted())))
+        except CortecError as error:
+            # Raised, it would be retried, and then reach the curator inside a Java stack trace.
+            notes.refusal = str(error)
+        yield _blob(NOTES, pickle.dumps(notes))
+
+
+def as_member(file: str) -> str:
+    """A pattern for one file of a folder, which is then read with the folder's partition keys."""
+    return f"{glob.escape(file[:-1])}[{file[-1]}]"
+
+
+def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """Apply the limit to a partition that holds whole shards, sorted by shard."""
+    notes = Notes()
+
+    def within_limit() -> Iterator[Codes]:
+        for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
+            blobs = (blob for _, blob in group)
+            if shard == NOTES:
+                for blob in blobs:
+                    notes.merge(pickle.loads(blob))
+            else:
+                codes, census = limit_shard(blobs, limit)
+                notes.census += census
+                yield codes
+
+    yield from _kept(within_limit(), notes)
+    yield _blob(NOTES, pickle.dumps(notes))
+
+
+def count_cells(tables: Sequence[Axes], rows: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """The digest of a partition, then the cells of all tables end to end, less the zeros."""
+    digest = Digest()
+
+    def chunks() -> Iterator[Codes]:
+        nonlocal digest
+        stored = (pickle.loads(blob) for shard, blob in _contents(batches) if shard != NOTES)
+        for codes in rechunked(stored, CHUNK_CODES):
+            digest += Digest.of(codes)
+            yield codes
+
+    counts = tally(chunks(), tables, rows, threads=1)
+    # In halves, so that Spark's signed sums cannot overflow.
+    halves = divmod(digest.total, 2**32)
+    amounts = np.concatenate([[digest.rows, *halves], *(table.ravel() for table in counts)])
+    cells = np.flatnonzero(amounts)
+    yield pa.record_batch({"cell": cells, "amount": amounts[cells]})
+
+
+def _kept(batches: Iterable[Codes], notes: Notes) -> Iterator[pa.RecordBatch]:
+    for codes in rechunked(batches, _BLOB_CODES):
+        notes.kept += Digest.of(codes)
+        yield _blob(0, pickle.dumps(codes, protocol=5))
+
+
+def _blob(shard: int, content: bytes) -> pa.RecordBatch:
+    return pa.record_batch(
+        {"shard": pa.array([shard], pa.int32()), "blob": pa.array([content], pa.binary())}
+    )
+
+
+def _contents(batches: Batches) -> Iterator[tuple[int, bytes]]:
+    for batch in batches:
+        for shard, blob in zip(to_numpy(batch.column(0)).tolist(), batch.column(1), strict=True):
+            yield shard, blob.as_py()
