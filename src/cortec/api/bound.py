@@ -11,7 +11,7 @@ from cortec.curator.fresh import fresh_level
 from cortec.curator.ledger import Ledger, Payer
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
-from cortec.progress import log
+from cortec.progress import log, step
 from cortec.release.gaps import choose_level
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, layout
@@ -23,8 +23,8 @@ def bound(
     release: ReleaseLike,
     rows: Data,
     *,
-    data: Data | None = None,
-    holdout: Data | None = None,
+    data: "Data | None" = None,
+    holdout: "Data | None" = None,
     epsilon: float | None = None,
     level: int | None = None,
     engine: Literal["duckdb", "spark"] = "duckdb",
@@ -47,6 +47,11 @@ def bound(
     released = estimate = choose_level(loaded, level)
     # Everything that can be refused is read before anything is spent.
     synthetic = _counts(rows, schema, released.axes, strict=False)
+    if not synthetic.any():
+        raise CortecError(
+            "The synthetic table has no row that fits the release's schema. Check that it was "
+            "decoded from this release."
+        )
     real = None if holdout is None else _counts(holdout, schema, released.axes, strict=True)
     if data is not None and budget is not None:
         ledger, payer = Ledger.default(), Payer.of(schema)
@@ -59,7 +64,8 @@ def bound(
             "The verdict and the hold-out's figures read real rows without noise. They are outside "
             "the privacy guarantee: keep them in-house."
         )
-    return stage_c(loaded, released, estimate, float(epsilon or 0), synthetic, real)
+    with step("Bounding the rates"):
+        return stage_c(loaded, released, estimate, float(epsilon or 0), synthetic, real)
 
 
 def _counts(table: Data, schema: Schema, level: Axes, *, strict: bool) -> Counts:

@@ -21,8 +21,19 @@ LEAST_ROWS = 20
 """A cell with fewer synthetic rows has no rate worth a verdict."""
 
 _AIM = 35  # a cell that expects this many rows gets under 20 once in 400 draws
-_SHUFFLES = 2_000
+_TWINS = 101
+_SHUFFLES = 20_000  # so shuffled rows get a pass at most once in this many tries
 _CELLS_AT_ONCE = 2_000_000
+
+_SHARPEN = (
+    "The private rates are too noisy: narrow them with a fresh estimate (--data and --epsilon), "
+    "or a larger epsilon for it."
+)
+_ENLARGE = "Use a larger hold-out from the same population, or a --level with fewer cells."
+_CONTRAST = (
+    "The rates in this level's cells differ too little: try another --level, or name one in the "
+    "schema whose cells differ in outcome."
+)
 
 Counts = NDArray[np.int64]
 
@@ -49,24 +60,29 @@ def judge(
         return Judgement(None, (asked, *thin))
     real = float(intervals.bound(intervals.rates_of(holdout)))
     # The median twin, so that no verdict hangs on one lucky shuffle.
-    twin = float(np.median(_shuffled_bounds(intervals, holdout)))
+    twin = float(np.median(_shuffled_bounds(intervals, holdout, _TWINS)))
     reasons = [*thin]
+    # Where noise makes up most of the tolerance, that is what to mend first.
+    ends = intervals.rates
+    blurred = (ends.high - ends.low)[intervals.judged].max() > tolerance
     if real > tolerance:
-        reasons.append(_holdout_fails(released, intervals, holdout))
+        mend = _SHARPEN if blurred else _ENLARGE
+        reasons.append(f"{_holdout_fails(released, intervals, holdout)} {mend}")
     if twin <= tolerance:
         reasons.append(
-            "The hold-out still passes with its outcomes shuffled, so passing would prove nothing: "
-            "the rates in this level's cells differ too little. Try another --level, or name one "
-            "in the schema whose cells differ in outcome."
+            "The hold-out still passes with its outcomes shuffled, so passing would prove nothing. "
+            + (_SHARPEN if blurred else _CONTRAST)
         )
     if reasons:
         return Judgement(None, tuple(reasons), real, twin)
-    if intervals.bound(intervals.rates_of(synthetic)) > tolerance:
+    own = intervals.bound(intervals.rates_of(synthetic))
+    if own > tolerance:
         return Judgement("fail", (), real, twin)
-    if (lucky := (_shuffled_bounds(intervals, synthetic) <= tolerance).sum()) > 0:
+    # A permutation test: rows that were shuffled already are as likely as any shuffle to be best.
+    if lucky := (_shuffled_bounds(intervals, synthetic, _SHUFFLES) <= own).sum():
         chance = (
-            f"So few rows can pass by luck: {lucky:,} of {_SHUFFLES:,} shuffles of their outcomes "
-            f"pass too. Draw {3 * int(synthetic.sum()):,} rows or more."
+            f"The rows are within the tolerance, but may be so by luck: {lucky:,} of {_SHUFFLES:,} "
+            f"shuffles of their outcomes do as well. Draw {3 * synthetic.sum():,} rows or more."
         )
         return Judgement(None, (chance,), real, twin)
     return Judgement("pass", (), real, twin)
@@ -96,26 +112,28 @@ def _holdout_fails(released: LevelCounts, intervals: Intervals, holdout: Counts)
     worst = np.where(intervals.judged, gaps, -1).argmax()
     return (
         "The real hold-out itself fails the tolerance, so failing would prove nothing. It does "
-        f"worst in {_name(released, worst)}, where it has {holdout[worst].sum():,} rows. Use a "
-        "larger hold-out from the same population, or a --level with fewer cells."
+        f"worst in {_name(released, worst)}, where it has {holdout[worst].sum():,} rows."
     )
 
 
-def _shuffled_bounds(intervals: Intervals, counts: Counts) -> Floats:
+def _shuffled_bounds(intervals: Intervals, counts: Counts, times: int) -> Floats:
     """The bound of the same rows under many shuffles of their outcomes."""
     from scipy.stats import random_table
 
+    # Cells that are not judged only lend their outcomes, so one last cell stands for them all.
+    judged = intervals.only_judged()
+    counts = np.vstack([counts[intervals.judged], counts[~intervals.judged].sum(axis=0)])
     cells, classes = (np.flatnonzero(counts.sum(axis=axis)) for axis in (1, 0))
     if min(len(cells), len(classes)) < 2:
-        return intervals.bound(intervals.rates_of(counts))[None]
+        return np.full(times, judged.bound(judged.rates_of(counts[:-1])))
     # A shuffle keeps both margins of the table, and these are the tables that it makes.
     tables = random_table(counts.sum(axis=1)[cells], counts.sum(axis=0)[classes], seed=0)
     batch = max(1, _CELLS_AT_ONCE // counts.size)
     bounds = []
-    for done in range(0, _SHUFFLES, batch):
-        shuffled = np.zeros((min(batch, _SHUFFLES - done), *counts.shape), dtype=np.int64)
+    for done in range(0, times, batch):
+        shuffled = np.zeros((min(batch, times - done), *counts.shape), dtype=np.int64)
         shuffled[:, cells[:, None], classes] = tables.rvs(len(shuffled))
-        bounds.append(intervals.bound(intervals.rates_of(shuffled)))
+        bounds.append(judged.bound(judged.rates_of(shuffled[:, :-1])))
     return np.concatenate(bounds)
 
 

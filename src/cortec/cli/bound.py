@@ -113,3 +113,5 @@ def _print_summary(result: "Bound") -> None:
     print(f"Verdict    {meaning[result.verdict]}")
     for reason in result.reasons:
         print(f"  - {reason}")
+    if result.holdout_bound is not None:
+        print("\nConfidential: this output read real rows without noise. Keep it in-house.")

@@ -31,6 +31,11 @@ class Intervals:
         # Shared over every cell: which ones clear the floor depends on this same noise.
         return cls(level.rates(classes, MISS / (len(judged) * len(classes))), classes, judged)
 
+    def only_judged(self) -> Self:
+        kept = self.judged
+        rates = Rates(self.rates.rate[kept], self.rates.low[kept], self.rates.high[kept])
+        return replace(self, rates=rates, judged=kept[kept])
+
     def rates_of(self, counts: NDArray[np.int64]) -> Floats:
         """The rates in counts shaped (..., cells, classes). An empty cell has none."""
         sizes = counts.sum(axis=-1, keepdims=True)
