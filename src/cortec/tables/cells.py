@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 from cortec.tables.arrays import from_numpy, from_texts, holds_byte, text_scalar, to_numpy
 
+# Every kind of space, the invisible marks that pasting leaves, and fixed-width exports' NUL.
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
+# Letters, digits and signs as East Asian keyboards type them.
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+
 
 def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
     """Trimmed strings, empty for nulls and NaN. Whole numbers have no point, and dates are ISO.
@@ -30,7 +35,7 @@ def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
     elif pa.types.is_integer(kind):
         texts = cells.cast(pa.string())
     else:
-        texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        texts = pc.utf8_trim(cells.cast(pa.string()), _PADDING)
     if decimal == "," and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         texts = pc.replace_substring(texts, ".", ",")
     return pc.coalesce(texts, text_scalar("")) if texts.null_count else texts
@@ -62,7 +67,8 @@ def identifiers(cells: pa.Array) -> pa.Array:
 
 def is_blank(texts: pa.Array) -> NDArray[np.bool_]:
     """Which texts are null, empty or all space."""
-    return is_empty(texts) | to_numpy(pc.utf8_is_space(texts))
+    blank: NDArray[np.bool_] = is_empty(texts) | to_numpy(pc.utf8_is_space(texts))
+    return blank
 
 
 def is_empty(texts: pa.Array) -> NDArray[np.bool_]:
@@ -76,7 +82,11 @@ def wall_clock(moments: pa.Array) -> pa.Array:
 
 def folded(text: str) -> str:
     """What is left of a text when case, kinds of space and ways to encode an accent are ignored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(FULL_WIDTH))
+        # Turkish pairs its dotted and dotless letters the other way round.
+        text = text.strip(_PADDING).replace("\u0130", "i").replace("\u0131", "i")
+    return " ".join(text.casefold().split())
 
 
 def _float_text(cells: pa.Array) -> pa.Array:

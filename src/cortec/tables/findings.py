@@ -101,7 +101,8 @@ _WORDING = {
     Flag.UNDECLARED: (
         "holds {value}, which the schema does not declare",
         "Name a catch-all with {key}.other. Add a value to {key}.values only if it is public "
-        "knowledge: declaring it because one person holds it publishes that fact.",
+        "knowledge: declaring it because one person holds it publishes that fact. If it means "
+        "that the value is missing, set {key}.nullable = true and list it in {key}.missing.",
     ),
     Flag.NOT_A_NUMBER: (
         "holds {value}, which is not a number",
@@ -115,7 +116,8 @@ _WORDING = {
     ),
     Flag.NOT_A_DATE: (
         "holds {value}, which cannot be read as a date",
-        'Give its spelling in {key}.format, such as "%d/%m/%Y", or write it as 2020-12-31. If it '
+        'Give its spelling in {key}.format, such as "%d/%m/%Y", or write it as 2020-12-31 '
+        "(a spreadsheet shows a date as a count of days until its cell is formatted as one). If it "
         "means that the date is missing, set {key}.nullable = true and list it in {key}.missing.",
     ),
     Flag.AMBIGUOUS_DATE: (

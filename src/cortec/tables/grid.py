@@ -84,8 +84,7 @@ def _is_record(header: Sequence[str], below: Rows) -> bool:
         if alike > 0.9 * len(cells):
             return True
     words = {i: cell for i, cell in enumerate(cells) if cell and parse_number(cell) is None}
-    rows = [row for row in below if row != header]
-    recurring = sum(any(i < len(r) and r[i].strip() == w for r in rows) for i, w in words.items())
+    recurring = sum(any(i < len(r) and r[i].strip() == w for r in below) for i, w in words.items())
     return 2 * recurring > len(words)
 
 

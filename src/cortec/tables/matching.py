@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cortec.schema.column import Column
-from cortec.tables.arrays import from_numpy, matches, to_numpy
+from cortec.schema.column import Column, position
+from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.cells import distinct, folded, wall_clock
-from cortec.tables.dates import parse_dates
+from cortec.tables.dates import Years, parse_dates, readings
 from cortec.tables.formulas import defused
 from cortec.tables.numbers import Mark, numeral, parse_number, parse_numbers
 
@@ -72,7 +72,7 @@ class Matcher:
         self._by_number = _keyed(missing, _amount) | _keyed(declared, _amount)
         self._other = place.get(column.other or "")
         self._seen: dict[str, int | None] = {}
-        self._missing_numbers = [n for n in map(parse_number, missing) if n is not None]
+        self._missing_numbers = [n for text in missing for n in _stand_ins(text, column)]
 
     def knows(self, text: str) -> bool:
         """Whether the schema names this text, as a value or as a spelling of missing."""
@@ -81,12 +81,15 @@ class Matcher:
     def match(self, cells: pa.Array) -> Matched:
         kind = cells.type
         if self._column.type == "category":
+            if pa.types.is_boolean(kind) and not (self.knows("true") or self.knows("false")):
+                cells = cells.cast(pa.uint8()) if self.knows("0") or self.knows("1") else cells
             return self._categories(*distinct(cells, self._decimal))
         if self._column.type == "date":
             if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-                return self._typed_dates(cells)
+                moments = wall_clock(cells) if pa.types.is_timestamp(kind) else cells
+                return self._typed_numbers(moments.cast(pa.date32(), safe=False).view(pa.int32()))
         elif pa.types.is_boolean(kind):
-            return self.match(cells.cast(pa.uint8()))
+            return self._typed_numbers(cells.cast(pa.uint8()))
         elif pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()):
             return self._typed_numbers(cells)
         return self._texts(*distinct(cells, self._decimal))
@@ -125,30 +128,20 @@ class Matcher:
             absent = (numbers == number) if absent is None else absent | (numbers == number)
         return self._binned(cells, None, numbers, absent)
 
-    def _typed_dates(self, cells: pa.Array) -> Matched:
-        days = (wall_clock(cells) if pa.types.is_timestamp(cells.type) else cells).cast(
-            pa.date32(), safe=False
-        )
-        if self._column.missing:  # a stand-in such as 9999-12-31 is matched as text
-            return self._texts(*distinct(days))
-        return self._typed_numbers(days.view(pa.int32()))
-
     def _texts(self, texts: pa.Array, places: NDArray[np.integer]) -> Matched:
         column, marks = self._column, None
         if column.type == "date":
-            first, last = cast("tuple[date, date]", (column.edges[0], column.edges[-1]))
-            numbers, ambiguous = parse_dates(texts, column.format, (first.year, last.year))
+            numbers, ambiguous = parse_dates(texts, column.format, _years(column))
             faults = np.where(ambiguous, Flag.AMBIGUOUS_DATE, Flag.NOT_A_DATE)
-            doubted = np.arange(len(texts) if column.missing else 0)
-            absent = matches(texts, "(?i)^(nan|nat)?$")
         else:
             numbers, marks = parse_numbers(texts, self._decimal)
             faults = np.full(len(texts), Flag.NOT_A_NUMBER)
-            doubted = np.flatnonzero(np.isnan(numbers) & bool(column.missing))
-            absent = matches(texts, "(?i)^(nan)?$") | np.isin(numbers, self._missing_numbers)
-        spelled = np.array([*map(self.knows, texts.take(from_numpy(doubted)).to_pylist())], bool)
-        absent = absent.copy()
-        absent[doubted[spelled]] = True
+        absent = np.isin(numbers, self._missing_numbers)
+        words = np.flatnonzero(np.isnan(numbers))
+        absent[words] = [
+            text.lower() in ("", "nan", "nat") or self.knows(text)
+            for text in texts.take(from_numpy(words)).to_pylist()
+        ]
         matched = self._binned(texts, places, numbers, absent, marks)
         unread = np.isnan(numbers) & ~absent
         matched.flags[unread] = faults[unread]
@@ -183,6 +176,20 @@ class Matcher:
             if marks is not None:
                 marks[absent] = Mark.NONE
         return Matched(entries, places, bins, flags, numbers, marks)
+
+
+def _years(column: Column) -> Years:
+    first, last = cast("tuple[date, date]", (column.edges[0], column.edges[-1]))
+    return first.year, last.year
+
+
+def _stand_ins(spelling: str, column: Column) -> list[float]:
+    """The number or day, if any, that a spelling of missing such as -99 or 9999-12-31 takes up."""
+    if column.type == "date":
+        days = readings(spelling, column.format, _years(column))
+        return [position(days[0])] if len(days) == 1 else []
+    number = parse_number(spelling)
+    return [] if number is None else [number]
 
 
 def _amount(text: str, decimal: str | None = None) -> Decimal | None:

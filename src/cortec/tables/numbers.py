@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.tables.arrays import from_numpy, holds_byte, matches, to_numpy
+from cortec.tables.cells import FULL_WIDTH
 
 
 class Mark(IntEnum):
@@ -30,7 +31,7 @@ class Mark(IntEnum):
 _SURE = {".": Mark.POINT, ",": Mark.COMMA}
 _DOUBTFUL = {".": Mark.DOUBTFUL_POINT, ",": Mark.DOUBTFUL_COMMA}
 _CURRENCY = "$€£¥₹"
-_SIGNS = str.maketrans(
+_SIGNS = FULL_WIDTH | str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
     "\N{RIGHT SINGLE QUOTATION MARK}",
     "--   '",
