@@ -177,3 +177,10 @@ def test_no_question_can_be_asked_beyond_what_was_paid():
     for again in (column.kinds, column.values, lambda: column.numbers([0, 50, 99], 0)):
         with pytest.raises(IndexError):
             again()
+
+
+def test_words_too_few_for_one_answer_show_in_all_together(monkeypatch):
+    monkeypatch.setattr(questions, "noisy_counts", lambda noise, counts: counts)
+    table = pa.table({"diagnosis": [str(n % 900) for n in range(ROWS)] + ["V57"] * 20})
+    draft = cortec.init(table, epsilon=1, delta=1e-9)
+    assert "words or codes among its numbers" in draft.text

@@ -144,7 +144,7 @@ def test_a_target_that_would_be_left_out_is_refused():
 
 
 def test_a_doubtful_thousands_mark_is_refused_until_it_is_named():
-    table = pa.table({"x": [f"{n:,}" for n in range(1_000, 90_000, 997)]})
+    table = pa.table({"x": [f"{n:,}" for n in range(1_000, 90_000, 997)] + [""] * 200})
     with pytest.raises(CortecError, match="--decimal"):
         cortec.init(table, public=True)
     schema = cortec.init(cortec.Source(table, decimal="."), public=True).schema

@@ -15,6 +15,7 @@ from cortec.tables.cells import folded
 MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "?", ".", MISSING_LABEL)
 MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "NaT", "None", "-", "--", "unknown", "missing")
 """Among words, the ones added here may well be real answers."""
+MISSING_AMONG_DATES = (*MISSING_AMONG_NUMBERS, "0000-00-00", "9999-12-31")
 
 MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
 MAX_LENGTH = 200  # of a category's value; anything longer is prose

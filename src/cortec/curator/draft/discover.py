@@ -8,6 +8,7 @@ import numpy as np
 
 from cortec.curator.draft.columns import (
     MAX_VALUES,
+    MISSING_AMONG_DATES,
     MISSING_AMONG_NUMBERS,
     MISSING_SPELLINGS,
     catch_all,
@@ -25,8 +26,10 @@ from cortec.curator.draft.zoom import date_grid, number_grid, zoom
 from cortec.schema.column import Column
 
 _PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.
+_DEVIATIONS = 3.5  # of the noise, for an average of several counts
 _MORE = "Declare it from a codebook, which is free."
-_GAPS = {"nullable": True, "missing": MISSING_AMONG_NUMBERS}
+_TOO_FEW = f"Too few of its values stand out from the noise. {_MORE}"
+_MIXED = f"It seems to hold words or codes among its numbers or dates. {_MORE}"
 _ABSENT = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
 
 
@@ -75,34 +78,39 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
         format = DAY_FIRST if lead > 0 else MONTH_FIRST
     elif kinds.counts[Kind.DAY_FIRST : Kind.NUMBER].max() > kinds.counts[Kind.DATE] / 2:
         return Entry(name, None, f"It may hold dates, with the day or the month first. {_MORE}")
-    cuts = zoom(
+    cuts, answers = zoom(
         lambda grid: questions.dates(grid, format),
         questions.histograms_left,
         date_grid(),
         date_marks,
     )
-    if cuts is None:
-        return _lost(name)
-    return Entry(name, ranged("date", cuts, 0, format=format, **_GAPS))
+    if cuts is None or _has_words([kinds, *answers]):
+        return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
+    return Entry(
+        name, ranged("date", cuts, 0, format=format, nullable=True, missing=MISSING_AMONG_DATES)
+    )
 
 
 def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
     counts = kinds.counts[Kind.NUMBER :]
     present = np.flatnonzero(counts > max(1.5 * _PRESENT * kinds.scale, counts.max() / 50))
     places = PLACES[max(present, default=counts.argmax())]
-    cuts = zoom(
+    cuts, answers = zoom(
         lambda grid: questions.numbers(grid, places),
         questions.histograms_left,
         number_grid(places),
         number_marks,
     )
-    if cuts is None:
-        return _lost(name)
+    if cuts is None or _has_words([kinds, *answers]):
+        return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
     if cuts[-1] - cuts[-2] >= 10:  # a wide last bin may as well end on its round cut
         cuts[-1] += 1
-    column = ranged("real", cuts, places, **_GAPS)
+    column = ranged("real", cuts, places, nullable=True, missing=MISSING_AMONG_NUMBERS)
     return Entry(name, column, positive="1" if column.labels[:-1] == ("0", "1") else None)
 
 
-def _lost(name: str) -> Entry:
-    return Entry(name, None, f"Too few of its values stand out from the noise. {_MORE}")
+def _has_words(answers: list[Answer]) -> bool:
+    """Whether cells that would stop a release show in all the answers taken together."""
+    weights = np.array([answer.scale**-2 for answer in answers])
+    unread = np.average([answer.unread for answer in answers], weights=weights)
+    return bool(unread > _DEVIATIONS * np.sqrt(2 / weights.sum()))

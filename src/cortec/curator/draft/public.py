@@ -12,6 +12,7 @@ from cortec.curator.draft.columns import (
     MAX_LENGTH,
     MAX_TICK,
     MAX_VALUES,
+    MISSING_AMONG_DATES,
     MISSING_AMONG_NUMBERS,
     MISSING_SPELLINGS,
     catch_all,
@@ -51,7 +52,7 @@ def infer(name: str, tally: Tally, *, target: bool, decimal: str | None) -> Entr
 
 
 def _dates(name: str, tally: Tally) -> Entry | None:
-    filled = tally.where(~tally.spelled((*MISSING_AMONG_NUMBERS, "0000-00-00")))
+    filled = tally.where(~tally.spelled(MISSING_AMONG_DATES))
     head = filled.where(np.arange(len(filled.counts)) < 50)
     fits = {}
     for format in (None, DAY_FIRST, MONTH_FIRST):
@@ -78,7 +79,7 @@ def _dates(name: str, tally: Tally) -> Entry | None:
         *_summed(fits[format][read].astype(np.int64), filled.counts[read]), date_marks
     )
     words = filled.where(~read).texts.to_pylist()
-    gaps = _gaps(tally, (*MISSING_AMONG_NUMBERS, "0000-00-00", *words))
+    gaps = _gaps(tally, (*MISSING_AMONG_DATES, *words))
     return Entry(
         name, ranged("date", cuts, 0, format=format, **gaps), _words_note(name, words, "dates")
     )

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from cortec.curator.draft.columns import (
     MAX_LENGTH,
     MAX_TICK,
-    MISSING_AMONG_NUMBERS,
+    MISSING_AMONG_DATES,
     ticks_of,
 )
 from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST, Tally
@@ -73,6 +73,8 @@ class Prices:
 class Answer:
     counts: NDArray[np.int64]
     scale: float
+    unread: int
+    """The noisy count of the cells that are neither blank nor what was asked about."""
 
 
 class Questions:
@@ -92,7 +94,9 @@ class Questions:
         return len(self._histograms)
 
     def kinds(self) -> Answer:
-        return self._count(self._classes, Kind.NUMBER + len(PLACES), self._kinds.pop())
+        noise = self._kinds.pop()
+        counts = self._count(self._classes, Kind.NUMBER + len(PLACES), noise)
+        return Answer(counts, noise.scale, int(counts[Kind.TEXT]))
 
     def values(self) -> dict[str, int]:
         """The texts that many rows hold, with their noisy counts."""
@@ -111,13 +115,16 @@ class Questions:
         """Counts between the cuts, which are in ticks. The end cells take all beyond them."""
         self._values.clear()
         cells = np.searchsorted(cuts[1:-1], ticks_of(np.nan_to_num(numbers), places), "right")
-        cells[np.isnan(numbers)] = -1
-        return self._count(cells, len(cuts) - 1, self._histograms.pop(0))
+        cells[np.isnan(numbers)] = len(cuts) - 1
+        cells[self._classes == Kind.BLANK] = -1
+        noise = self._histograms.pop(0)
+        counts = self._count(cells, len(cuts), noise)
+        return Answer(counts[:-1], noise.scale, int(counts[-1]))
 
-    def _count(self, classes: NDArray[np.int64], size: int, noise: Noise) -> Answer:
+    def _count(self, classes: NDArray[np.int64], size: int, noise: Noise) -> NDArray[np.int64]:
         counts = np.zeros(size, np.int64)
         np.add.at(counts, classes[classes >= 0], self._tally.counts[classes >= 0])
-        return Answer(noisy_counts(noise, counts), noise.scale)
+        return noisy_counts(noise, counts)
 
 
 def _kinds(
@@ -132,7 +139,7 @@ def _kinds(
         for scaled in [sizes * 10**places]
     ]
     rules = [
-        (tally.spelled(MISSING_AMONG_NUMBERS), Kind.BLANK),
+        (tally.spelled(MISSING_AMONG_DATES), Kind.BLANK),
         (day & ~month, Kind.DAY_FIRST),
         (month & ~day, Kind.MONTH_FIRST),
         (plain, Kind.DATE),

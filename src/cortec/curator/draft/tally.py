@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cortec.curator.draft.columns import MISSING_AMONG_NUMBERS
 from cortec.errors import CortecError, quoted
 from cortec.progress import step
 from cortec.tables.arrays import from_numpy, from_texts, matches, text_scalar, to_numpy
@@ -27,6 +28,12 @@ from cortec.tables.raw import RawTable
 DAY_FIRST = "%d/%m/%Y"
 MONTH_FIRST = "%m/%d/%Y"
 COMPACT_DATE = "^(19|20)[0-9]{6}$"
+
+
+def two_digit_years() -> tuple[int, int]:
+    """The century for a year of two digits. Most lie in the past: think of dates of birth."""
+    year = date.today().year
+    return year - 89, year + 10
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,9 @@ class Tally:
 
     def days(self, format: str | None) -> NDArray[np.float64]:
         """The date in each text, in days since 1970, or NaN."""
-        # Most years of two digits lie in the past: think of dates of birth.
-        year = date.today().year
         days = np.full(len(self.counts), np.nan)
         tried = np.isnan(self.numbers) | matches(self.texts, COMPACT_DATE)
-        days[tried] = parse_dates(self.where(tried).texts, format, (year - 89, year + 10))[0]
+        days[tried] = parse_dates(self.where(tried).texts, format, two_digit_years())[0]
         return days
 
 
@@ -81,9 +86,11 @@ def read_tallies(
         for name, heap in zip(columns, heaps, strict=True):
             texts, counts = heap.merged()
             numbers, marks = parse_numbers(texts, decimal)
-            tallies.append(Tally(texts, counts, numbers))
+            tallies.append(tally := Tally(texts, counts, numbers))
             findings.rows = int(counts.sum())
-            if 2 * counts[~np.isnan(numbers)].sum() > findings.rows:
+            # The reader refuses a doubtful 1,234 among numbers, and edges must not rest on one.
+            filled = counts[~tally.spelled(MISSING_AMONG_NUMBERS)].sum()
+            if 2 * counts[~np.isnan(numbers)].sum() > filled:
                 for mark, first in zip(*np.unique(marks, return_index=True), strict=True):
                     findings.marks.setdefault(Mark(mark), Sighting(name, texts[first].as_py()))
     findings.report(table.name)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cortec.curator.draft.edges import COMMON, SINGLE_VALUES, Marks, bins_for, roundest
 from cortec.curator.draft.questions import Answer
+from cortec.curator.draft.tally import two_digit_years
 from cortec.schema.column import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
@@ -32,18 +33,21 @@ def number_grid(places: int) -> list[int]:
 
 
 def date_grid() -> list[int]:
-    years = (1700, 1800, 1900, 1920, 1940, 1960, 1980, *range(1990, 2051, 10), 2100, 2200)
+    # Edges must keep to the century in which years of two digits are read, or those turn ambiguous.
+    first, last = two_digit_years()
+    decades = range(first + 20 - first % 10, last - 5, 10)
+    years = (1700, 1800, 1900, first, *decades, last + 1, last + 100)
     return [(date(year, 1, 1) - EPOCH).days for year in years]
 
 
 def zoom(
     ask: Callable[[Sequence[int]], Answer], rounds: int, grid: list[int], marks: Marks
-) -> list[int] | None:
-    """Cuts as `choose_cuts` gives them, or None if under two bins stand out from the noise."""
-    answer = ask(grid)
+) -> tuple[list[int] | None, list[Answer]]:
+    """Cuts as `choose_cuts` gives them, or None if under two bins stand out, and the answers."""
+    answers = [answer := ask(grid)]
     sure = np.flatnonzero(answer.counts > _SURE * answer.scale)
     if not len(sure):
-        return None
+        return None, answers
     # Among so many cells, only one that touches a sure one is believed on weaker evidence.
     first, last = int(sure[0]), int(sure[-1])
     likely = answer.counts > _LIKELY * answer.scale
@@ -57,10 +61,10 @@ def zoom(
     counts = answer.counts[starts]
     for _ in range(rounds - 1):
         grid = _split(grid, counts / answer.scale, marks)
-        answer = ask(grid)
+        answers.append(answer := ask(grid))
         grid, counts = _trimmed(grid, answer)
     cuts = _merged(grid, np.where(counts > _WORTH_KEEPING * answer.scale, counts, 0))
-    return cuts if len(cuts) > 2 else None
+    return (cuts if len(cuts) > 2 else None), answers
 
 
 def _split(grid: list[int], strengths: NDArray[np.float64], marks: Marks) -> list[int]:
@@ -77,11 +81,12 @@ def _split(grid: list[int], strengths: NDArray[np.float64], marks: Marks) -> lis
 
 
 def _trimmed(grid: list[int], answer: Answer) -> tuple[list[int], NDArray[np.int64]]:
-    """The run of cells around the fullest one that most outweighs what noise would put there."""
+    """The sure cells, and beyond them the runs that most outweigh what noise would put there."""
     counts = answer.counts
-    gain, peak = counts - _WORTH_KEEPING * answer.scale, int(counts.argmax())
-    first = peak - int(np.cumsum(gain[peak::-1]).argmax())
-    last = peak + int(np.cumsum(gain[peak:]).argmax())
+    gain = counts - _WORTH_KEEPING * answer.scale
+    sure = np.flatnonzero(counts >= min(_SURE * answer.scale, counts.max()))
+    first = int(sure[0] - np.cumsum(gain[sure[0] :: -1]).argmax())
+    last = int(sure[-1] + np.cumsum(gain[sure[-1] :]).argmax())
     return grid[first : last + 2], counts[first : last + 1]
 
 
