@@ -1,0 +1,154 @@
+"""How a release scales: whole `cortec release` processes beside a bare DuckDB scan.
+
+    python -m benchmarks.scale --data FOLDER [--only files|postgres|spark]
+
+The tables are Adult's rows drawn with replacement, kept in the user's cache folder (about 0.5 GB).
+The hundred million rows are ten hard links to the file of ten million, so every figure is for files
+in the page cache. PostgreSQL is started on loopback, and Spark runs in local mode.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+ROWS = 10_000_000
+FEWER = 2_000_000  # for text and for the database
+SCHEMA = Path(__file__).parent / "schemas" / "adult.toml"
+# Heavy work stays out of this process, whose size a child would inherit as its peak memory.
+_SQL = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false;' + sys.argv[1])"
+_SCAN = """import duckdb, sys, time
+duckdb.sql("SET enable_progress_bar = false")
+start = time.perf_counter()
+duckdb.execute("SELECT max(hash(COLUMNS(*))) FROM read_parquet(?)", sys.argv[1:]).fetchall()
+print(time.perf_counter() - start)"""
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    cpu: float
+    megabytes: float
+    output: str
+
+
+def run(*command: object) -> Cost:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, command)],
+            cwd=folder,
+            env=os.environ | {"CORTEC_HOME": folder, "SPARK_LOCAL_IP": "127.0.0.1"},
+            stdout=output,
+            stderr=output,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        if status:
+            sys.exit(output.read())
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def release(
+    name: str, rows: int, *arguments: object, schema: Path = SCHEMA, times: int = 1
+) -> Cost:
+    command = ("-m", "cortec", "release", *arguments, "--schema", schema, "--epsilon", 2)
+    cost = min(run(*command, "-o", "release.json") for _ in range(times))
+    print(
+        f"{name:<34}{rows:>12,}{cost.seconds:>9.2f}{cost.cpu:>8.1f}{cost.megabytes:>9,.0f}"
+        f"{rows / cost.seconds:>12,.0f}",
+        flush=True,
+    )
+    return cost
+
+
+def generate(adult: Path, cache: Path) -> None:
+    (cache / "hundred").mkdir(parents=True, exist_ok=True)
+    people = f", hash(i, 1) % {ROWS // 4} AS person"
+    for name, rows, extra in (
+        ("ten.parquet", ROWS, ""),
+        ("people.parquet", ROWS, people),
+        ("two.csv", FEWER, ""),
+        ("tiny.parquet", 10_000, ""),
+    ):
+        if not (cache / name).exists():
+            draft = cache / f"draft-{name}"
+            run(
+                "-c",
+                _SQL,
+                f"CREATE TABLE adult AS SELECT *, row_number() OVER () - 1 AS n FROM '{adult}';"
+                f"COPY (SELECT adult.* EXCLUDE (n){extra} FROM (SELECT i, (hash(i) % (SELECT "
+                f"count(*) FROM adult))::BIGINT AS n FROM range({rows}) AS draws (i)) JOIN adult "
+                f"USING (n)) TO '{draft}'",
+            )
+            draft.rename(cache / name)
+    for part in range(10):
+        if not (link := cache / "hundred" / f"{part}.parquet").exists():
+            link.hardlink_to(cache / "ten.parquet")
+    limited = 'max_rows_per_person = 2\nperson = "person"'
+    (cache / "people.toml").write_text(
+        SCHEMA.read_text().replace("max_rows_per_person = 1", limited)
+    )
+
+
+def files(cache: Path) -> None:
+    scans = [run("-c", _SCAN, cache / "ten.parquet") for _ in range(3)]
+    query, scan = min(float(scan.output) for scan in scans), min(scans)
+    release("Parquet", 10_000, cache / "tiny.parquet", times=2)
+    ten = release("Parquet", ROWS, cache / "ten.parquet", times=3)
+    hundred = release("Parquet, ten files", 10 * ROWS, cache / "hundred")
+    release(
+        "Parquet, 2 rows a person", ROWS, cache / "people.parquet", schema=cache / "people.toml"
+    )
+    release("CSV", FEWER, cache / "two.csv")
+    print(
+        f"\nBare scan of ten million: {query:.2f} s for the query, {scan.seconds:.2f} s and "
+        f"{scan.cpu:.1f} CPU s as a process.\nRelease over scan: {ten.seconds / query:.1f} times "
+        f"the query, {ten.seconds / scan.seconds:.1f} times the process, "
+        f"{ten.cpu / scan.cpu:.1f} times its CPU.\nA hundred million over ten: "
+        f"{hundred.seconds / ten.seconds:.1f} times, {hundred.cpu / ten.cpu:.1f} times the CPU.\n"
+        f"A billion rows at that rate: {hundred.seconds / 6:.1f} minutes.\n"
+    )
+
+
+def postgres(cache: Path) -> None:
+    import pyarrow.csv
+
+    from tests.curator.count.servers import running_postgres
+
+    with running_postgres() as server:
+        with server.connect() as connection, connection.cursor() as cursor:
+            cursor.adbc_ingest("adult", pyarrow.csv.open_csv(cache / "two.csv"))
+        release("PostgreSQL (client's CPU, memory)", FEWER, server.url, "--table", "adult")
+
+
+def spark(cache: Path) -> None:
+    cluster = ("--engine", "spark", "--master", "local[*]")
+    release("Spark (driver's CPU, memory)", 10_000, cache / "tiny.parquet", *cluster)
+    release("Spark, ten files", 10 * ROWS, cache / "hundred", *cluster)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (files, spark, postgres)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True, help="holds adult.csv.gz")
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    cache = platformdirs.user_cache_path("cortec") / "scale"
+    generate(arguments.data.resolve() / "adult.csv.gz", cache)
+    print(f"{os.cpu_count()} cores")
+    print(f"{'':<34}{'rows':>12}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}{'rows/s':>12}")
+    for name, part in parts.items():
+        if arguments.only in (None, name):
+            part(cache)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""One awkward table that every engine must count alike, with each cell's bin written beside it."""
+
+import math
+from datetime import date
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+
+from cortec.curator.count.engine import open_reading
+from cortec.curator.count.memory import CodedCounter
+from cortec.schema.axis import Axis
+from cortec.schema.model import Schema, layout
+
+ROWS = 6_000
+LIMIT = 3
+_COLUMNS = {
+    "select": {"type": "category", "values": ["Zoë", "東京", "NA", "rest"], "other": "rest"},
+    'a"b': {"type": "integer", "edges": [0, 1, 10, 100], "nullable": True},
+    "x.y `z`": {"type": "real", "edges": [-1, 0, 0.7, 2.5], "nullable": True},
+    "Día": {
+        "type": "date",
+        "edges": ["1960-01-01", "1970-01-01", "2020-02-29", "2030-01-01"],
+        "nullable": True,
+    },
+    "flag; --": {"type": "category", "values": ["false", "true"], "nullable": True},
+    "code": {"type": "category", "values": ["007", "7"], "nullable": True, "missing": ["?"]},
+}
+_CELLS = {
+    "select": [("Zoë", 0), (" ZOË ", 0), ("東京", 1), ("NA", 2), ("🙂", 3), ('o\'x,"y"', 3)],
+    'a"b': [(-5, 0), (0, 0), (1, 1), (9, 1), (10, 2), (100, 2), (2**40, 2), (None, 3)],
+    "x.y `z`": [
+        (-1.0, 0),
+        (-0.0, 1),
+        (0.6999999999999999, 1),
+        (0.7, 2),
+        (2.5, 2),
+        (1e300, 2),
+        (math.nan, 3),
+        (None, 3),
+    ],
+    "Día": [
+        (date(1969, 12, 31), 0),
+        (date(1970, 1, 1), 1),
+        (date(2020, 2, 28), 1),
+        (date(2020, 2, 29), 2),
+        (date(2030, 1, 1), 2),
+        (None, 3),
+    ],
+    "flag; --": [(False, 0), (True, 1), (None, 2)],
+    "code": [("007", 0), ("7", 1), ("7.0", 1), ("?", 2), ("", 2), (None, 2)],
+}
+
+
+def schema(person):
+    privacy = {"max_rows_per_person": LIMIT} | ({"person": "who"} if person else {})
+    return Schema.from_dict({"name": "awkward", "privacy": privacy, "columns": _COLUMNS})
+
+
+def table_and_codes():
+    rng = np.random.default_rng(7)
+    cells, codes = {}, []
+    for name, choices in _CELLS.items():
+        picked = [choices[i] for i in rng.integers(len(choices), size=ROWS)]
+        cells[name] = [cell for cell, _ in picked]
+        codes.append([bin_ for _, bin_ in picked])
+    cells["who"] = [f"pätient-number-{n}" for n in rng.integers(ROWS // 4, size=ROWS)]
+    return pa.table(cells), np.array(codes, np.uint8)
+
+
+def tables():
+    axes = layout(schema(False)).axes
+    halves = Axis(1, (0, 0, 1, 1), ("low", "high"), "half")
+    return [(), axes, (halves, axes[1]), *combinations(axes, 1), *combinations(axes, 2)]
+
+
+def outcome(counter):
+    return counter.rows, counter.fingerprint, [t.tolist() for t in counter.count(tables())]
+
+
+def assert_conforms(data, person, **engine):
+    """`data` holds the table of `table_and_codes`, with its rows in any order."""
+    table, codes = table_and_codes()
+    with (
+        open_reading(table, schema(person)) as reference,
+        open_reading(data, schema(person), **engine) as reading,
+    ):
+        counted = outcome(reading.counter)
+        assert counted == outcome(reference.counter if person else CodedCounter(codes))
+    assert (reading.rows, reading.clamped) == (ROWS, reference.clamped)
+    assert reading.census == reference.census
+    if person:
+        sizes = np.unique(table["who"].to_pylist(), return_counts=True)[1]
+        assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS
