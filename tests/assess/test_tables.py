@@ -17,7 +17,7 @@ def test_what_does_not_fit_is_counted_and_named():
 
 
 def test_a_table_with_no_usable_row_is_refused_with_the_cause():
-    with pytest.raises(CortecError, match='no row fits.*"region" holds "moon"'):
+    with pytest.raises(CortecError, match=r'no row fits.*"region" holds "moon"'):
         tables(STRANGERS.assign(region="moon"))
     with pytest.raises(CortecError, match="No row of the --train table"):
         tables(STRANGERS, TRAIN.assign(region="moon"))

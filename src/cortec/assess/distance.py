@@ -49,12 +49,12 @@ def nearest(queries: Points, among: Points) -> Nearest:
 
 def identities(rows: Rows) -> NDArray[np.uint64]:
     """A 64-bit hash of each row's values, which two different rows all but never share."""
-    identity: NDArray[np.uint64] = np.zeros(size(rows), np.uint64)
+    identity = np.zeros(size(rows), np.uint64)
     for codes, numbers in zip(rows.codes, rows.numbers, strict=True):
         # Adding zero makes -0.0 into 0.0, and no number that a column may hold is near 1e300.
         values = np.where(np.isnan(numbers), (codes + 1.0) * 1e300, numbers + 0.0)
         identity[:] = pd.util.hash_array(identity + np.uint64(1)) ^ pd.util.hash_array(values)
-    return identity
+    return np.asarray(identity)
 
 
 def lone(rows: NDArray[np.uint64]) -> NDArray[np.uint64]:

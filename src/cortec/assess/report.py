@@ -43,7 +43,7 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
         positive = reported_class(tables, target)
         outcome = target.labels[positive]
         features = [axis for axis in shown if axis.column != target.column]
-        rates = [_rates(tables, axis, target, positive) for axis in features]
+        rates = [chart for axis in features if (chart := _rates(tables, axis, target, positive))]
     return render(
         "cortec.assess",
         "report.html",
@@ -59,6 +59,7 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
         subgroups=groups[: min(max(harmed, _WORST_SUBGROUPS), _MOST_HARMED)],
         subgroup_count=len(groups),
         harmed=harmed,
+        thin=sum(group.thin for group in groups),
         least_rows=LEAST_ROWS,
     )
 
@@ -110,7 +111,7 @@ def _column(tables: Tables, axis: Axis, sample: Codes) -> _Figure:
     return _figure(axis.name, remark, list(axis.labels), real, made)
 
 
-def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure:
+def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure | None:
     real, made = (by_outcome(r.codes, axis, target) for r in (tables.train, tables.synthetic))
     places = np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS)
     real_rates, made_rates = (
@@ -118,7 +119,7 @@ def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure:
         for table in (real, made)
     )
     labels = [f"{axis.labels[place]} ({made[place].sum():,})" for place in places]
-    return _figure(axis.name, "", labels, real_rates, made_rates)
+    return _figure(axis.name, "", labels, real_rates, made_rates) if labels else None
 
 
 def _worst_pairs(tables: Tables, sample: Codes) -> list[_Figure]:
@@ -140,7 +141,9 @@ def _pair(tables: Tables, pair: Columns, sample: Codes) -> _Figure:
     real = cells.counts(slice(split)) / split
     made = cells.counts(slice(split, None)) / (both.shape[1] - split)
     held = np.flatnonzero(real + made)
-    worst = held[np.argsort(-np.abs(real - made)[held], kind="stable")[:_WORST_CELLS]]
+    # In standard errors, or one huge cell that is nearly right would dwarf those that are wrong.
+    off = np.abs(real - made)[held] / np.sqrt((real + made)[held])
+    worst = held[np.argsort(-off, kind="stable")[:_WORST_CELLS]]
     examples = [both[:, np.argmax(cells.of_row == cell)] for cell in worst]
     return _figure(
         " by ".join(axis.name for axis in axes),

@@ -15,7 +15,7 @@ from cortec.schema.axis import Axis
 from cortec.tables.coding import Codes
 
 LEAST_ROWS = 20
-"""Real rows in a subgroup whose rate is shown."""
+"""Rows that a rate needs, to say anything about a subgroup."""
 
 _ERRORS_APART = 4  # there are hundreds of subgroups, and some lie three errors apart by chance
 _LEAST_GAP = 0.05
@@ -33,6 +33,11 @@ class Subgroup:
     synthetic_rate: float | None
     harmed: bool
     """Its rate is further off, or its absence less likely, than sampling explains."""
+
+    @property
+    def thin(self) -> bool:
+        """Too few synthetic rows to clear it, though they may be enough to show harm."""
+        return not self.harmed and self.synthetic_rows < LEAST_ROWS
 
     @property
     def gap(self) -> float:
@@ -54,7 +59,7 @@ def reported_class(tables: Tables, target: Axis) -> int:
 
 
 def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
-    """Every subgroup of `LEAST_ROWS` or more: the harmed first, then by the gap in rates."""
+    """Every subgroup of `LEAST_ROWS` or more: the harmed first and the thin last, by gap."""
     one_class = tables.schema.positive is not None or target.size == 2
     classes = [reported_class(tables, target)] if one_class else list(range(target.size))
     found = []
@@ -75,12 +80,7 @@ def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
             )
             names = axis.name, axis.labels[place], target.labels[worst]
             found.append(Subgroup(*names, rows, made_rows, rate, made_rate, bool(harmed)))
-    # A gap that sampling explains is ranked by how surprising it is, or tiny groups would lead.
-    return sorted(found, key=lambda one: (not one.harmed, -one.gap * _weight(one)))
-
-
-def _weight(group: Subgroup) -> float:
-    return 1.0 if group.harmed else float(np.sqrt(min(group.synthetic_rows, group.real_rows)))
+    return sorted(found, key=lambda one: (not one.harmed, one.thin, -one.gap))
 
 
 def _beyond_sampling(rate: float, rows: int, made_rate: float, made_rows: int) -> bool:

@@ -113,7 +113,7 @@ def membership_grid(result: Attacks) -> Grid:
 def copying_grid(result: Attacks) -> Grid:
     near, same = result.closest_record, result.exact_copies
     return Grid(
-        ("Copying", "Synthetic rows", "Held out", "Finding"),
+        ("Copying", "Synthetic rows", "Reference", "Finding"),
         [
             (
                 "Exact copies",
@@ -139,6 +139,8 @@ def attack_notes(result: Attacks) -> list[str]:
         f"rows: 0 is a guess and 1 is certainty. {permits}",
         f"The control passes {result.control_rows:,} training rows off as synthetic. A check that "
         "cannot detect it is uninformative.",
+        "The reference for copies and distance is the held-out rows. Closer to training is the "
+        "share of rows nearer to training rows than to as many held-out ones: 0.5 by chance.",
     ]
     if result.rows.synthetic.outside_schema:
         notes.append("Rows outside the schema are attacked too, through their cells that fit.")
@@ -157,7 +159,11 @@ def verdict_sentence(result: Attacks) -> str:
             "If the two tables are a random split, look into it before sharing the rows."
         )
     if result.verdict == "no leak found":
-        return "No leak found. That bounds these attacks, and proves nothing about stronger ones."
+        checks = [attack.finding for attack in result.membership]
+        checks += [result.closest_record.finding, result.exact_copies.finding]
+        able = checks.count("no leak found")
+        among = "" if able == len(checks) else f", but only {able} of {len(checks)} checks can tell"
+        return f"No leak found{among}. That proves nothing about stronger attacks."
     return (
         "Uninformative: no check detects its control, so this is not a pass. There may be too few "
         "rows or columns, or the test rows may be training rows too."
