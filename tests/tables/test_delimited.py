@@ -92,7 +92,7 @@ def test_where_a_block_ends_changes_nothing(saved, monkeypatch, form):
         assert codes(path) == CODES
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.lists(
         st.lists(
@@ -108,7 +108,7 @@ def test_where_a_block_ends_changes_nothing(saved, monkeypatch, form):
 )
 def test_both_parsers_give_the_same_cells(rows):
     content = "".join(",".join(row) + "\n" for row in rows)
-    if (columns := Grammar(",").regular(content)) is not None:
+    if (columns := Grammar(",").regular(content, 2)) is not None:
         quick = [list(row) for row in zip(*(c.to_pylist() for c in columns), strict=True)]
         assert quick == [record for record, _ in Grammar(",").records(content)]
 

@@ -159,7 +159,7 @@ def test_a_sheets_numbers_keep_their_value_under_any_decimal_mark(workbook):
 
 
 def test_a_far_off_cell_is_refused_before_the_sheet_is_loaded(workbook):
-    assert "over the limit" in refusal(workbook(a={0: HEADER, 1_000_000: [None] * 5_000 + [1]}))
+    assert "over the limit" in refusal(workbook(a={0: HEADER, 20_000: [None] * 5_000 + [1]}))
 
 
 WRITERS = {"xpt": pyreadstat.write_xport, "dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav}

@@ -97,7 +97,7 @@ def test_a_value_on_an_edge_lands_alike_in_every_type(edges):
 def test_a_column_of_many_bins_agrees_with_the_schema():
     declared = ranged("integer", *range(0, 3000, 7))
     values = list(range(-3, 3010))
-    assert bins(values, declared) == [Column(**declared).bin_of(value) for value in values]
+    assert bins(values, declared) == list(map(Column(**declared).bin_of, values))
 
 
 def test_numbers_beyond_the_edges_are_clamped_and_counted(caplog):

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,7 +124,7 @@ def _check_rest(
             return
 
 
-def _coded(stream: Iterator[Piece], coder: Coder) -> Iterator[Coded]:
+def _coded(stream: Generator[Piece, None, None], coder: Coder) -> Iterator[Coded]:
     """One thread reads, a few batches ahead, while others code what it has read."""
     workers = min(os.cpu_count() or 1, _MAX_WORKERS)
 
@@ -131,7 +132,7 @@ def _coded(stream: Iterator[Piece], coder: Coder) -> Iterator[Coded]:
         piece = read.result()
         return None if piece is None else coder.code(piece.batch, piece.rows, piece.file)
 
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as coders:
+    with closing(stream), ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as coders:
         ahead: deque[Future[Coded | None]] = deque()
         while True:
             while len(ahead) <= workers:

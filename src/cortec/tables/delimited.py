@@ -2,13 +2,15 @@
 
 import io
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from itertools import compress, islice
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cortec import limits
 from cortec.errors import CortecError, quoted
@@ -25,6 +27,13 @@ _BLOCK = limits.MAX_LINE_CHARACTERS
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=([\t !#-~])"?[,;\t ]*\n', re.IGNORECASE)
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+class _Run(NamedTuple):
+    cells: list[pa.Array]
+    rows: NDArray[np.int64]
+    misfits: list[tuple[int, int]]
+    """The number and the width of each row that was left out for its width."""
 
 
 class Table:
@@ -54,61 +63,61 @@ class Table:
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         body = Body(self.name, self.header, columns, self._schema)
-        width, needed = len(self.header), filled_width(self.header)
         ragged, message = 0, ""
-        for first, cells, records in self._parsed():
-            rows = np.arange(first, first + len(cells[0] if cells else records))
-            if records:
-                fits = [
-                    (filled := filled_width(record)) <= width
-                    and (len(record) >= needed or not filled)
-                    for record in records
-                ]
-                if not all(fits):
-                    ragged += fits.count(False)
-                    odd = fits.index(False)
-                    message = message or self._ragged(first + odd, records[odd])
-                    rows = rows[fits]
-                kept = (r[:width] + [None] * (width - len(r)) for r in compress(records, fits))
-                cells = [from_texts(column) for column in zip(*kept, strict=True)]
-            if len(rows):
-                yield body.piece(cells, rows)
+        for run in self._runs():
+            if run.misfits:
+                ragged += len(run.misfits)
+                message = message or self._ragged(*run.misfits[0])
+            if len(run.rows):
+                yield body.piece(run.cells, run.rows)
         body.finish()
         if ragged:
             raise CortecError(message + f" {ragged:,} rows have this problem." * (ragged > 1))
 
-    def _parsed(self) -> Iterator[tuple[int, list[pa.Array], list[Record]]]:
-        """Runs of rows, each with its first row's number: as columns if regular, else records."""
+    def _runs(self) -> Iterator[_Run]:
         row, rest, start = self._first_row, "", self._start
+        size = batch_rows(8 * len(self.header))  # a cell costs more as a Python object
         for block in self._blocks():
             text, start = rest + block[start:], 0
             if cells := self._as_columns(text):
-                yield row, cells, []
+                yield _Run(cells, np.arange(row, row + len(cells[0])), [])
                 row, rest = row + len(cells[0]), ""
                 continue
-            records: list[Record] = []
-            end = 0
+            records: dict[int, Record] = {}
+            done = 0
             try:
-                for record, end in self._grammar.records(text):  # noqa: B007
-                    records.append(record)
-                    if len(records) == batch_rows(8 * len(self.header)):
-                        yield row, [], records
-                        row, records = row + len(records), []
+                for record, end in self._grammar.records(text):
+                    if record != [None] or len(self.header) == 1:
+                        records[row] = record
+                    row, done = row + 1, end
+                    if len(records) == size:
+                        yield self._gathered(records)
+                        records = {}
             except StrayQuote:
-                raise self._stray_quote(row + len(records)) from None
-            yield row, [], records
-            row, rest = row + len(records), text[end:]
+                raise self._stray_quote(row) from None
+            yield self._gathered(records)
+            rest = text[done:]
             if len(rest) > _BLOCK:
                 break
         if rest:
             raise self._stray_quote(row)
 
+    def _gathered(self, records: Mapping[int, Record]) -> _Run:
+        """A row fits if it reaches the last named column, and has only empty cells past the end."""
+        width, needed = len(self.header), filled_width(self.header)
+        kept, misfits = {}, []
+        for row, record in records.items():
+            filled = filled_width(record)
+            if filled <= width and len(record) >= needed:
+                kept[row] = record[:width] + [None] * (width - len(record))
+            elif filled:
+                misfits.append((row, len(record)))
+        cells = [from_texts(column) for column in zip(*kept.values(), strict=True)]
+        return _Run(cells, np.array(list(kept), np.int64), misfits)
+
     def _as_columns(self, text: str) -> list[pa.Array] | None:
         width = len(self.header)
-        # Empty lines are padded to the full width, so a block of them could fill the memory.
-        if width > 16 and "\n\n" in text and text.count("\n") * width > 16 * _BLOCK:
-            return None
-        cells = self._grammar.regular(text)
+        cells = self._grammar.regular(text, width)
         if not cells or len(cells) < filled_width(self.header):
             return None
         if not all(is_blank(extra).all() for extra in cells[width:]):
@@ -154,16 +163,16 @@ class Table:
             'rows below cannot be told apart. Remove it, or write it twice ("") in a quoted cell.'
         )
 
-    def _ragged(self, row: int, record: Record) -> str:
+    def _ragged(self, row: int, cells: int) -> str:
         width = filled_width(self.header)
         remedy = (
             f"Put quotes around any cell that holds {quoted(self._grammar.delimiter)}. If the "
             "header lacks a name, give them all with --columns."
-            if len(record) > width
+            if cells > width
             else "Complete the row, or delete it if it is a note. Check that the file is whole."
         )
         return (
-            f"{self.name}, row {row:,} has {len(record):,} cell{'s' * (len(record) > 1)}, but the "
+            f"{self.name}, row {row:,} has {cells:,} cell{'s' * (cells > 1)}, but the "
             f"table has {width:,} column{'s' * (width > 1)}.\n{remedy}"
         )
 

@@ -1,6 +1,6 @@
 """A table before coding: its header, and its cells as its file has them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -42,7 +42,7 @@ class Numbered(Protocol):
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]: ...
 
 
-def pieces(table: RawTable, columns: Sequence[str]) -> Iterator[Piece]:
+def pieces(table: RawTable, columns: Sequence[str]) -> Generator[Piece, None, None]:
     if isinstance(table, Numbered):
         yield from table.pieces(columns)
         return

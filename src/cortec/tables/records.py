@@ -15,6 +15,8 @@ import pyarrow.csv
 from cortec.limits import MAX_FILE_COLUMNS
 from cortec.tables.arrays import from_texts, matches
 
+_MAX_CELLS = 2**25
+
 Record = list[str | None]
 """A row's cells. An empty one is None, unless it is in quotes."""
 
@@ -60,17 +62,18 @@ class Grammar:
                 raise StrayQuote
             yield record, start
 
-    def regular(self, text: str) -> list[pa.Array] | None:
+    def regular(self, text: str, usual_width: int) -> list[pa.Array] | None:
         """The columns of a text whose records are all complete and of one width, or else None."""
         content = from_texts([text])
         # Arrow would take a mark at the start of the text for the file's, and drop it.
         if text.startswith("\ufeff") or ('"' in text and not matches(content, self._regular)[0]):
             return None
         start = len(text) - len(text.lstrip("\n"))
-        first, _ = next(self.records(text, start), ([], 0))
-        names = [str(i) for i in range(len(first))]
-        if not 0 < len(names) <= MAX_FILE_COLUMNS:
+        first, _ = next(self.records(text, start), ([None] * usual_width, 0))
+        # Empty lines are padded to the full width, so a block of them could fill the memory.
+        if len(first) > MAX_FILE_COLUMNS or text.count("\n") * len(first) > _MAX_CELLS:
             return None
+        names = [str(i) for i in range(len(first))]
         with suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(content.buffers()[2]),
