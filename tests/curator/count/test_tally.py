@@ -91,4 +91,5 @@ def test_the_fingerprint_follows_the_rows_and_not_their_order():
 
 
 def test_fingerprints_in_existing_ledgers_stay_valid():
-    assert CodedCounter(np.array([[0, 1, 2], [3, 0, 1]], np.uint8)).fingerprint[:16] == "bd1158f1249b6482"
+    codes = np.array([[0, 1, 2], [3, 0, 1]], np.uint8)
+    assert CodedCounter(codes).fingerprint[:16] == "bd1158f1249b6482"

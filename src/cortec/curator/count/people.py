@@ -13,6 +13,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -78,11 +79,13 @@ def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
     """Pieces of the rows, each with its shard. All of a person's rows go to the same shard."""
     for rows in _gathered(parts):
         shards = (text_hashes(rows.people) % SHARDS).astype(np.uint8)
-        order = np.argsort(shards, kind="stable")
-        ends = np.cumsum(np.bincount(shards))
-        for shard, members in enumerate(np.split(order, ends[:-1])):
-            if members.size:
-                yield shard, pickle.dumps(rows.take(members), protocol=5)
+        ordered = rows.take(np.argsort(shards, kind="stable"))
+        bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
+        for shard, (start, stop) in enumerate(pairwise(bounds)):
+            if stop > start:
+                # Joining copies the slice, which would otherwise be pickled with all its buffer.
+                piece = _joined([Owned(ordered.codes[:, start:stop], ordered.people[start:stop])])
+                yield shard, pickle.dumps(piece, protocol=5)
 
 
 def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes, Census]:

@@ -76,7 +76,7 @@ def check_master(session: "SparkSession", master: str | None) -> None:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    from py4j.protocol import Py4JError
+    from py4j.protocol import Py4JError  # type: ignore[import-untyped]
     from pyspark.errors import PySparkException
 
     try:
