@@ -129,9 +129,9 @@ def main():
     )
     print("|---" * 11 + "|")
     for method, draw, releases in (
+        ("paper", from_level, 500),
         ("paper", decoded, 20),
         ("linked", decoded, 20),
-        ("paper", from_level, 500),
         ("linked", from_level, 100),
     ):
         pairs = [tuple(trials(schema, codes, method, draw, rng)) for _ in range(releases)]

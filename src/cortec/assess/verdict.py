@@ -56,7 +56,7 @@ def judge(
     """`synthetic` and `holdout` are exact counts, shaped (cells, classes)."""
     thin = _too_thin(released, intervals, synthetic)
     if holdout is None:
-        asked = "No hold-out was given. Pass real rows that the release never read as --holdout."
+        asked = "No hold-out was given. For a verdict, add --holdout with real rows kept aside."
         return Judgement(None, (asked, *thin))
     real = float(intervals.bound(intervals.rates_of(holdout)))
     # The median twin, so that no verdict hangs on one lucky shuffle.

@@ -81,8 +81,10 @@ def _print_cells(result: "Bound") -> None:
     judged = [cell for cell in result.cells if cell.judged]
     outcomes = {cell.outcome for cell in judged}
     several = len(outcomes) > 1
-    print("Rate of each outcome" if several else f"Rate of {quoted(*outcomes)}", "by cell:\n")
-    print(f"{'bound':>7}  {'synthetic':>9}  {'private':<22}  {'rows':>9}  cell")
+    print(
+        "Rate of each outcome" if several else f"Rate of {quoted(judged[0].outcome)}", "by cell:\n"
+    )
+    print(f"{'bound':>7}  {'synthetic':>9}  {'private (estimated)':<22}  {'rows':>9}  cell")
     for cell in sorted(judged, key=lambda cell: -cell.bound)[:_MOST_LINES]:
         rate = "no rows" if cell.synthetic_rate is None else f"{cell.synthetic_rate:.3f}"
         private = f"{cell.estimated_rate:.3f} ({cell.low:.3f} to {cell.high:.3f})"

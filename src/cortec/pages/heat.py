@@ -68,7 +68,7 @@ def heat_map(grid: Grid, margin: int, *, title: str) -> Markup:
 
 def _shade_starts(margin: int, top: int) -> list[int]:
     """The least count of each shade. They grow by a ratio, and by a whole interval at least."""
-    starts = []
+    starts: list[int] = []
     start = margin + 1
     while start <= top and len(starts) < _SHADES:
         starts.append(start)

@@ -118,7 +118,7 @@ def _upper_tail(noise: Noise, whole: Floats) -> Floats:
 def _gaussian_tails(scale: float) -> tuple[Floats, Floats]:
     """Whole numbers from 0, and the upper tail at each."""
     stride = math.ceil(_GAUSSIAN_REACH * scale / _GAUSSIAN_TERMS)
-    points = np.arange(math.ceil(_GAUSSIAN_REACH * scale / stride) + 2) * float(stride)
+    points = np.arange(0, _GAUSSIAN_REACH * scale + 2 * stride, float(stride), dtype=np.float64)
     if stride > 1:
         # Too wide to sum term by term. From this width on, the integral is within 1e-6 of the sum.
         return points, np.array([math.erfc((point + 0.5) / scale / 2**0.5) / 2 for point in points])

@@ -8,7 +8,8 @@ pytestmark = pytest.mark.slow
 
 # How far the labels of any chart are from lining up with its marks, in pixels.
 MISFIT = """Math.max(...[...document.querySelectorAll(".plot")].map(plot => {
-    const [labels, marks] = [".labels", "svg"].map(s => plot.querySelector(s).getBoundingClientRect());
+    const box = selector => plot.querySelector(selector).getBoundingClientRect();
+    const [labels, marks] = [box(".labels"), box("svg")];
     return Math.abs(labels.top - marks.top) + Math.abs(labels.height - marks.height);
 }))"""
 

@@ -108,7 +108,7 @@ def test_cohorts_under_the_floor_are_named_with_what_became_of_them():
         words(library.review(release_of(codes, schema, 1e4, method=method)))
         for method in ("paper", "linked")
     )
-    assert re.search(r"1 cohort fell to the floor.*? v20 ", paper)
+    assert re.search(r"1 cohort fell under the floor.*? v20 ", paper)
     assert "In 2 cohorts, columns are not split by outcome" in paper
     assert "Some categories are suppressed" in paper
     assert re.search(r"1 group under the floor went into the cohort .remainder.*? v20 ", linked)

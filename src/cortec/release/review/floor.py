@@ -7,13 +7,14 @@ import numpy as np
 from cortec.pages.render import short
 from cortec.release.contents import ALL_ROWS, Contents, NoisyTable
 from cortec.release.derived import suppressed
-from cortec.release.review.figures import RAW_LABEL_LENGTH, joint_labels
+from cortec.release.review.figures import RAW_LABEL_LENGTH, joint_labels, joint_name
 
 
 @dataclass(frozen=True)
 class SmallCell:
     """A cell of the cohort rule under the floor."""
 
+    columns: str
     name: str
     size: int
     merged_into: str | None
@@ -35,7 +36,9 @@ def small_cells(held: Contents) -> list[SmallCell]:
     home = {cell: short(part.name) for part in held.cohorts for cell in part.cells}
     # Where no cell clears the floor, method `paper` drops the rule and counts everyone together.
     return [
-        SmallCell(name, size, home.get(cell) if held.cohort_axes else ALL_ROWS.name)
+        SmallCell(
+            joint_name(gate.axes), name, size, home.get(cell) if held.cohort_axes else ALL_ROWS.name
+        )
         for cell, (name, size) in enumerate(
             zip(
                 joint_labels(gate.axes, RAW_LABEL_LENGTH), gate.counts.ravel().tolist(), strict=True
