@@ -73,7 +73,7 @@ def test_a_few_blocks_serve_all_pairs_by_outcome():
 
 @pytest.mark.parametrize("room", [0, 3_000, 10**9])
 def test_codes_that_spill_to_disk_count_the_same(room, monkeypatch):
-    monkeypatch.setattr(memory, "CHUNK_CODES", 1_000)
+    monkeypatch.setattr(memory, "CHUNK_BYTES", 1_000)
     codes, tables = random_codes([300, 3], 5_000), [(axis(1, 3), axis(0, 300)), ()]
     with Shelf(room) as shelf:
         counter = ShelvedCounter(np.array_split(codes, 23, axis=1), shelf)

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
-from cortec.curator.count.shelf import Shelf, Ticket
+from cortec.curator.count.shelf import Shelf, Ticket, gathered
 from cortec.curator.count.tally import tally
 from cortec.schema.axis import Axes
 from cortec.tables.coding import Codes
 
-CHUNK_CODES = 2**26
+CHUNK_BYTES = 2**26
 
 
 class _ChunkCounter:
@@ -44,7 +44,7 @@ class ShelvedCounter(_ChunkCounter):
 
     def __init__(self, batches: Iterable[Codes], shelf: Shelf) -> None:
         chunks, rows = [], 0
-        for codes in rechunked(batches, CHUNK_CODES):
+        for codes in rechunked(batches, CHUNK_BYTES):
             ticket = shelf.put(codes.data.cast("B"))
             chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
             rows += codes.shape[1]
@@ -52,23 +52,9 @@ class ShelvedCounter(_ChunkCounter):
 
 
 def rechunked(batches: Iterable[Codes], size: int) -> Iterator[Codes]:
-    """Join batches into contiguous chunks of about `size` codes. None is empty."""
-    waiting: list[Codes] = []
-    held = 0
-    for codes in batches:
-        waiting.append(codes)
-        held += codes.size
-        if held >= size:
-            yield _joined(waiting)
-            held = 0
-    if held:
-        yield _joined(waiting)
-
-
-def _joined(waiting: list[Codes]) -> Codes:
-    chunk = np.ascontiguousarray(np.concatenate(waiting, axis=1))
-    waiting.clear()
-    return chunk
+    """Join batches into contiguous chunks of about `size` bytes. None is empty."""
+    for group in gathered(batches, size):
+        yield np.ascontiguousarray(np.concatenate(group, axis=1))
 
 
 def _fetched(ticket: Ticket, dtype: np.dtype[np.unsignedinteger], shape: tuple[int, ...]) -> Codes:

@@ -20,7 +20,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
-from cortec.curator.count.shelf import Shelf, Ticket
+from cortec.curator.count.shelf import Shelf, Ticket, gathered
 from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.coding import Coded, Codes
 
@@ -77,7 +77,8 @@ def limited(parts: Iterable[Owned], limit: int, threads: int) -> Iterator[tuple[
 
 def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
     """Pieces of the rows, each with its shard. All of a person's rows go to the same shard."""
-    for rows in _gathered(parts):
+    filled = (part for part in parts if part.codes.size)
+    for rows in map(_joined, gathered(filled, _HELD_BYTES)):
         shards = (text_hashes(rows.people) % SHARDS).astype(np.uint8)
         ordered = rows.take(np.argsort(shards, kind="stable"))
         bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
@@ -128,19 +129,6 @@ def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     winners = order[(starts[:, None] + np.arange(limit if starts.size else 0)).ravel()]
     kept = np.concatenate([np.flatnonzero(~crowded[person]), contested[winners]])
     return kept, Census(sizes.size, starts.size)
-
-
-def _gathered(parts: Iterable[Owned]) -> Iterator[Owned]:
-    held: list[Owned] = []
-    size = 0
-    for part in parts:
-        held.append(part)
-        size += part.nbytes
-        if size >= _HELD_BYTES:
-            yield _joined(held)
-            held, size = [], 0
-    if any(part.codes.size for part in held):
-        yield _joined(held)
 
 
 def _joined(parts: Sequence[Owned]) -> Owned:

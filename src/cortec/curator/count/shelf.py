@@ -2,14 +2,37 @@
 
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
-from typing import IO, Self
+from typing import IO, Protocol, Self, TypeVar
 
 from cortec.errors import CortecError
 
 Ticket = Callable[[], memoryview]
 """Fetches what was put on a shelf."""
+
+
+class _Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+_Part = TypeVar("_Part", bound=_Sized)
+
+
+def gathered(parts: Iterable[_Part], size: int) -> Iterator[list[_Part]]:
+    """Groups of about `size` bytes. Each is emptied when the next is asked for."""
+    group: list[_Part] = []
+    held = 0
+    for part in parts:
+        group.append(part)
+        held += part.nbytes
+        if held >= size:
+            yield group
+            group.clear()
+            held = 0
+    if held:
+        yield group
 
 
 class Shelf:

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.curator.count.hashing import Digest
-from cortec.curator.count.memory import CHUNK_CODES, rechunked
+from cortec.curator.count.memory import CHUNK_BYTES, rechunked
 from cortec.curator.count.people import Census, Owned, dealt, limit_shard
 from cortec.curator.count.tally import tally
 from cortec.errors import CortecError
@@ -32,7 +32,7 @@ BLOBS = "shard int, blob binary"
 SUMS = "cell long, amount long"
 NOTES = -1
 DIGEST_CELLS = 3
-_BLOB_CODES = 2**22
+_BLOB_BYTES = 2**22
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -133,7 +133,7 @@ def count_cells(tables: Sequence[Axes], rows: int, batches: Batches) -> Iterator
     def chunks() -> Iterator[Codes]:
         nonlocal digest
         stored = (pickle.loads(blob) for shard, blob in _contents(batches) if shard != NOTES)
-        for codes in rechunked(stored, CHUNK_CODES):
+        for codes in rechunked(stored, CHUNK_BYTES):
             digest += Digest.of(codes)
             yield codes
 
@@ -146,7 +146,7 @@ def count_cells(tables: Sequence[Axes], rows: int, batches: Batches) -> Iterator
 
 
 def _kept(batches: Iterable[Codes], notes: Notes) -> Iterator[pa.RecordBatch]:
-    for codes in rechunked(batches, _BLOB_CODES):
+    for codes in rechunked(batches, _BLOB_BYTES):
         notes.kept += Digest.of(codes)
         yield _blob(0, pickle.dumps(codes, protocol=5))
 
