@@ -4,7 +4,7 @@
 
 prompt       A scripted server that obeys the prompt, on Adult: does the prompt carry enough?
 concurrency  Eight calls at a time against one, on a server that takes a second to answer.
-model        A real model on four columns of NHANES. It is the 135M model of .ci/llama.sh unless
+model        A real model on three columns of NHANES. It is the 135M model of .ci/llama.sh unless
              --base-url and --model name another. So small a model proves the path and no more:
              it does not reproduce the paper's figures, which are from a 14B model.
 """
@@ -34,7 +34,7 @@ from cortec.tables.rows import read_rows
 SCHEMAS = Path(__file__).parent / "schemas"
 EPSILON = 2
 DRAWS = 2
-NARROW = ("age", "bmi", "sex", "diabetes")
+NARROW = ("age", "sex", "diabetes")
 
 
 def training_rows(path, schema):
@@ -114,7 +114,7 @@ def model(options):
         rows = decode(release, options.rows, seed=0, decoder=decoder)
     others = [decode(release, options.rows, seed=seed) for seed in range(5)]
     draws = {options.model: [rows], "maximum entropy": others}
-    report("Four columns of NHANES, method paper", train, schema, draws)
+    report("Three columns of NHANES, method paper", train, schema, draws)
     if not options.base_url:
         print("\nA 135M model proves the path. It does not reproduce the paper's 14B figures.")
 
@@ -128,7 +128,7 @@ def main():
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--base-url")
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--rows", type=int, default=24, help="rows to decode with the real model")
+    parser.add_argument("--rows", type=int, default=12, help="rows to decode with the real model")
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
         parts[name](options)

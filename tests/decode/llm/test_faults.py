@@ -181,6 +181,25 @@ def test_batches_fit_the_context_that_the_server_states(paper, stated):
     assert all(asked.size < 15 and asked.body["max_tokens"] < 700 for asked in server.requests)
 
 
+def test_a_server_that_lists_its_models_as_ollama_does_is_taken_to_have_4096_tokens(paper):
+    with serving(models=[{"id": "scripted:latest", "owned_by": "library"}]) as server:
+        assert_correct(decode(paper, server, "--batch-rows", 200))
+    assert all(asked.body["max_tokens"] < 4_096 for asked in server.requests)
+
+
+def test_batches_shrink_when_the_token_count_shows_a_silent_cut(paper, tmp_path):
+    wordy = tmp_path / "wordy.json"
+    wordy.write_text(paper.read_text().replace("Invented stays", "1 2 " * 1_000))
+
+    def script(asked):
+        return completion(whole(asked), usage={"prompt_tokens": 1_024 if asked.size > 12 else None})
+
+    with serving(script) as server:
+        outcome = decode(wordy, server)
+    assert_correct(outcome)
+    assert "read only part of a prompt. Asking for 12 rows" in outcome.stderr
+
+
 def test_a_context_too_small_for_one_row_is_refused_before_any_call(paper):
     with serving() as server:
         assert_refused(decode(paper, server, "--context", 200), "even one row")

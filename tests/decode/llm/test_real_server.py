@@ -5,8 +5,10 @@ import os
 import pytest
 
 from benchmarks.llm_llama import MODEL, NOT_INSTALLED, installed, llama
+from cortec.schema.model import Schema
+from cortec.tables.rows import read_rows
 from tests.command import cortec
-from tests.decode.llm.wards import arguments, assert_refused, valid_rows
+from tests.decode.llm.wards import DOCUMENT, REAL, arguments, assert_refused, release_file
 
 pytestmark = pytest.mark.slow
 
@@ -19,12 +21,19 @@ def url():
         yield address
 
 
-def test_a_real_model_decodes_a_release_to_valid_rows(paper, url):
+def test_a_real_model_decodes_a_release_to_valid_rows(url):
+    # Three columns and a few rows, because one thread writes only a row or so a second.
+    columns = {name: DOCUMENT["columns"][name] for name in ("gender", "unit", "returned")}
+    schema = Schema.from_dict(DOCUMENT | {"columns": columns, "bands": {}, "workload": {}})
+    release = release_file(".", "linked", schema, REAL[[1, 2, 4]])
     flags = ("--model", MODEL, "--pool-factor", 2, "--concurrency", 1)
     sampling = '{"seed": 1, "temperature": 1.2}'
-    outcome = cortec(*arguments(paper, url, *flags, "--extra-body", sampling, n=10))
+    outcome = cortec(*arguments(release, url, *flags, "--extra-body", sampling, n=6))
     print(outcome.stderr)
-    valid_rows(outcome, 10)
+    assert outcome.status == 0
+    gender, unit, _ = read_rows("rows.csv", schema).codes
+    assert len(gender) == 6
+    assert not ((gender == 1) & (unit == 2)).any()
     # The server kept to the reply's schema, reported its tokens, and stated its small context.
     for sign in ("malformed", "outside the domain", "Tokens: about", "overflowed"):
         assert sign not in outcome.stderr

@@ -57,7 +57,7 @@ class Decoder:
     def rows(self, output: PathLike | None, rng: np.random.Generator) -> Iterator[Codes]:
         """The chosen rows. The journal stays until the block, which saves them, has ended."""
         if not find_spec("openai"):
-            raise CortecError("The language-model decoder needs the `llm` extra. Install it.")
+            raise CortecError("--decoder llm needs the `llm` extra. Run: pip install openai")
         run = self._fingerprint()
         path = self._journal_path(output, run)
         with open_journal(path, run) as journal:
