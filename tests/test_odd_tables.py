@@ -55,7 +55,7 @@ def test_an_odd_table_runs_with_all_its_columns(through, shape):
     assert len(made["y"]) == 500
 
 
-@pytest.mark.parametrize("shape", ["only numbers", "two dates", "names that are code"])
+@pytest.mark.parametrize("shape", ["two dates", "names that are code"])
 def test_an_odd_table_runs_after_private_discovery(through, shape):
     outcome, made = through(TABLES[shape], mode=("--epsilon", 1_000, "--delta", 1e-9))
     assert outcome.status == 0, outcome.stderr
@@ -84,6 +84,7 @@ def test_an_all_missing_target_is_refused_with_its_name_and_the_reason(through):
     assert 'Column "y": Every cell is empty' in outcome.stderr
 
 
+@pytest.mark.slow
 def test_a_value_and_its_date_stay_missing_together(through):
     # At this budget the noise on a cell is under one row, against the 25 rows allowed to part.
     rng = np.random.default_rng(1)

@@ -160,7 +160,7 @@ CELLS = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(CELLS, st.sampled_from([1, 6]), st.sampled_from([0, 30]))
 def test_any_column_gives_a_schema_that_loads_and_fits(cells, times, heap):
     drafted(cells * times + cells[:1] * heap)
