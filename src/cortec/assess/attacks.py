@@ -20,7 +20,7 @@ from cortec.assess.sampling import at_most, joined, size, take
 from cortec.assess.tables import Intake, Tables
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget, exact
-from cortec.progress import log, step
+from cortec.progress import step
 from cortec.release.model import Release
 from cortec.schema.model import Schema
 from cortec.tables.rows import Rows
@@ -117,12 +117,7 @@ def _sides(train: Rows, test: Rows, rng: np.random.Generator) -> tuple[Rows, Row
         members, others = np.split(numbered.indices.to_numpy(), [size(train)])
         inside = inside[np.sort(np.unique(members[inside], return_index=True)[1])]
         outside = outside[np.sort(np.unique(others[outside], return_index=True)[1])]
-        if (both := np.isin(others[outside], members)).any():
-            log.warning(
-                f"People in both --train and --test: {both.sum():,}. They count as members. "
-                "`cortec split` keeps each person on one side."
-            )
-            outside = outside[~both]
+        outside = outside[~np.isin(others[outside], members)]
     return take(train, inside), take(test, outside)
 
 

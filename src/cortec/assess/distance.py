@@ -54,13 +54,13 @@ def identities(rows: Rows) -> NDArray[np.uint64]:
         # Adding zero makes -0.0 into 0.0, and no number that a column may hold is near 1e300.
         values = np.where(np.isnan(numbers), (codes + 1.0) * 1e300, numbers + 0.0)
         identity[:] = pd.util.hash_array(identity + np.uint64(1)) ^ pd.util.hash_array(values)
-    return np.asarray(identity)
+    return identity
 
 
 def lone(rows: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The identities that occur exactly once."""
     distinct, times = np.unique(rows, return_counts=True)
-    return distinct[times == 1]
+    return np.asarray(distinct[times == 1])
 
 
 # Trees of points gain nothing in this many dimensions, and NumPy would make four passes for one.

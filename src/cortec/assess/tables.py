@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from cortec.assess.distance import identities, lone
 from cortec.assess.sampling import size, take
@@ -131,6 +132,14 @@ def _real_warnings(train: Rows, test: Rows) -> list[str]:
         for name, rows in (("Training", train), ("Test", test))
         if rows.outside
     ]
+    if train.people is not None and test.people is not None:
+        both = len(test.people.filter(pc.is_in(test.people, train.people)).unique())
+        if both:
+            warnings.append(
+                f"People in both --train and --test: {both:,}. They count as members, so the rest "
+                "of --test is no random sample, and the attacks may report a leak that is not "
+                "there. Split by person with `cortec split`."
+            )
     if (overlap := np.isin(identities(test), lone(identities(train))).mean()) > _SUSPECT_OVERLAP:
         warnings.append(
             f"{overlap:.0%} of the test rows are training rows too, which flatters the students "
