@@ -28,6 +28,10 @@ duckdb.sql("SET enable_progress_bar = false")
 start = time.perf_counter()
 duckdb.execute("SELECT max(hash(COLUMNS(*))) FROM read_parquet(?)", sys.argv[1:]).fetchall()
 print(time.perf_counter() - start)"""
+_LOAD = """import sys, pyarrow.csv
+from adbc_driver_postgresql import dbapi
+with dbapi.connect(sys.argv[1], autocommit=True) as connection, connection.cursor() as cursor:
+    cursor.adbc_ingest("adult", pyarrow.csv.open_csv(sys.argv[2]))"""
 
 
 @dataclass(frozen=True, order=True)
@@ -119,13 +123,10 @@ def files(cache: Path) -> None:
 
 
 def postgres(cache: Path) -> None:
-    import pyarrow.csv
-
     from tests.curator.count.servers import running_postgres
 
     with running_postgres() as server:
-        with server.connect() as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest("adult", pyarrow.csv.open_csv(cache / "two.csv"))
+        run("-c", _LOAD, server.url, cache / "two.csv")
         release("PostgreSQL (client's CPU, memory)", FEWER, server.url, "--table", "adult")
 
 
