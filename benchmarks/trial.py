@@ -1,13 +1,12 @@
 """What the quality benchmarks share: tables, splits, our rows, and the scorer."""
 
-import os
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from sklearn.model_selection import train_test_split
 
+from benchmarks.process import SCHEMAS
 from cortec.assess.fidelity import total_variation
 from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
@@ -21,9 +20,7 @@ from cortec.release.model import Release
 from cortec.schema.model import Schema, layout
 from cortec.tables.rows import Rows, read_rows
 
-SCHEMAS = Path(__file__).parent / "schemas"
 SEEDS = (42, 43, 44)
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cortec-benchmarks"
 
 
 @dataclass(frozen=True)
@@ -40,8 +37,10 @@ class Score:
         return (self.logistic + self.forest + self.boosting) / 3
 
     def cells(self) -> str:
-        return " | ".join(f"{x:.4f}" for x in astuple(self)[:3]) + " | " + (
-            " | ".join(f"{x:.3f}" for x in (*astuple(self)[3:], self.auc))
+        return (
+            " | ".join(f"{x:.4f}" for x in astuple(self)[:3])
+            + " | "
+            + (" | ".join(f"{x:.3f}" for x in (*astuple(self)[3:], self.auc)))
         )
 
 
@@ -68,8 +67,8 @@ class Split:
 
     @classmethod
     def of(cls, schema: Schema, rows: Rows, seed: int) -> "Split":
-        places = np.arange(rows.codes.shape[1])
-        train, test = train_test_split(places, test_size=0.2, random_state=seed)
+        order = np.random.default_rng(seed).permutation(rows.codes.shape[1])
+        train, test = np.split(order, [len(order) * 4 // 5])
         return cls(schema, take(rows, train), take(rows, test))
 
     @property

@@ -49,16 +49,16 @@ def run(
     """
     settings = Settings.of(epsilon, delta, method, floor, alpha, gamma)
     job = Job(data, as_schema(schema), settings, Ledger.default(), engine, master)
-    return run_job(job, Path(output), n, seed)
-
-
-def run_job(job: Job, folder: Path, n: int | None, seed: int | None) -> Run:
     check_draw(n, seed)
-    stored, page, rows = (folder / x for x in ("release.json", "review.html", "synthetic.csv"))
+    stored, page, rows = files_in(Path(output))
     for path in (page, rows):
-        check_distinct(path, job.data.data if isinstance(job.data, Source) else job.data)
+        check_distinct(path, data.data if isinstance(data, Source) else data)
         check_writable(path)
     reused = stored.exists()
     release = reuse(job, stored) if reused else spend(job, stored)
     review(release, output=page)
     return Run(stored, page, rows, decode(release, n, output=rows, seed=seed), reused)
+
+
+def files_in(folder: Path) -> tuple[Path, Path, Path]:
+    return folder / "release.json", folder / "review.html", folder / "synthetic.csv"

@@ -11,8 +11,9 @@ from cortec.curator.measure import Meter, Query
 from cortec.curator.settings import Settings
 from cortec.curator.shares import TOTAL, Shares, T, by_size, linked_shares
 from cortec.curator.workload import Workload, automatic_level
-from cortec.decode.linked import fit_linked
+from cortec.decode.linked import DRAFT, fit_linked
 from cortec.decode.model import Model
+from cortec.decode.tree import Tree
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
 from cortec.release.derived import cell_names, estimates, noisy_total
 from cortec.release.mechanism import Purpose
@@ -57,11 +58,11 @@ def run_linked(meter: Meter, settings: Settings) -> Workload:
             share = shares.chosen_links * len(batch) / shares.links
             _measure(meter, "link", chosen, share)
             links += chosen
-            if turn + 1 < rounds or unspent:
+            if turn + 1 < rounds or (unspent and not turn):
                 model = _fit(meter)
     if unspent:
         least = max(settings.floor, T("LEAST", 5) * meter.allowance.deviation(unspent))
-        room = min(3 * model.tree.cells + 10_000, limits.MAX_MODEL_CELLS)
+        room = min(2 * Tree(layout, _scopes(meter)).cells + 10_000, limits.MAX_MODEL_CELLS)
         levels = (automatic_level(model, rows, least, _scopes(meter), room),)
         _measure(meter, "level", [(*levels[0], *layout.outcome)], unspent)
     # A release always spends exactly what it states, so that `verify` notices a missing entry.
@@ -113,4 +114,4 @@ def _released_cells(meter: Meter) -> int:
 
 def _fit(meter: Meter) -> Model:
     laplace = not meter.allowance.concentrated
-    return fit_linked(meter.layout, estimates(meter.released), laplace=laplace)
+    return fit_linked(meter.layout, estimates(meter.released), laplace=laplace, care=DRAFT)

@@ -28,7 +28,7 @@ from cortec.privacy.budget import compose
 from cortec.privacy.noise import Noise
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
 from cortec.release.mechanism import Choice, Purpose, Table, store
-from cortec.schema.axis import Axes, shape_of
+from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
 
 
@@ -70,10 +70,8 @@ class Meter:
         scopes = list(dict.fromkeys((*query.part.axes, *query.axes) for query in queries))
         exact = dict(zip(scopes, self._counter.count(scopes), strict=True))
         for query in queries:
-            by_cell = exact[*query.part.axes, *query.axes].reshape(-1, *shape_of(query.axes))
-            counts = np.asarray(by_cell[list(query.part.cells)].sum(axis=0))
-            if query.omitted_class is not None:
-                counts = np.delete(counts, query.omitted_class, axis=-1)
+            whole = exact[*query.part.axes, *query.axes]
+            counts = query.part.counts_within(whole, query.omitted_class)
             noise = self.allowance.for_counts(query.share)
             self._admit(query.part, query.share)
             self._record(query, noise, mechanisms.noisy_counts(noise, counts))
@@ -83,7 +81,7 @@ class Meter:
         """The best of the board's candidates at the places `open_to`, by a noisy max."""
         if self._scored is None or self._scored[0] is not board:
             if board.views not in self._pairs:
-                self._pairs = {board.views: exact_pairs(self._counter, self.layout, board.views)}
+                self._pairs = {board.views: exact_pairs(self._counter, board.outcome, board.views)}
             self._scored = board, scores(board, self._pairs[board.views])
         noise = self.allowance.for_max(share)
         self._admit(ALL_ROWS, share)

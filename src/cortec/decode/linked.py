@@ -6,6 +6,7 @@ is then scaled to agree with the smaller ones, which are better known.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,25 +22,39 @@ from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.resolve import Layout
 
-_SWEEPS = 12
-_REFITS = 4  # times that the model is made consistent while the links go in
+
+@dataclass(frozen=True)
+class Care:
+    """How much time a fit may take."""
+
+    smooths: bool
+    refits: int
+    """Times that the model is made consistent while the links go in."""
+    sweeps: int
 
 
-def fit_linked(layout: Layout, tables: Sequence[Estimate], *, laplace: bool) -> Model:
+FINAL = Care(smooths=True, refits=4, sweeps=12)
+DRAFT = Care(smooths=False, refits=1, sweeps=4)
+"""Enough to see which links are still missing."""
+
+
+def fit_linked(
+    layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
+) -> Model:
     by_cohort = stacks([table for table in tables if table.part != ALL_ROWS])
     whole = [table for table in tables if table.part == ALL_ROWS]
     model = Model(Tree(layout, [t.axes for t in whole] + [stack.scope for stack in by_cohort]))
-    fit = _Fit(model, whole + [_over_everyone(stack) for stack in by_cohort], laplace)
+    fit = _Fit(model, whole + [_over_everyone(stack) for stack in by_cohort], laplace, care)
     fit.add_histograms()
     if by_cohort:
         fit.add_cohorts(by_cohort)
     links = list(dict.fromkeys(t.axes for t in whole if len(fit.features(t.axes)) > 1))
     for turn, axes in enumerate(links, 1):
         fit.add_link(axes)
-        if turn % max(len(links) // _REFITS, 1) == 0:
+        if turn % max(len(links) // care.refits, 1) == 0:
             fit_proportionally(model, fit.large + fit.small, 1)
-    fit_proportionally(model, fit.large + fit.small, _SWEEPS)
-    fit_proportionally(model, fit.small, _SWEEPS)
+    fit_proportionally(model, fit.large + fit.small, care.sweeps)
+    fit_proportionally(model, fit.small, care.sweeps)
     return model
 
 
@@ -52,9 +67,9 @@ def _over_everyone(stack: Stack) -> Estimate:
 
 
 class _Fit:
-    def __init__(self, model: Model, tables: Sequence[Estimate], laplace: bool) -> None:
+    def __init__(self, model: Model, tables: Sequence[Estimate], laplace: bool, care: Care) -> None:
         self.model, self.layout, self.tables = model, model.tree.layout, tables
-        self.laplace = laplace
+        self.laplace, self.care = laplace, care
         self.small: list[Target] = []
         self.large: list[Target] = []
         self.histograms: dict[int, Estimate] = {}
@@ -132,7 +147,10 @@ class _Fit:
         self, axes: Axes, noisy: tuple[Floats, Floats], implied: Floats, margins: Margins
     ) -> Floats:
         implied = rake(implied, margins)
-        cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
+        if self.care.smooths:
+            cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
+        else:
+            cells = shrink(*noisy, implied, laplace=self.laplace).mean
         return rake(cells, margins, rounds=30)
 
     def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:

@@ -9,6 +9,8 @@ from cortec.decode.tree import Index, cell_index, refines
 from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes, Axis, cell_count
 
+_SETTLED = 1e-4
+
 
 def common(first: Axes, second: Axes) -> Axes:
     """The finest table that both can be summed to, in the order of `first`."""
@@ -61,6 +63,9 @@ def rake(cells: Floats, margins: Iterable[tuple[Index, Floats]], rounds: int = 1
     """Scale cells, one margin after another, until their sums agree with the margins."""
     fixed = list(margins)
     for _ in range(rounds if len(fixed) > 1 else 1):
+        before = cells
         for index, wanted in fixed:
             cells = cells * ratio(wanted, sums(index, cells, len(wanted)))[index]
+        if np.abs(cells - before).sum() <= _SETTLED * cells.sum():
+            break
     return cells

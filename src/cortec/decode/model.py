@@ -18,8 +18,7 @@ _TINY = 1e-280  # a smaller divisor could overflow the quotient
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """top / bottom, and zero where the bottom is zero."""
-    quotient = np.zeros(np.broadcast_shapes(top.shape, bottom.shape))
-    return np.asarray(np.divide(top, bottom, out=quotient, where=bottom > _TINY))
+    return top / np.where(bottom > _TINY, bottom, np.inf)
 
 
 def sums(index: Index, weights: Floats, size: int) -> Floats:

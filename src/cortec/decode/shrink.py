@@ -15,9 +15,11 @@ from cortec.decode.model import Floats
 # The prior's variance is spread^2 * typical^2 * (implied / typical)^power.
 _SPREADS = (0.02, 0.05, 0.1, 0.17, 0.28, 0.45, 0.75, 1.2, 2.0, 3.5)
 _POWERS = (1.0, 1.6)
+# Further priors make a cell exactly empty with this chance, and else exponential, at the same mean.
+_EMPTY = np.array([0.15, 0.4, 0.7, 0.92])
 _AROUND_PRIOR = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32))  # logs of multiples of the implied count
 _AROUND_COUNT = 0.6 * np.sinh(np.linspace(-3, 3, 15))  # multiples of the noise's deviation
-_CHUNK = 2_000
+_CHUNK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ def shrink(counts: Floats, variance: Floats, implied: Floats, *, laplace: bool) 
             prior**2 / (prior + (spread * typical) ** 2 * (prior / typical) ** power)
             for spread, power in itertools.product(_SPREADS, _POWERS)
         ]
+        + [np.ones(len(prior))] * len(_EMPTY)
     )
     moments = np.empty((3, *shapes.shape))
     for start in range(0, len(live), _CHUNK):
@@ -68,18 +71,17 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     widths = (gaps[:, 1:] + gaps[:, :-1]) / 2
     distance = np.abs(points - seen[:, None]) / noise[:, None]
     likelihood = -np.sqrt(2) * distance if laplace else -(distance**2) / 2
-    curve = logs - np.expm1(logs)
-    moments = np.empty((3, *shapes.shape))
-    for place, shape in enumerate(shapes):
-        # The lowest point stands for all below it, where a gamma of small shape has its mass.
-        widths[:, 0] = gaps[:, 1] / 2 + 1 / shape
-        mass = shape[:, None] * curve + np.log(widths + 1e-300)
-        joint = mass + likelihood
-        peak = joint.max(axis=1)
-        weight = np.exp(joint - peak[:, None])
-        total = weight.sum(axis=1)
-        moments[0, place] = peak + np.log(total / np.exp(mass).sum(axis=1))
-        weight *= points
-        moments[1, place] = weight.sum(axis=1) / total
-        moments[2, place] = np.einsum("ij,ij->i", weight, points) / total
-    return moments
+    empty = np.pad(_EMPTY, (len(shapes) - len(_EMPTY), 0))[:, None]
+    # Axes from here on: (cell, prior, point).
+    relative = logs[:, None] + np.log1p(-empty)
+    curve = relative + 1 - np.exp(logs)[:, None] * (1 - empty)
+    mass = np.exp(np.maximum(shapes.T[:, :, None] * curve, -300))
+    tail = mass[:, :, :1] / shapes.T[:, :, None]
+    peak = likelihood.max(axis=1, keepdims=True)
+    fit = np.exp(np.maximum(likelihood - peak, -300))
+    terms = np.stack([np.ones_like(fit), fit, fit * points, fit * points**2], axis=-1)
+    # The lowest point also stands for all below it: for zero, and for the mass that a gamma of
+    # small shape has there.
+    sums = mass @ (terms * widths[:, :, None]) + tail * terms[:, :1]
+    _, total, first, second = ((1 - empty) * sums / sums[:, :, :1] + empty * terms[:, :1]).T
+    return np.stack([peak.T + np.log(total), first / total, second / total])

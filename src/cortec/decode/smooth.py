@@ -19,16 +19,15 @@ from cortec.decode.shrink import shrink
 from cortec.decode.tree import Index, cell_index
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.resolve import Layout
-from cortec.curator.shares import T
 
 Margins = Sequence[tuple[Index, Floats]]
 
 _MOST_CELLS = 3_000
 _MOST_TERMS = 160
 _MOST_MARGIN_CELLS = 250
-_STEPS = 8
-_FIRST_GUESS = T("GUESS", 0.2)  # the size of a trend's coefficient, before the table is seen
-_ROUGHER = T("ROUGH", 0.4)  # how much smaller each rougher kind of term is expected to be
+_STEPS = 6
+_FIRST_GUESS = 0.2  # the size of a trend's coefficient, before the table is seen
+_ROUGHER = 0.4  # how much smaller each rougher kind of term is expected to be
 
 
 def denoise(
@@ -45,14 +44,14 @@ def denoise(
     `implied` is what smaller tables say, and `margins` are sums that it already has right.
     """
     plain = shrink(*noisy, implied, laplace=laplace)
-    if cell_count(axes) > _MOST_CELLS or sum(len(s) for _, s in margins) > _MOST_MARGIN_CELLS or T("NOGP", 0):
+    if cell_count(axes) > _MOST_CELLS or sum(len(s) for _, s in margins) > _MOST_MARGIN_CELLS:
         return plain.mean
     terms, kinds, guess = _terms(layout, axes, implied)
     if not len(kinds):
         return plain.mean
     centre = _predict(terms, kinds, guess, noisy, implied, margins)
     smooth = shrink(*noisy, centre, laplace=laplace)
-    trust = (1 + math.tanh((smooth.evidence - plain.evidence + T("TRUST", 1)) / 2)) / 2
+    trust = (1 + math.tanh((smooth.evidence - plain.evidence + 1) / 2)) / 2
     return trust * smooth.mean + (1 - trust) * plain.mean
 
 
@@ -61,7 +60,9 @@ def _terms(layout: Layout, axes: Axes, implied: Floats) -> tuple[Floats, Index, 
     bases = [_basis(layout, axes, place, implied) for place in range(len(axes))]
     kinds = []
     for parts in itertools.product(*bases):
-        used = [axis for axis, (block, _) in zip(axes, parts, strict=True) if block.std() > 0]
+        used = [
+            axis for axis, part, own in zip(axes, parts, bases, strict=True) if part is not own[0]
+        ]
         features = sum(axis != layout.target for axis in used)
         width = math.prod(block.shape[1] for block, _ in parts)
         # Terms with one column alone are the margins' business, unless the table is a histogram.
@@ -69,13 +70,20 @@ def _terms(layout: Layout, axes: Axes, implied: Floats) -> tuple[Floats, Index, 
             size = _FIRST_GUESS * math.prod(s for _, s in parts) * _ROUGHER ** (len(used) - 2)
             kinds.append((width, size, [block for block, _ in parts]))
     kinds.sort(key=lambda kind: kind[0])
-    kinds = [k for k, n in zip(kinds, np.cumsum([k[0] for k in kinds]), strict=True) if n <= _MOST_TERMS]
-    blocks = [reduce(np.kron, blocks) for _, _, blocks in kinds]
+    kinds = [
+        k for k, n in zip(kinds, np.cumsum([k[0] for k in kinds]), strict=True) if n <= _MOST_TERMS
+    ]
+    blocks = [reduce(_crossed, blocks) for _, _, blocks in kinds]
     return (
         np.hstack([np.empty((len(implied), 0)), *blocks]),
         np.repeat(np.arange(len(kinds)), [width for width, _, _ in kinds]),
         np.array([size for _, size, _ in kinds]),
     )
+
+
+def _crossed(first: Floats, second: Floats) -> Floats:
+    """The Kronecker product, without the overhead that `np.kron` has on small blocks."""
+    return (first[:, None, :, None] * second[:, None]).reshape(len(first) * len(second), -1)
 
 
 def _basis(layout: Layout, axes: Axes, place: int, implied: Floats) -> list[tuple[Floats, float]]:
@@ -116,7 +124,7 @@ def _predict(
         gram = weighted @ held + 1e-8 * fitted.sum() * np.eye(held.shape[1])
         free = terms - held @ np.linalg.solve(gram, weighted @ terms)
         # Cells that the model misses by far count for less, so that a few cannot steer it.
-        precision = 1 / (variance + fitted + T("ROB", 0.1) * (counts - fitted) ** 2)
+        precision = 1 / (variance + fitted + 0.1 * (counts - fitted) ** 2)
         slope = free * fitted[:, None]
         covariance = np.linalg.inv(slope.T * precision @ slope + np.diag(1 / prior[kinds]))
         step = covariance @ (slope.T @ (precision * (counts - fitted)) - beta / prior[kinds])

@@ -27,6 +27,12 @@ class Part:
     axes: Axes
     cells: tuple[int, ...]
 
+    def counts_within(self, counts: NDArray[np.int64], omitted: int | None) -> NDArray[np.int64]:
+        """Of counts over the cohort rule's axes and then others, this part's, less one class."""
+        by_cell = counts.reshape(-1, *counts.shape[len(self.axes) :])
+        own = np.asarray(by_cell[list(self.cells)].sum(axis=0))
+        return own if omitted is None else np.delete(own, omitted, axis=-1)
+
 
 ALL_ROWS = Part(EVERYONE, (), (0,))
 

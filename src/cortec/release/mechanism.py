@@ -71,6 +71,7 @@ def store(axes: Sequence[Axis], layout: Layout) -> StoredAxes:
 
 
 class _Mechanism(Frozen):
+    kind: str
     covers: str = Field(description='"everyone", or the name of the one cohort that was read.')
     distribution: Distribution
     scale: Number = Field(ge=1e-9, le=1e24)

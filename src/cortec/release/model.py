@@ -50,8 +50,8 @@ class ChosenWorkload(Frozen):
         max_length=limits.MAX_COHORTS,
         description="Empty where everyone is one cohort. A cell in no cohort fell to the floor.",
     )
-    levels: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_MECHANISMS)
-    links: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_MECHANISMS)
+    levels: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_LEVELS)
+    links: tuple[StoredAxes, ...] = Field(max_length=2 * limits.MAX_LINKS)
 
 
 class Release(Frozen):

@@ -13,7 +13,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from cortec.errors import quoted
 from cortec.limits import MAX_BINS
@@ -57,6 +57,13 @@ class Column(Frozen):
     format: str | None = Field(default=None, max_length=100)
     nullable: bool = False
     missing: tuple[Text, ...] = ()
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _check_type(cls, value: object) -> object:
+        if value == "":
+            raise ValueError('fill this in with "category", "integer", "real" or "date".')
+        return value
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -43,8 +43,10 @@ class Origin(Frozen):
 
 class Workload(Frozen):
     cohorts: _Names | None = None
-    levels: tuple[_Names, ...] | None = Field(default=None, min_length=1, max_length=50)
-    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=1_000)
+    levels: tuple[_Names, ...] | None = Field(
+        default=None, min_length=1, max_length=limits.MAX_LEVELS
+    )
+    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=limits.MAX_LINKS)
 
 
 class Schema(Frozen):

@@ -1,0 +1,15 @@
+from cortec.assess.audit import Audit, run_audit
+from cortec.curator.settings import Settings
+from cortec.errors import CortecError
+from cortec.limits import AUDIT_RUNS, FLOOR
+from cortec.release.model import Method
+
+
+def audit(*, epsilon: float = 1.0, method: Method = "linked", runs: int = AUDIT_RUNS) -> Audit:
+    """Attack `runs` real releases of each of two invented neighbours, for a bound on epsilon.
+
+    It reads none of your data and leaves the ledger alone.
+    """
+    if not 100 <= runs <= 10**7:
+        raise CortecError(f"An audit takes from 100 to 10,000,000 runs, not {runs}.")
+    return run_audit(Settings.of(epsilon, 0.0, method, FLOOR, None, None), runs)

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from cortec.cli.options import Json, print_json
+from cortec.cli.settings import Method
+from cortec.limits import AUDIT_RUNS
+
+
+def command(
+    epsilon: Annotated[float, typer.Option(help="The epsilon that the releases claim.")] = 1.0,
+    method: Method = "linked",
+    runs: Annotated[int, typer.Option(help="Releases of each of the two tables.")] = AUDIT_RUNS,
+    as_json: Json = False,
+) -> None:
+    """Attack cortec's own release code, for an empirical lower bound on epsilon.
+
+    It uses invented tables and leaves your ledger alone. Exits with status 1 if the bound is
+    above the claim.
+
+    \b
+    Example:
+      cortec audit --epsilon 1 --json
+    """
+    from cortec.api.audit import audit
+
+    result = audit(epsilon=epsilon, method=method, runs=runs)
+    if as_json:
+        print_json(result)
+    else:
+        print(
+            f"Method {result.method} claims epsilon {result.epsilon:g}. From {result.runs:,} "
+            f"releases of each table, its epsilon is at least {result.epsilon_lower_bound:.3f} "
+            f"({result.confidence:.4%} confidence)."
+        )
+        print(
+            "Passed: the bound is within the claim. An audit can find a leak, never rule one out."
+            if result.passed
+            else "FAILED: the releases leak more than they claim. Do not use this installation."
+        )
+    if not result.passed:
+        raise typer.Exit(1)

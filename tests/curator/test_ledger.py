@@ -1,0 +1,85 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+import cortec
+from cortec import CortecError
+from cortec.curator.ledger import Ledger, Payer
+from cortec.privacy.budget import Budget
+
+
+def charge(epsilon, delta=0.0, account="a", **caps):
+    Ledger.default().charge(Payer(account, **caps), Budget.of(epsilon, delta), "release")
+
+
+def test_spends_add_exactly_up_to_the_cap():
+    for _ in range(3):
+        charge(0.1, budget=0.3)
+    with pytest.raises(CortecError, match=r"would pass its budget of 0\.3"):
+        charge(1e-6, budget=0.3)
+    charge(5, account="other people")
+    assert [(a.name, a.epsilon, len(a.spends)) for a in cortec.ledger()] == [
+        ("a", 0.3, 3),
+        ("other people", 5, 1),
+    ]
+
+
+def test_deltas_add_and_have_their_own_cap():
+    charge(1, 1e-9, delta_budget=1.5e-9)
+    charge(1)
+    with pytest.raises(CortecError, match="delta_budget"):
+        charge(1, 1e-9)
+
+
+def test_the_cap_stays_when_a_schema_drops_it_and_cannot_be_raised_silently():
+    charge(2, budget=3)
+    with pytest.raises(CortecError, match="would pass"):
+        charge(2)
+    with pytest.raises(CortecError, match="cortec ledger --account"):
+        charge(0.5, budget=10)
+    assert cortec.ledger("a", budget=10)[0].budget == 10
+    charge(2, budget=10)
+
+
+def test_of_processes_that_spend_at_once_only_those_within_the_cap_pass():
+    # Each dawdles between reading the total and writing, which is where a race would be.
+    script = """
+import sys, time
+from cortec.curator import ledger
+from cortec.privacy.budget import Budget
+spent = ledger._spent
+ledger._spent = lambda *given: (spent(*given), time.sleep(0.3))[0]
+print(flush=True)
+sys.stdin.read()
+ledger.Ledger.default().charge(ledger.Payer("a", 3), Budget.of(2), "release")
+"""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    racers = [subprocess.Popen([sys.executable, "-c", script], **pipes) for _ in range(3)]
+    for racer in racers:
+        racer.stdout.readline()
+    for racer in racers:
+        racer.stdin.close()
+    refused = [b"would pass its budget" in racer.stderr.read() for racer in racers]
+    assert sorted(refused) == [False, True, True]
+    assert sorted(racer.wait() for racer in racers) == [0, 1, 1]
+    assert cortec.ledger("a")[0].epsilon == 2
+
+
+def test_only_its_owner_can_read_the_ledger():
+    charge(1)
+    assert Ledger.default().path.stat().st_mode & 0o077 == 0
+
+
+def test_a_newer_or_damaged_ledger_stops_a_spend():
+    charge(1)
+    path = Ledger.default().path
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(CortecError, match="Upgrade cortec"):
+        charge(1)
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(CortecError, match="Cannot use the ledger"):
+        charge(1)

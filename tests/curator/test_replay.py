@@ -1,0 +1,183 @@
+"""Replay: given the same noisy answers, a neighbouring table must give the very same release.
+
+So the table reaches the release through the noise calls alone, and the loss is the sum of what
+those calls lose between the two tables. Each planted fault shows that the test can fail.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import cortec
+from cortec.curator.measure import Meter
+from cortec.privacy import mechanisms
+from cortec.privacy.budget import Budget
+from cortec.release.model import as_json
+from tests.small import NAMED, RULES, release_of, small_codes, small_schema
+
+EPSILON = 2.0
+
+
+def replay(make, table, neighbour, *, delta=0.0):
+    """Release `table`, replay its noise on `neighbour`, and give the share of the budget lost."""
+    calls = []
+    real = {name: getattr(mechanisms, name) for name in ("noisy_counts", "noisy_max")}
+
+    def recording(name):
+        def call(noise, values):
+            calls.append((name, noise, values.copy(), real[name](noise, values)))
+            return calls[-1][-1]
+
+        return call
+
+    losses = []
+
+    def replaying(name):
+        def call(noise, values):
+            assert len(losses) < len(calls), "the neighbour made more calls"
+            was, noise_was, values_was, answer = calls[len(losses)]
+            assert (name, noise, values.shape) == (was, noise_was, values_was.shape), "other calls"
+            assert values.dtype == np.int64
+            losses.append(_loss(noise, (values - values_was).ravel().tolist()))
+            return answer
+
+        return call
+
+    releases = []
+    for wrap, rows in ((recording, table), (replaying, neighbour)):
+        with pytest.MonkeyPatch.context() as patch:
+            for name in real:
+                patch.setattr(mechanisms, name, wrap(name))
+            releases.append(make(rows))
+    assert as_json(releases[0]) == as_json(releases[1]), "the releases differ"
+    assert len(losses) == len(calls)
+    listed = [mechanism.noise for mechanism in releases[0].mechanisms]
+    assert listed == [noise for _, noise, _, _ in calls], "the list is not what ran"
+    budget = mechanisms.rho_within(Budget.of(EPSILON, delta)) if delta else Fraction(EPSILON)
+    assert sum(losses) <= budget, "the loss is over the budget"
+    assert cortec.verify(releases[0]).problems == ()
+    return float(sum(losses) / budget)
+
+
+def _loss(noise, change):
+    scale, widest = Fraction(noise.scale), max(map(abs, change))
+    return {
+        "discrete_laplace": sum(map(abs, change)) / scale,
+        "exponential": 2 * widest / scale,
+        "discrete_gaussian": sum(step * step for step in change) / (2 * scale**2),
+        "gumbel": (2 * widest / scale) ** 2 / 8,
+    }[noise.distribution]
+
+
+def with_person(codes, *rows):
+    return np.hstack([codes, np.array(rows, dtype=codes.dtype).T])
+
+
+TABLE = small_codes(3_000)
+COMMON, ODD = (1, 0, 0, 1, 1), (5, 0, 1, 3, 2)
+SCHEMAS = {
+    "automatic": {},
+    "named": {"workload": NAMED},
+    "rules": {"forbid": RULES},
+    "no target": {"target": None, "positive": None},
+}
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("method", ["linked", "paper"])
+@pytest.mark.parametrize("keys", SCHEMAS.values(), ids=SCHEMAS)
+def test_a_neighbour_gives_the_same_release_within_the_budget(keys, method, delta):
+    schema = small_schema(**keys)
+
+    def make(codes):
+        return release_of(codes, schema, EPSILON, delta, method)
+
+    # A common row is in every table, so the sum must come close to the budget as well.
+    assert replay(make, TABLE, with_person(TABLE, COMMON), delta=delta) > 0.7
+    replay(make, with_person(TABLE, ODD), TABLE, delta=delta)
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("method", ["linked", "paper"])
+@pytest.mark.parametrize("rows", [[COMMON] * 3, [COMMON, ODD, (3, 1, 1, 0, 0)]])
+def test_a_person_with_three_rows_stays_within_the_budget(rows, method, delta):
+    links = {"links": [["stage", "spend"]]} if method == "linked" else {}
+    schema = small_schema(3, workload=NAMED | links)
+
+    def make(codes):
+        return release_of(codes, schema, EPSILON, delta, method)
+
+    replay(make, TABLE, with_person(TABLE, *rows), delta=delta)
+
+
+@pytest.mark.parametrize("method", ["linked", "paper"])
+def test_a_whole_person_over_the_limit_is_a_neighbour_from_file_to_release(method):
+    schema = cortec.Schema.from_dict(
+        {
+            "name": "visits",
+            "target": "ill",
+            "privacy": {"max_rows_per_person": 2, "person": "id"},
+            "columns": {
+                "day": {"type": "integer", "edges": [0, 25, 50, 75, 99]},
+                "room": {"type": "integer", "edges": [0, 1, 2, 2]},
+                "ill": {"type": "integer", "edges": [0, 1, 1]},
+            },
+        }
+    )
+    visit = np.arange(50_000)
+    table = pa.table({"id": visit // 100, "day": visit % 100, "room": visit % 3, "ill": visit % 2})
+
+    def make(rows):
+        return cortec.release(rows, schema, epsilon=EPSILON, method=method)
+
+    # The neighbour lacks the first person, so every other row also changes its position.
+    assert replay(make, table, table.slice(100)) > 0.3
+
+
+def make_named(codes):
+    return release_of(codes, small_schema(workload=NAMED), EPSILON, method="paper")
+
+
+def test_an_exact_count_in_a_gate_is_caught(monkeypatch):
+    honest = Meter.tables
+
+    def peeking(self, queries):
+        tables = honest(self, queries)
+        if queries[0].purpose != "gate":
+            return tables
+        return [replace(tables[0], counts=self._counter.count([queries[0].axes])[0])]
+
+    monkeypatch.setattr(Meter, "tables", peeking)
+    old_woman = (5, 0, 0, 1, 1)
+    young = TABLE[:, TABLE[0] < 5]
+    one_short = with_person(young, *[old_woman] * 149)
+    with pytest.raises(AssertionError, match="other calls"):
+        replay(make_named, one_short, with_person(one_short, old_woman))
+
+
+def test_a_halved_scale_is_caught(monkeypatch):
+    honest = mechanisms.calibrate
+
+    def halved(*arguments):
+        noise = honest(*arguments)
+        return replace(noise, scale=noise.scale / 2)
+
+    monkeypatch.setattr(mechanisms, "calibrate", halved)
+    with pytest.raises(AssertionError, match="over the budget"):
+        replay(make_named, TABLE, with_person(TABLE, COMMON))
+
+
+def test_a_mechanism_left_off_the_list_is_caught(monkeypatch):
+    honest = Meter._record
+
+    def forgetful(self, query, noise, noisy):
+        honest(self, query, noise, noisy)
+        if query.purpose == "gate":
+            self.mechanisms.pop()
+
+    monkeypatch.setattr(Meter, "_record", forgetful)
+    with pytest.raises(AssertionError, match="not what ran"):
+        replay(make_named, TABLE, with_person(TABLE, COMMON))

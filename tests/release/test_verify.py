@@ -1,0 +1,109 @@
+import json
+from functools import cache
+
+import pytest
+
+import cortec
+from cortec.release.model import as_json
+from tests.command import cortec as command
+from tests.small import NAMED, release_of, small_codes, small_schema
+
+KINDS = [("linked", 0.0), ("linked", 1e-9), ("paper", 0.0), ("paper", 1e-9)]
+
+
+@cache
+def text_of(method, delta):
+    schema = small_schema(2, workload=NAMED)
+    return as_json(release_of(small_codes(6_000), schema, 2.0, delta, method))
+
+
+def verdict(document):
+    return cortec.verify(cortec.Release._from_json(json.dumps(document), "edited"))
+
+
+@pytest.fixture(params=KINDS, ids=str)
+def document(request):
+    return json.loads(text_of(*request.param))
+
+
+def cost_key(document):
+    return "rho" if "rho" in document["guarantee"] else "epsilon"
+
+
+def test_an_honest_release_verifies_at_its_stated_epsilon(document):
+    result = verdict(document)
+    assert result.valid
+    assert 2 - 1e-9 < result.epsilon <= 2
+    assert result.delta == document["guarantee"]["delta"]
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.999999, 1.001])
+def test_an_edited_total_is_rejected(document, factor):
+    document["guarantee"]["epsilon"] *= factor
+    assert "It states epsilon" in verdict(document).problems[0]
+
+
+@pytest.mark.parametrize("place", [0, 7, -1])
+@pytest.mark.parametrize("factor", [0.9, 2])
+def test_an_edited_scale_is_rejected(document, place, factor):
+    document["mechanisms"][place]["scale"] *= factor
+    assert "but its scale" in verdict(document).problems[0]
+
+
+def test_a_smaller_scale_with_its_cost_to_match_breaks_the_total(document):
+    first, key = document["mechanisms"][0], cost_key(document)
+    first["scale"] /= 2
+    first[key] *= 4 if key == "rho" else 2
+    assert "but its scales give" in verdict(document).problems[0]
+
+
+def test_a_smaller_delta_is_rejected():
+    document = json.loads(text_of("linked", 1e-9))
+    for delta in (1e-12, 0):
+        document["guarantee"]["delta"] = delta
+        assert not verdict(document).valid
+
+
+def test_no_mechanism_can_be_left_off_the_list(document):
+    mechanisms = document["mechanisms"]
+    for place in range(len(mechanisms)):
+        document["mechanisms"] = mechanisms[:place] + mechanisms[place + 1 :]
+        assert not verdict(document).valid, mechanisms[place]
+
+
+def test_a_raised_row_limit_is_rejected(document):
+    document["schema"]["privacy"]["max_rows_per_person"] = 5
+    assert "allows for 2 rows a person, not 5" in verdict(document).problems[0]
+
+
+def test_a_limit_cannot_be_claimed_as_enforced(document):
+    document["guarantee"]["row_limit"] = "enforced"
+    assert not verdict(document).valid
+
+
+def test_cohorts_that_overlap_are_refused(document):
+    first, second = document["workload"]["cohorts"][:2]
+    second["cells"] = first["cells"]
+    with pytest.raises(cortec.CortecError, match="not disjoint"):
+        verdict(document)
+
+
+def test_what_discovery_spent_is_carried_into_the_total():
+    origin = {"source": "private", "epsilon": 0.1, "delta": 1e-8}
+    release = release_of(small_codes(500), small_schema(origin=origin), epsilon=0.2)
+    assert (release.guarantee.epsilon, release.guarantee.delta) == (0.3, 1e-8)
+    assert cortec.verify(release).valid
+    document = json.loads(as_json(release))
+    document["guarantee"]["epsilon"] = 0.2
+    assert not verdict(document).valid
+
+
+def test_the_command_says_what_no_file_can_prove_and_exits_1_on_an_edit(tmp_path):
+    path = tmp_path / "release.json"
+    path.write_text(text_of("paper", 0.0))
+    accepted = command("verify", path)
+    assert accepted.status == 0
+    assert "that the list of mechanisms is complete" in accepted.stdout
+    assert "declared, not enforced" in accepted.stdout
+    path.write_text(text_of("paper", 0.0).replace('"epsilon": 2.0', '"epsilon": 1.0', 1))
+    assert command("verify", path).status == 1
