@@ -8,41 +8,14 @@ memory starts from its parent's.
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-SCHEMA = Path(__file__).parent / "schemas" / "adult.toml"
+from benchmarks.process import SCHEMAS, Cost, cortec
+
+SCHEMA = SCHEMAS / "adult.toml"
 PAPER_ROWS = 900
-
-
-@dataclass(frozen=True)
-class Run:
-    stdout: str
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def cortec(*arguments: object) -> Run:
-    command = [sys.executable, "-m", "cortec", *map(str, arguments)]
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as notes:
-        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=notes, text=True)
-        stdout = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        # A failed verdict exits with 1 too, but prints its result.
-        if status and not stdout:
-            notes.seek(0)
-            sys.exit(notes.read())
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    seconds = time.perf_counter() - start
-    return Run(stdout, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
 
 
 def prepare(table: Path, folder: Path, seed: int) -> list[object]:
@@ -59,7 +32,7 @@ def advantages(table: Path, scratch: Path, splits: int) -> None:
         folder = scratch / f"split{seed}"
         real, rows = prepare(table, folder, seed), folder / "rows.csv"
         cortec("decode", folder / "release.json", "-n", PAPER_ROWS, "-o", rows)
-        results.append(json.loads(cortec("attack", rows, *real, "--json").stdout))
+        results.append(json.loads(cortec("attack", rows, *real, "--json").output))
     first = results[0]
     print(
         f"Epsilon 2, which permits {first['permitted_advantage']:.3f}; {PAPER_ROWS} rows; "
@@ -103,9 +76,9 @@ def costs(table: Path, scratch: Path, times: int) -> None:
     print_cost("evaluate -o", "Adult", report, report)
 
 
-def print_cost(command: str, table: str, run: Run, base: Run) -> None:
+def print_cost(command: str, table: str, run: Cost, base: Cost) -> None:
     print(
-        f"| `{command}` | {table} | {run.seconds:.1f} | {run.cpu_seconds:.1f} | "
+        f"| `{command}` | {table} | {run.seconds:.1f} | {run.cpu:.1f} | "
         f"{run.megabytes:.0f} | {run.megabytes / base.megabytes:.1f} |"
     )
 
@@ -116,9 +89,8 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--times", type=int, default=10, help="How much larger the large table is.")
     arguments = parser.parse_args()
-    table = arguments.data / "adult.csv.gz"
+    table = arguments.data.resolve() / "adult.csv.gz"
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CORTEC_HOME"] = scratch
         advantages(table, Path(scratch), arguments.splits)
         costs(table, Path(scratch), arguments.times)
 

@@ -9,18 +9,13 @@ in the page cache. PostgreSQL is started on loopback, and Spark runs in local mo
 
 import argparse
 import os
-import subprocess
-import sys
-import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
+from benchmarks.process import CACHE, SCHEMAS, Cost, python
 
 ROWS = 10_000_000
 FEWER = 2_000_000  # for text and for the database
-SCHEMA = Path(__file__).parent / "schemas" / "adult.toml"
+SCHEMA = SCHEMAS / "adult.toml"
 # Heavy work stays out of this process, whose size a child would inherit as its peak memory.
 _SQL = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false;' + sys.argv[1])"
 _SCAN = """import duckdb, sys, time
@@ -34,37 +29,11 @@ with dbapi.connect(sys.argv[1], autocommit=True) as connection, connection.curso
     cursor.adbc_ingest("adult", pyarrow.csv.open_csv(sys.argv[2]))"""
 
 
-@dataclass(frozen=True, order=True)
-class Cost:
-    seconds: float
-    cpu: float
-    megabytes: float
-    output: str
-
-
-def run(*command: object) -> Cost:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, command)],
-            cwd=folder,
-            env=os.environ | {"CORTEC_HOME": folder, "SPARK_LOCAL_IP": "127.0.0.1"},
-            stdout=output,
-            stderr=output,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        if status:
-            sys.exit(output.read())
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
-
-
 def release(
     name: str, rows: int, *arguments: object, schema: Path = SCHEMA, times: int = 1
 ) -> Cost:
     command = ("-m", "cortec", "release", *arguments, "--schema", schema, "--epsilon", 2)
-    cost = min(run(*command, "-o", "release.json") for _ in range(times))
+    cost = min(python(*command, "-o", "release.json") for _ in range(times))
     print(
         f"{name:<34}{rows:>12,}{cost.seconds:>9.2f}{cost.cpu:>8.1f}{cost.megabytes:>9,.0f}"
         f"{rows / cost.seconds:>12,.0f}",
@@ -84,7 +53,7 @@ def generate(adult: Path, cache: Path) -> None:
     ):
         if not (cache / name).exists():
             draft = cache / f"draft-{name}"
-            run(
+            python(
                 "-c",
                 _SQL,
                 f"CREATE TABLE adult AS SELECT *, row_number() OVER () - 1 AS n FROM '{adult}';"
@@ -103,7 +72,7 @@ def generate(adult: Path, cache: Path) -> None:
 
 
 def files(cache: Path) -> None:
-    scans = [run("-c", _SCAN, cache / "ten.parquet") for _ in range(3)]
+    scans = [python("-c", _SCAN, cache / "ten.parquet") for _ in range(3)]
     query, scan = min(float(scan.output) for scan in scans), min(scans)
     release("Parquet", 10_000, cache / "tiny.parquet", times=2)
     ten = release("Parquet", ROWS, cache / "ten.parquet", times=3)
@@ -126,7 +95,7 @@ def postgres(cache: Path) -> None:
     from tests.curator.count.servers import running_postgres
 
     with running_postgres() as server:
-        run("-c", _LOAD, server.url, cache / "two.csv")
+        python("-c", _LOAD, server.url, cache / "two.csv")
         release("PostgreSQL (client's CPU, memory)", FEWER, server.url, "--table", "adult")
 
 
@@ -142,7 +111,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds adult.csv.gz")
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
-    cache = platformdirs.user_cache_path("cortec") / "scale"
+    cache = CACHE / "scale"
     generate(arguments.data.resolve() / "adult.csv.gz", cache)
     print(f"{os.cpu_count()} cores")
     print(f"{'':<34}{'rows':>12}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}{'rows/s':>12}")

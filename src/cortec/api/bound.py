@@ -27,7 +27,7 @@ def bound(
     holdout: "Data | None" = None,
     epsilon: float | None = None,
     level: int | None = None,
-    engine: Literal["duckdb", "spark"] = "duckdb",
+    engine: Literal["local", "spark"] = "local",
     master: str | None = None,
 ) -> Bound:
     """Bound the gap between the private outcome rates and those of `rows`, at 95% for all cells.

@@ -44,7 +44,7 @@ class Check:
 
 
 def check(
-    data: Data, schema: SchemaLike, *, engine: str = "duckdb", master: str | None = None
+    data: Data, schema: SchemaLike, *, engine: str = "local", master: str | None = None
 ) -> Check:
     """Validate a table against its schema and count it exactly. This spends no budget.
 
@@ -53,7 +53,7 @@ def check(
     Args:
         data: A path, a `Source`, or a pandas, Polars, Arrow or Spark frame.
         schema: A schema or a release, or the path of one.
-        engine: "duckdb" counts on this machine, and "spark" on a cluster.
+        engine: "local" counts on this machine, and "spark" on a cluster.
         master: The URL of the Spark master.
 
     Raises:

@@ -10,7 +10,7 @@ def ledger(
     budget: float | None = None,
     delta_budget: float | None = None,
 ) -> tuple[Account, ...]:
-    """What has been spent, on every account or on one. Given a cap, first set it on that account."""
+    """What has been spent, on every account or on one. A cap that is given is set first."""
     book = Ledger.default()
     if budget is not None or delta_budget is not None:
         if account is None:

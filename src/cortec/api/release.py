@@ -22,7 +22,7 @@ def release(
     alpha: float | None = None,
     gamma: float | None = None,
     output: PathLike | None = None,
-    engine: Literal["duckdb", "spark"] = "duckdb",
+    engine: Literal["local", "spark"] = "local",
     master: str | None = None,
 ) -> Release:
     """Spend `epsilon` for each person on a release of `data`, and charge it to the ledger.

@@ -40,7 +40,7 @@ def run(
     floor: int = FLOOR,
     alpha: float | None = None,
     gamma: float | None = None,
-    engine: Literal["duckdb", "spark"] = "duckdb",
+    engine: Literal["local", "spark"] = "local",
     master: str | None = None,
 ) -> Run:
     """Write release.json, review.html and synthetic.csv to the folder `output`.

@@ -1,8 +1,8 @@
 """The `cortec` command."""
 
+import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -10,12 +10,11 @@ import typer
 from cortec.cli.terminal import attached
 from cortec.errors import CortecError
 
-_COMMANDS = {
-    "Start here": ("demo", "run"),
-    "For the curator": ("init", "check", "split", "release", "ledger"),
-    "From a release alone": ("verify", "review", "decode"),
-    "Evidence": ("evaluate", "attack", "bound", "audit"),
-}
+# In the order of the job, which is the order that --help shows.
+_COMMANDS = (
+    *("demo", "init", "check", "split", "run", "release", "ledger"),
+    *("verify", "review", "decode", "evaluate", "attack", "bound", "audit"),
+)
 
 # Plain help: Rich's would double the time that `--help` takes.
 app = typer.Typer(
@@ -25,10 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _names in _COMMANDS.values():
-    for _name in _names:
-        if find_spec(f"cortec.cli.{_name}"):
-            app.command(_name)(import_module(f"cortec.cli.{_name}").command)
+for _name in _COMMANDS:
+    app.command(_name)(import_module(f"cortec.cli.{_name}").command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,6 +52,8 @@ def _root(
 
 
 def main() -> None:
+    # Our matrices are small, and OpenBLAS's threads would spend longer waiting than working.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with attached():
             app(prog_name="cortec")

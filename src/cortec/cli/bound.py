@@ -37,7 +37,7 @@ def command(
             "--level", metavar="N", help="As numbered on the review page. Default: the finest."
         ),
     ] = None,
-    engine: Engine = "duckdb",
+    engine: Engine = "local",
     master: Master = None,
     as_json: Json = False,
     *,

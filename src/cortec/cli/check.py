@@ -18,7 +18,7 @@ def command(
     data: Table,
     schema: SchemaFile,
     json: Json = False,
-    engine: Engine = "duckdb",
+    engine: Engine = "local",
     master: Master = None,
     *,
     source: MakeSource,

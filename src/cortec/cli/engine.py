@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 Engine = Annotated[
-    Literal["duckdb", "spark"],
-    typer.Option("--engine", help="Count on this machine (duckdb) or on a cluster (spark)."),
+    Literal["local", "spark"],
+    typer.Option("--engine", help="Count on this machine (local) or on a cluster (spark)."),
 ]
 Master = Annotated[
     str | None,

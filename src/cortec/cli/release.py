@@ -37,7 +37,7 @@ def command(
     rows: Annotated[
         int | None, typer.Option(help="With --dry-run: a public guess at the number of rows.")
     ] = None,
-    engine: Engine = "duckdb",
+    engine: Engine = "local",
     master: Master = None,
     source: MakeSource,
 ) -> None:

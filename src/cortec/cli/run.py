@@ -29,7 +29,7 @@ def command(
     floor: Floor = FLOOR,
     alpha: Alpha = None,
     gamma: Gamma = None,
-    engine: Engine = "duckdb",
+    engine: Engine = "local",
     master: Master = None,
     source: MakeSource,
 ) -> None:

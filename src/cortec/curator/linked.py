@@ -9,7 +9,7 @@ from cortec import limits
 from cortec.curator.links import LinkChooser
 from cortec.curator.measure import Meter, Query
 from cortec.curator.settings import Settings
-from cortec.curator.shares import TOTAL, Shares, T, by_size, linked_shares
+from cortec.curator.shares import TOTAL, Shares, by_size, linked_shares
 from cortec.curator.workload import Workload, automatic_level
 from cortec.decode.linked import DRAFT, fit_linked
 from cortec.decode.model import Model
@@ -20,7 +20,8 @@ from cortec.release.mechanism import Purpose
 from cortec.schema.axis import Axes, cell_count
 
 REMAINDER = "remainder: the cohorts under the floor"
-_ROUNDS = int(T("ROUNDS", 4))
+_ROUNDS = 4
+_CLEAR_OF_NOISE = 5  # deviations of noise that each cell of an automatic level should hold
 
 
 def run_linked(meter: Meter, settings: Settings) -> Workload:
@@ -35,36 +36,13 @@ def run_linked(meter: Meter, settings: Settings) -> Workload:
     levels = layout.levels if layout.target else ()
     _measure(meter, "level", [(*level, *layout.outcome) for level in levels], shares.levels)
 
-    rows = max(noisy_total(meter.released)[0], 1.0)
-    unspent = shares.levels if layout.target and not levels else Fraction(0)
-    if shares.links or unspent:
-        model = _fit(meter)
-    if shares.links:
-        deviation = meter.allowance.deviation(shares.chosen_links / shares.links)
-        chooser = LinkChooser(meter, model, rows, deviation)
-        rounds = max(
-            min(_ROUNDS, shares.links), math.ceil(shares.links / (len(layout.features) - 1))
-        )
-        for turn, batch in enumerate(np.array_split(range(shares.links), rounds)):
-            chosen = chooser.choose(
-                model, _scopes(meter), len(batch), shares.choosing / shares.links
-            )
-            if (
-                not chosen
-                or _released_cells(meter) + sum(map(cell_count, chosen))
-                > limits.MAX_RELEASE_CELLS // 2
-            ):
-                break
-            share = shares.chosen_links * len(batch) / shares.links
-            _measure(meter, "link", chosen, share)
-            links += chosen
-            if turn + 1 < rounds or (unspent and not turn):
-                model = _fit(meter)
-    if unspent:
-        least = max(settings.floor, T("LEAST", 5) * meter.allowance.deviation(unspent))
-        room = min(2 * Tree(layout, _scopes(meter)).cells + 10_000, limits.MAX_MODEL_CELLS)
-        levels = (automatic_level(model, rows, least, _scopes(meter), room),)
-        _measure(meter, "level", [(*levels[0], *layout.outcome)], unspent)
+    automatic = bool(layout.target) and not levels
+    if shares.links or automatic:
+        rows = max(noisy_total(meter.released)[0], 1.0)
+        chosen, model = _measure_chosen_links(meter, shares, rows)
+        links += chosen
+        if automatic:
+            levels = (_measure_automatic_level(meter, model, rows, shares.levels, settings.floor),)
     # A release always spends exactly what it states, so that `verify` notices a missing entry.
     if meter.left:
         _measure(meter, "histogram", histograms, meter.left)
@@ -75,6 +53,39 @@ def _measure(meter: Meter, purpose: Purpose, tables: list[Axes], share: Fraction
     if tables:
         parts = by_size(share, tables, meter.allowance)
         meter.tables([Query(purpose, *query) for query in zip(tables, parts, strict=True)])
+
+
+def _measure_chosen_links(meter: Meter, shares: Shares, rows: float) -> tuple[list[Axes], Model]:
+    """Choose and measure links in rounds. Also gives the last model that was fitted on the way."""
+    model = _fit(meter)
+    links: list[Axes] = []
+    if not shares.links:
+        return links, model
+    each = shares.chosen_links / shares.links
+    chooser = LinkChooser(meter, model, rows, meter.allowance.deviation(each))
+    # A round's links form a forest, so it cannot hold more than a spanning tree's.
+    fewest = math.ceil(shares.links / (len(meter.layout.features) - 1))
+    for batch in np.array_split(range(shares.links), max(min(_ROUNDS, shares.links), fewest)):
+        if links:
+            model = _fit(meter)
+        chosen = chooser.choose(model, _scopes(meter), len(batch), shares.choosing / shares.links)
+        cells = sum(table.counts.size for table in meter.released) + sum(map(cell_count, chosen))
+        if not chosen or cells > limits.MAX_RELEASE_CELLS // 2:
+            break
+        _measure(meter, "link", chosen, each * len(batch))
+        links += chosen
+    return links, model
+
+
+def _measure_automatic_level(
+    meter: Meter, model: Model, rows: float, share: Fraction, floor: int
+) -> Axes:
+    scopes = _scopes(meter)
+    least = max(floor, _CLEAR_OF_NOISE * meter.allowance.deviation(share))
+    room = min(2 * Tree(meter.layout, scopes).cells + 10_000, limits.MAX_MODEL_CELLS)
+    level = automatic_level(model, rows, least, scopes, room)
+    _measure(meter, "level", [(*level, *meter.layout.outcome)], share)
+    return level
 
 
 def _measure_cohorts(
@@ -106,10 +117,6 @@ def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
 
 def _scopes(meter: Meter) -> list[Axes]:
     return list(dict.fromkeys((*table.part.axes, *table.axes) for table in meter.released))
-
-
-def _released_cells(meter: Meter) -> int:
-    return sum(table.counts.size for table in meter.released)
 
 
 def _fit(meter: Meter) -> Model:

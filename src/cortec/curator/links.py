@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from cortec.curator.measure import Meter
 from cortec.curator.scores import Scoreboard
-from cortec.curator.shares import T
 from cortec.decode.coarsen import pair_views
 from cortec.decode.model import Floats, Model
 from cortec.decode.pairs import pair_matrix
@@ -18,10 +17,10 @@ from cortec.decode.tree import Tree
 from cortec.limits import MAX_MODEL_CELLS
 from cortec.schema.axis import Axes, cell_count
 
-_MODEL_CELLS = int(T("CELLS", 100_000))  # what links may add, so that a fit stays under a second
+_MODEL_CELLS = 100_000  # what links may add, so that a fit stays under a second
 _MOST_LINK_CELLS = 2_500
-_RARE = T("RARE", 2)  # a bin with fewer rows than this many deviations of noise joins another
-_SLACK = T("SLACK", 0.5)  # the error that is left in a cell after shrinking, in deviations
+_RARE = 5  # a bin with fewer rows than this many deviations of noise joins another
+_SLACK = 0.5  # the error that is left in a cell after shrinking, in deviations
 
 
 class LinkChooser:
@@ -90,7 +89,8 @@ class LinkChooser:
         # A column that is nearly constant cannot depend much on anything.
         varied = np.array([1 - (model.table((view,)) ** 2).sum() for view in self._views])
         spread = np.log(np.minimum(varied[first], varied[second]) + 0.01)
-        return np.asarray(T("VAR", 0) * spread - T("BYY", 0) * by_outcome)
+        # Most dependence is alike in every class, and is cheaper to measure without the outcome.
+        return np.asarray(1.5 * spread - by_outcome)
 
     def _growth(self, tree: Tree) -> NDArray[np.float64]:
         """About how many cells a link between each two views would add to the model.
@@ -140,6 +140,6 @@ class LinkChooser:
         # Twice the share divides the noise's variance by 4, or by 2 under zCDP. Summing the joint
         # table back to a pair multiplies it by the number of cells in each sum.
         summed = cells / math.sqrt(cell_count(first) * cell_count(second))
-        no_noisier = summed <= T("PACK", 4) / (2 if self._meter.allowance.concentrated else 1)
-        negligible = cells * self._deviation <= T("CHEAP", 0.05) * self._rows
-        return union if no_noisier or negligible else None
+        little_noisier = summed <= 1.5 * (2 if self._meter.allowance.concentrated else 4)
+        negligible = cells * self._deviation <= 0.05 * self._rows
+        return union if little_noisier or negligible else None

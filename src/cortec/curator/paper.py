@@ -54,7 +54,7 @@ def run_paper(meter: Meter, schema: Schema, settings: Settings) -> Workload:
     cohorts = _cohorts(gate, settings.floor)
 
     each = shares.histograms / (len(layout.features) + len(layout.outcome))
-    blocks = dict.fromkeys(cohorts, ())
+    blocks: dict[Part, Axes] = dict.fromkeys(cohorts, ())
     if layout.target:
         for balance in meter.tables([Query("balance", layout.outcome, each, p) for p in cohorts]):
             blocks[balance.part] = layout.outcome if balance.counts.min() >= settings.floor else ()

@@ -1,7 +1,6 @@
 """How method `linked` shares its budget out, from the schema and a public number of rows."""
 
 import math
-import os
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +14,20 @@ TOTAL = Fraction(1, 100)
 """The share of the first table, whose noisy total sets all the others."""
 
 _GRAIN = 10**6
-T = lambda k, d: float(os.environ.get(k, d))
+# The share of links when there are very many. The rest goes to histograms, which students need.
+_MOST_LINKING = 0.66
+_CHOOSING = 0.16  # of the links' share
+# The best of a column's links moves about this much of its pair table, in L1.
+_LINK_STRENGTH = 0.14
+_MOST_LINKS = 250
 
 
 @dataclass(frozen=True)
 class Shares:
     """Parts of the whole budget. With `TOTAL` they sum to one."""
 
+    links: int
+    """How many links to choose."""
     histograms: Fraction
     gate: Fraction
     cohorts: Fraction
@@ -29,8 +35,6 @@ class Shares:
     named_links: Fraction
     choosing: Fraction
     chosen_links: Fraction
-    links: int
-    """How many links to choose."""
 
 
 def linked_shares(layout: Layout, allowance: Allowance, rows: float) -> Shares:
@@ -38,20 +42,20 @@ def linked_shares(layout: Layout, allowance: Allowance, rows: float) -> Shares:
     named = len(layout.links)
     width = max(len(layout.features), 1)
     # Links measure their columns again, so the more there are, the less histograms need.
-    linking = T("LINK", 0.72) * (links + named) / (links + named + T("HALF", 0.25) * width)
+    linking = _MOST_LINKING * (links + named) / (links + named + width / 4)
     cohorts = 0.3 if layout.cohorts else 0.0
-    levels = 0.0 if not layout.target else min(0.08 * len(layout.levels), 0.2) or T("LEVEL", 0.04)
+    levels = 0.0 if not layout.target else min(0.08 * len(layout.levels), 0.2) or 0.04
     chosen = linking * links / (links + named) if links else 0.0
     weights = [
         1 - linking,
         0.02 if layout.cohorts else 0.0,
         cohorts,
         levels,
-        linking - chosen,
-        chosen * T("CHOOSE", 0.16),
-        chosen * (1 - T("CHOOSE", 0.16)),
+        linking * named / (links + named) if named else 0.0,
+        chosen * _CHOOSING,
+        chosen * (1 - _CHOOSING),
     ]
-    return Shares(*apportion(1 - TOTAL, [w if w > 1e-9 else 0.0 for w in weights]), links)
+    return Shares(links, *apportion(1 - TOTAL, weights))
 
 
 def _affordable_links(layout: Layout, allowance: Allowance, rows: float) -> int:
@@ -63,24 +67,20 @@ def _affordable_links(layout: Layout, allowance: Allowance, rows: float) -> int:
     if len(sizes) < 2:
         return 0
     cells = statistics.geometric_mean(sizes) ** 2
-    most = min(math.comb(len(sizes), 2), 4 * len(sizes), 250)
+    most = min(math.comb(len(sizes), 2), 4 * len(sizes), _MOST_LINKS)
     links = 0
     while links < most:
         noise = cells * allowance.deviation(0.5 / (links + 1)) / rows
-        if noise > T("STR", 0.14) * len(sizes) / (links + 1):
+        if noise > _LINK_STRENGTH * len(sizes) / (links + 1):
             break
         links += 1
     return links
 
 
 def by_size(total: Fraction, tables: Sequence[Axes], allowance: Allowance) -> list[Fraction]:
-    return by_cells(total, [cell_count(axes) for axes in tables], allowance)
-
-
-def by_cells(total: Fraction, cells: Sequence[float], allowance: Allowance) -> list[Fraction]:
-    """Shares that minimise the summed absolute noise of tables with these numbers of cells."""
+    """Shares that minimise the summed absolute noise of these tables."""
     power = 2 / 3 if allowance.concentrated else 1 / 2
-    return apportion(total, [count**power for count in cells])
+    return apportion(total, [cell_count(axes) ** power for axes in tables])
 
 
 def apportion(total: Fraction, weights: Sequence[float]) -> list[Fraction]:

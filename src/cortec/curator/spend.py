@@ -24,7 +24,7 @@ class Job:
     schema: Schema
     settings: Settings
     ledger: Ledger
-    engine: str = "duckdb"
+    engine: str = "local"
     master: str | None = None
 
 
@@ -71,7 +71,7 @@ def reuse(job: Job, path: Path) -> Release:
 
 
 def _inputs(job: Job, counter: Counter) -> str:
-    """Digests of the schema, the settings and the table. Ledgers store these, so keep the recipe."""
+    """Digests of the schema, settings and table. Ledgers store them, so keep the recipe."""
     settings = job.settings
     chosen = (settings.budget.epsilon, settings.budget.delta, settings.method, settings.floor)
     # A cap says how much may be spent, and changes nothing that a release measures.

@@ -92,11 +92,11 @@ class _Fit:
             axes = (axis, *outcome)
             counts, variance = self._merged(axes, self.with_column[axis.column])
             view = self.model.view(axes)
-            possible = self.model.marginal(view) > 0
+            possible = np.sign(self.model.marginal(view))
             bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
             # First the column alone, against an even spread, and then its split by outcome.
             alone, noise = self._merged((axis,), self.with_column[axis.column])
-            even = (sums(bins, possible * 1.0, axis.size) > 0) * 1.0
+            even = np.sign(sums(bins, possible, axis.size))
             alone = shrink(alone, noise, even * self.total / even.sum(), laplace=False).mean
             cells = rake(possible * alone[bins], [(classes, self.classes)])
             if outcome:

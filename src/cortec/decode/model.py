@@ -198,6 +198,6 @@ def _draw(
     shuffled = rng.permutation(len(group_of_row))
     keys = group_of_row.astype(np.min_scalar_type(len(mass)))[shuffled]
     drawn = np.empty(len(group_of_row), dtype=np.int32)
-    repeats = np.diff(reached.astype(np.intp), prepend=0)
+    repeats = np.diff(reached, prepend=0).astype(np.intp)
     drawn[shuffled[np.argsort(keys, kind="stable")]] = np.repeat(cells, repeats)
     return drawn

@@ -6,6 +6,8 @@ from cortec.decode.model import Floats, Model, ratio
 from cortec.decode.tree import Index
 from cortec.schema.axis import Axes, cell_count
 
+_AT_ONCE = 2**16  # numbers, so that the work stays in the processor's cache
+
 
 def offsets(views: Axes) -> Index:
     """Where each view's places start when all stand side by side, and then their total."""
@@ -44,17 +46,28 @@ def _meet(
     matrix: Floats, branches: list[tuple[Index, Floats, Index]], belief: Floats, separator: Index
 ) -> tuple[Index, Floats]:
     """Fill in the pairs that meet in this clique, and give each place's chance by separator."""
-    order = np.argsort(separator, kind="stable")
-    weight = belief[order, None]
+    # One row of cells for each separator cell, padded with cells of no weight.
+    runs = np.bincount(separator)
+    filled = np.arange(runs.max()) < runs[:, None]
+    cells = np.zeros(filled.shape, dtype=np.intp)
+    cells[filled] = np.argsort(separator, kind="stable")
+    weights = belief[cells] * filled
     places = np.concatenate([branch[0] for branch in branches])
-    joint = np.empty((len(belief), len(places)))
-    done = 0
-    for own, chances, index in branches:
-        given_cell = chances[index[order]]
+    ends = np.cumsum([len(branch[0]) for branch in branches])
+    crossed = [
+        np.zeros((end - len(b[0]), len(b[0]))) for end, b in zip(ends, branches, strict=True)
+    ]
+    message = np.empty((len(runs), len(places)))
+    step = max(_AT_ONCE // (len(places) * int(runs.max())), 1)
+    for first in range(0, len(runs), step):
+        own, weight = cells[first : first + step], weights[first : first + step]
+        given_cell = np.hstack([chances[index[own.ravel()]] for _, chances, index in branches])
         # Branches are independent given the clique's cell.
-        matrix[np.ix_(places[:done], own)] = joint[:, :done].T @ given_cell
-        joint[:, done : done + len(own)] = given_cell * weight
-        done += len(own)
-    # Every separator cell holds some cells of the clique, so no run is empty.
-    runs = np.flatnonzero(np.diff(separator[order], prepend=-1))
-    return places, ratio(np.add.reduceat(joint, runs), np.add.reduceat(weight, runs))
+        for block in crossed[1:]:
+            done, width = np.shape(block)
+            later = given_cell[:, done : done + width] * weight.reshape(-1, 1)
+            block += given_cell[:, :done].T @ later
+        message[first : first + step] = (weight[:, None] @ given_cell.reshape(*own.shape, -1))[:, 0]
+    for block, (own, _, _) in zip(crossed, branches, strict=True):
+        matrix[np.ix_(places[: len(block)], own)] = block
+    return places, ratio(message, weights.sum(axis=1, keepdims=True))

@@ -5,6 +5,8 @@ Metropolis chain over single cells, whose energy adds the distance to those tabl
 step. A row of probability zero, such as a forbidden one, is never reached.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from cortec.decode.coarsen import by_class, pair_views
@@ -15,7 +17,7 @@ from cortec.decode.tree import coarsening
 from cortec.schema.axis import Axis, cell_count
 
 _WORK = 6e7  # rows times columns squared times sweeps
-_TEMPERATURES = (4.0, 0.15)
+_TEMPERATURES = (2.0, 0.2)
 
 
 def polish(model: Model, codes: Codes, rng: np.random.Generator) -> Codes:
@@ -34,14 +36,17 @@ def polish(model: Model, codes: Codes, rng: np.random.Generator) -> Codes:
     for own in places.T:
         np.add.at(seen, (classes[:, None], own[:, None], places), 1)
     pairs = _ledger(seen, n * pair_matrix(model, views), 1.0)
-    for first, stop in zip(start, start[1:], strict=False):
+    for first, stop in pairwise(start):
         pairs[:, first:stop, first:stop, 1] = 0
     with np.errstate(divide="ignore"):
         conditionals = model.conditionals()
         log_model = np.log(np.concatenate(conditionals))
-    firsts = np.cumsum([0, *map(len, conditionals)])
+    firsts = np.cumsum([0, *map(len, conditionals[:-1])])
     cells = np.stack(
-        [first + row_cells(codes, c.axes) for first, c in zip(firsts, model.tree.cliques)],  # noqa: B905
+        [
+            first + row_cells(codes, c.axes)
+            for first, c in zip(firsts, model.tree.cliques, strict=True)
+        ],
         axis=1,
     ).astype(np.int32)
     columns = [
@@ -75,7 +80,7 @@ class _Column:
         self.place_of_bin = (first + np.asarray(view.group_of)).astype(np.int32)
         shares = by_class(model, axis).T
         cells = row_cells(codes, (*model.tree.layout.outcome, axis))
-        seen = np.bincount(cells, minlength=shares.size).reshape(shares.shape) * 1.0
+        seen = np.bincount(cells, minlength=shares.size).reshape(shares.shape).astype(np.float64)
         self.singles = np.ascontiguousarray(
             _ledger(seen, codes.shape[1] * shares, HISTOGRAM_WEIGHT)
         )

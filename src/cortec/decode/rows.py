@@ -18,8 +18,7 @@ MOST_SELECTED = 50_000
 """Above this many rows, sampling error is far under the noise, and selection is skipped."""
 
 _BATCH_CELLS = 4_000_000
-_POOL_FACTOR = {"paper": 3, "linked": 20}
-_LARGEST_LINKED_POOL = 20_000
+_POOL_FACTOR = 3
 
 
 def check_draw(n: int | None, seed: int | None) -> None:
@@ -51,9 +50,7 @@ def typed_rows(
 
 
 def _selected(release: Release, model: Model, n: int, rng: np.random.Generator) -> Codes:
-    size = _POOL_FACTOR[release.method] * n
     if release.method == "linked":
-        size = min(size, max(_LARGEST_LINKED_POOL, 2 * n))
-    pool = model.sample(size, rng)
-    codes = pool[:, select(release, model, pool, n, rng)]
-    return polish(model, codes, rng) if release.method == "linked" else codes
+        return polish(model, model.sample(n, rng), rng)
+    pool = model.sample(_POOL_FACTOR * n, rng)
+    return pool[:, select(release, model, pool, n, rng)]

@@ -66,7 +66,7 @@ def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.G
     excess = np.bincount(cells[chosen].ravel(), minlength=len(target)) - target
     taken = np.zeros(size, dtype=np.bool_)
     taken[chosen] = True
-    for _ in range(int(np.clip(_WORK / (size * len(goals)), 3, 300))):
+    for _ in range(int(np.clip(_WORK / (size * len(goals)), 3, 100))):
         seats, rivals = _proposals(pool, classes, chosen, rng)
         swap_rows(cells, chosen, excess, weight, linked, seats, rivals, taken)
     return rng.permutation(chosen).astype(np.intp)
@@ -120,7 +120,8 @@ def _capped(weights: Floats, n: int) -> Floats:
     weights = np.maximum(weights / weights.max(), 1e-12)
     falling = np.sort(weights)[::-1]
     factors = (n - np.arange(n)) / np.cumsum(falling[::-1])[::-1][:n]
-    return np.minimum(weights * factors[np.argmax(factors * falling[:n] <= 1 + 1e-12)], 1.0)
+    factor = float(factors[np.argmax(factors * falling[:n] <= 1 + 1e-12)])
+    return np.asarray(np.minimum(weights * factor, 1.0))
 
 
 def _proposals(
@@ -128,9 +129,10 @@ def _proposals(
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Pair each pool row with a chosen row that resembles it, since a near swap disturbs least."""
     key = classes.astype(np.int64) if rng.random() < 0.9 else np.zeros(len(classes), np.int64)
-    for column in rng.permutation(len(pool))[: rng.integers(2, 9)]:
+    for column in rng.permutation(len(pool))[: rng.integers(min(len(pool), 8) + 1)]:
         key = key * 61 + pool[column]
     seats = np.argsort(key[chosen], kind="stable")
-    near = np.searchsorted(key[chosen][seats], key) + rng.integers(-2, 3, len(key))
+    first, stop = (np.searchsorted(key[chosen][seats], key, side) for side in ("left", "right"))
+    near = rng.integers(first - 1, stop + 1)
     rivals = rng.permutation(len(key))
     return seats[np.clip(near, 0, len(seats) - 1)][rivals].astype(np.int32), rivals.astype(np.int32)

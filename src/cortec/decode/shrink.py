@@ -19,7 +19,7 @@ _POWERS = (1.0, 1.6)
 _EMPTY = np.array([0.15, 0.4, 0.7, 0.92])
 _AROUND_PRIOR = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32))  # logs of multiples of the implied count
 _AROUND_COUNT = 0.6 * np.sinh(np.linspace(-3, 3, 15))  # multiples of the noise's deviation
-_CHUNK = 256
+_CHUNK = 48  # cells at once, so that the work stays in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +71,16 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     widths = (gaps[:, 1:] + gaps[:, :-1]) / 2
     distance = np.abs(points - seen[:, None]) / noise[:, None]
     likelihood = -np.sqrt(2) * distance if laplace else -(distance**2) / 2
-    empty = np.pad(_EMPTY, (len(shapes) - len(_EMPTY), 0))[:, None]
+    empty = np.append(np.zeros(len(shapes) - len(_EMPTY)), _EMPTY)[:, None]
     # Axes from here on: (cell, prior, point).
-    relative = logs[:, None] + np.log1p(-empty)
-    curve = relative + 1 - np.exp(logs)[:, None] * (1 - empty)
-    mass = np.exp(np.maximum(shapes.T[:, :, None] * curve, -300))
+    exponent = shapes.T[:, :, None] * (logs - np.expm1(logs))[:, None]
+    filled = logs[:, None] + np.log1p(-_EMPTY)[:, None]
+    exponent[:, -len(_EMPTY) :] = filled - np.expm1(filled)
+    # Single precision is several times quicker, and ample for a weight.
+    mass = np.exp(np.maximum(exponent, -80, dtype=np.float32)).astype(np.float64)
     tail = mass[:, :, :1] / shapes.T[:, :, None]
     peak = likelihood.max(axis=1, keepdims=True)
-    fit = np.exp(np.maximum(likelihood - peak, -300))
+    fit = np.exp(np.maximum(likelihood - peak, -200))
     terms = np.stack([np.ones_like(fit), fit, fit * points, fit * points**2], axis=-1)
     # The lowest point also stands for all below it: for zero, and for the mass that a gamma of
     # small shape has there.

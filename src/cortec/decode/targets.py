@@ -58,7 +58,7 @@ class Stack:
         """For each cell of `scope`, its place in `counts`; one past the end if in no part."""
         width = cell_count(self.axes)
         places = part_index(self.parts)[:, None] * width + np.arange(width)
-        return np.minimum(places, len(self.counts)).ravel()
+        return np.asarray(np.minimum(places, len(self.counts))).ravel()
 
     def view(self, model: Model) -> View:
         """The stack's cells, and then one more if some rows are in none of its parts."""

@@ -84,7 +84,7 @@ class Clique:
 class Tree:
     def __init__(self, layout: Layout, scopes: Iterable[Axes]) -> None:
         self.layout = layout
-        rules = defaultdict(list)
+        rules: defaultdict[tuple[int, ...], list[Axis]] = defaultdict(list)
         for rule in layout.rules:
             rules[tuple(axis.column for axis in rule)].extend(rule)
         outcome = {axis.column for axis in layout.outcome}

@@ -2,7 +2,7 @@
 
 import json
 from functools import cached_property
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -15,7 +15,7 @@ from cortec.release.text import readable_json
 from cortec.schema.base import Frozen, Number, Whole
 from cortec.schema.model import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 
 Method = Literal["linked", "paper"]
 

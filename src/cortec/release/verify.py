@@ -120,11 +120,11 @@ def _missing(release: Release, held: Contents) -> Iterator[str]:
     if layout.target and not held.levels:
         yield "The workload has no level of outcome rates."
     for level in dict.fromkeys((*held.levels, *layout.levels)) if layout.target else ():
-        if linked or layout.target.size == 1:
-            yield from lacks("level", (*level, layout.target))
+        if linked or layout.outcome[0].size == 1:
+            yield from lacks("level", (*level, *layout.outcome))
         else:
             yield from lacks("level_sizes", level)
-            yield from lacks("level_positives", (*level, layout.target))
+            yield from lacks("level_positives", (*level, *layout.outcome))
     named = [(*link, *layout.outcome) for link in layout.links] if linked else []
     for link in dict.fromkeys((*held.links, *named)):
         yield from lacks("link", link)

@@ -92,7 +92,7 @@ def test_500_people_of_100_rows_give_a_noisy_total_near_1000(caplog):
 @pytest.mark.parametrize(
     ("data", "settings", "message"),
     [
-        (None, {"engine": "flink"}, "Choose duckdb or spark"),
+        (None, {"engine": "flink"}, "Choose local or spark"),
         (None, {"master": "local"}, "Add --engine spark"),
         (pa.table({"x": [1]}), {"engine": "spark"}, "Spark counts files or a Spark frame"),
         ("postgresql://u:hunter2@127.0.0.1/d", {"engine": "spark"}, "leave out --engine spark"),

@@ -16,7 +16,7 @@ __all__ = ["Counter", "open_counter", "open_reading"]
 
 @contextmanager
 def open_counter(
-    data: Data, schema: Schema, *, engine: str = "duckdb", master: str | None = None
+    data: Data, schema: Schema, *, engine: str = "local", master: str | None = None
 ) -> Iterator[Counter]:
     """Validate the whole table and apply the limit on rows per person, and only then yield."""
     with open_reading(data, schema, engine=engine, master=master) as reading:
@@ -30,11 +30,11 @@ def open_counter(
 
 
 def open_reading(
-    data: Data, schema: Schema, *, engine: str = "duckdb", master: str | None = None
+    data: Data, schema: Schema, *, engine: str = "local", master: str | None = None
 ) -> AbstractContextManager[Reading]:
     source = as_source(data)
-    if engine not in ("duckdb", "spark"):
-        raise CortecError(f"There is no engine {quoted(engine)}. Choose duckdb or spark.")
+    if engine not in ("local", "spark"):
+        raise CortecError(f"There is no engine {quoted(engine)}. Choose local or spark.")
     if engine == "spark" or _is_spark_frame(source):
         from cortec.curator.count.spark import open_spark
 
