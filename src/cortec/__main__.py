@@ -1,3 +1,3 @@
-from cortec.cli.app import main
+from cortec.cli.app import start
 
-main()
+start()

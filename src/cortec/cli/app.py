@@ -1,5 +1,6 @@
 """The `cortec` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -51,9 +52,19 @@ def _root(
     """
 
 
-def main() -> None:
+def start() -> None:
+    """The entry point of a process of our own, which we may tune as a library must not."""
     # Our matrices are small, and OpenBLAS's threads would spend longer waiting than working.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects that live to the end. Searching them for cycles is wasted time.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
+
+
+def main() -> None:
     try:
         with attached():
             app(prog_name="cortec")

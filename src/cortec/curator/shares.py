@@ -67,7 +67,7 @@ def _affordable_links(layout: Layout, allowance: Allowance, rows: float) -> int:
     if len(sizes) < 2:
         return 0
     cells = statistics.geometric_mean(sizes) ** 2
-    most = min(math.comb(len(sizes), 2), 4 * len(sizes), _MOST_LINKS)
+    most = min(math.comb(len(sizes), 2), 3 * len(sizes), _MOST_LINKS)
     links = 0
     while links < most:
         noise = cells * allowance.deviation(0.5 / (links + 1)) / rows

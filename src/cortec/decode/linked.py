@@ -12,7 +12,7 @@ import numpy as np
 
 from cortec.decode.merge import common, merge, pooled, rake, summed
 from cortec.decode.model import Floats, Model, View, sums
-from cortec.decode.shrink import shrink
+from cortec.decode.shrink import FEW_SPREADS, shrink
 from cortec.decode.smooth import Margins, denoise
 from cortec.decode.targets import Stack, Target, fit_proportionally, match, part_index, stacks
 from cortec.decode.tree import Index, Tree, cell_index, covers
@@ -150,7 +150,7 @@ class _Fit:
         if self.care.smooths:
             cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
         else:
-            cells = shrink(*noisy, implied, laplace=self.laplace).mean
+            cells = shrink(*noisy, implied, laplace=self.laplace, spreads=FEW_SPREADS).mean
         return rake(cells, margins, rounds=30)
 
     def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:

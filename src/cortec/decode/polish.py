@@ -53,7 +53,7 @@ def polish(model: Model, codes: Codes, rng: np.random.Generator) -> Codes:
         _Column(model, axis, codes, view, first)
         for axis, view, first in zip(layout.features, views, start, strict=False)
     ]
-    sweeps = int(np.clip(_WORK / (n * len(views) * (len(views) + 10)), 10, 150))
+    sweeps = int(np.clip(_WORK / (n * len(views) * (len(views) + 10)), 10, 80))
     for temperature in np.geomspace(*_TEMPERATURES, sweeps):
         for place, column in enumerate(columns):
             own = codes[column.index]

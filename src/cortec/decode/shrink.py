@@ -14,6 +14,7 @@ from cortec.decode.model import Floats
 
 # The prior's variance is spread^2 * typical^2 * (implied / typical)^power.
 _SPREADS = (0.02, 0.05, 0.1, 0.17, 0.28, 0.45, 0.75, 1.2, 2.0, 3.5)
+FEW_SPREADS = (0.05, 0.25, 1.2)
 _POWERS = (1.0, 1.6)
 # Further priors make a cell exactly empty with this chance, and else exponential, at the same mean.
 _EMPTY = np.array([0.15, 0.4, 0.7, 0.92])
@@ -30,7 +31,14 @@ class Posterior:
     """The log-likelihood of the noisy counts, up to a term that no prior changes."""
 
 
-def shrink(counts: Floats, variance: Floats, implied: Floats, *, laplace: bool) -> Posterior:
+def shrink(
+    counts: Floats,
+    variance: Floats,
+    implied: Floats,
+    *,
+    laplace: bool,
+    spreads: tuple[float, ...] = _SPREADS,
+) -> Posterior:
     """The posterior of each cell. A cell implied to be exactly zero is impossible, and stays so."""
     live = np.flatnonzero(implied.ravel() > 0)
     prior = np.maximum(implied.ravel()[live], 1e-6)
@@ -40,7 +48,7 @@ def shrink(counts: Floats, variance: Floats, implied: Floats, *, laplace: bool) 
         [
             # Rows arrive at random, so no cell is known better than a Poisson count.
             prior**2 / (prior + (spread * typical) ** 2 * (prior / typical) ** power)
-            for spread, power in itertools.product(_SPREADS, _POWERS)
+            for spread, power in itertools.product(spreads, _POWERS)
         ]
         + [np.ones(len(prior))] * len(_EMPTY)
     )

@@ -1,4 +1,4 @@
-"""The innermost loop of counting, compiled. Importing this module costs about a second."""
+"""The innermost loop of counting, compiled. Importing this module costs half a second."""
 
 import numba
 import numpy as np
