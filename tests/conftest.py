@@ -1,4 +1,10 @@
+import os
+
 import pytest
+
+# Tests run side by side, so each keeps its numerical libraries to one thread.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

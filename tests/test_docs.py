@@ -1,0 +1,58 @@
+"""Every example in the manual runs, page by page, in a folder where the demo has run."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from cortec import Schema
+from cortec.decode.possible import check_possible
+from tests.command import cortec
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    assert cortec("demo", "-o", folder).status == 0
+    return folder
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, demo, tmp_path, monkeypatch):
+    shutil.copytree(demo, tmp_path / "demo")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, text in examples(page):
+        if language == "python":
+            exec(text, names)
+        elif language == "toml":
+            check_possible(Schema.from_dict(tomllib.loads(text)))
+        # The README's two set-up commands are run by test_install.py and by CI itself.
+        elif not text.startswith("python3 -m venv"):
+            for line in text.replace("\\\n", " ").splitlines():
+                program, *arguments = shlex.split(line)
+                assert program == "cortec"
+                outcome = cortec(*arguments)
+                # A verdict rests on fresh noise, and may go either way.
+                allowed = (0, 1) if arguments[0] in ("attack", "bound") else (0,)
+                assert outcome.status in allowed, f"{line}\n{outcome.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, heading in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
+        target = page.parent / path
+        assert target.exists(), path
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

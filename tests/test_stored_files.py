@@ -1,0 +1,49 @@
+"""Files that earlier versions wrote. They must open whole in every version: never regenerate them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cortec
+from cortec.api.clinic import clinic_schema
+from cortec.curator.ledger import Ledger
+from cortec.release.model import as_json
+
+STORED = Path(__file__).parent / "fixtures" / "format-1"
+
+
+@pytest.mark.parametrize(
+    ("name", "epsilon", "delta"), [("linked", 2, 0), ("paper", 2, 0), ("linked-cohorts", 3, 1e-9)]
+)
+def test_a_stored_release_opens_whole_verifies_and_decodes(name, epsilon, delta):
+    path = STORED / f"{name}.json"
+    release = cortec.Release.load(path)
+    assert json.loads(as_json(release)) == json.loads(path.read_text())
+    result = cortec.verify(release)
+    assert (result.valid, result.delta) == (True, delta)
+    assert result.epsilon == pytest.approx(epsilon)
+    assert "readmitted" in cortec.review(release)
+    rows = cortec.decode(release, 2_000, seed=0, select=False)
+    assert (rows.readmitted == "yes").mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_the_stored_schema_is_the_one_in_its_release():
+    stored = cortec.Release.load(STORED / "linked-cohorts.json").table_schema
+    assert cortec.Schema.load(STORED / "schema.toml").model_dump() == stored.model_dump()
+
+
+def test_the_stored_ledger_keeps_its_spends_and_its_cap():
+    shutil.copy(STORED / "ledger.sqlite", Ledger.default().path)
+    found = [(a.name, a.epsilon, a.delta, a.budget, len(a.spends)) for a in cortec.ledger()]
+    assert found == [("clinic", 4, 0, None, 2), ("clinic patients", 3, 1e-9, 10, 1)]
+    with pytest.raises(cortec.CortecError, match="would pass its budget of 10"):
+        cortec.release("absent.csv", STORED / "schema.toml", epsilon=8)
+
+
+def test_the_stored_ledger_still_recognises_the_job_that_made_a_release(tmp_path):
+    shutil.copy(STORED / "ledger.sqlite", Ledger.default().path)
+    shutil.copy(STORED / "paper.json", tmp_path / "release.json")
+    job = {"epsilon": 2, "method": "paper", "output": tmp_path, "n": 10}
+    assert cortec.run(STORED / "clinic.parquet", clinic_schema(), **job).reused
