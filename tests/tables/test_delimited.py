@@ -208,3 +208,27 @@ def test_awkward_column_names_are_only_names(saved, name):
 )
 def test_a_file_that_holds_no_table_or_is_past_a_limit_is_refused(saved, content, cause):
     assert cause in refusal(saved(content))
+
+
+def test_a_cell_that_spells_a_given_name_does_not_drop_the_rows_above_it(saved):
+    schema = schema_of(job=category("nurse", "else", other="else"), ward=category("a", "b"))
+    path = saved("V1,V2\n" + "nurse,a\n" * 20 + "job,b\nnurse,b\n")
+    with open_table(Source(path, columns=["job", "ward"]), schema) as table:
+        assert sum(batch.num_rows for batch in table.batches(["job"])) == 22
+
+
+def test_a_title_is_passed_over_when_the_columns_are_given(saved):
+    path = saved("Visits\n\n" + text([[f"V{i}" for i in range(len(HEADER))], *CELLS]))
+    assert codes(Source(path, columns=HEADER)) == CODES
+
+
+def test_a_cell_cannot_change_the_delimiter_that_the_header_shows(saved):
+    schema = schema_of(job=category("nurse"))
+    with open_table(Source(saved("job,note\nnurse,\nnurse,x;job;y\n")), schema) as table:
+        assert table.header == ["job", "note"]
+
+
+def test_a_row_with_notes_beside_it_is_not_offered_as_a_header(saved):
+    rows = "name,ward,job,,\n" + "Bo,a,nurse,,\n" * 5 + "Al,c,judge,ill,call\nCy,a,cook,,\n"
+    with pytest.raises(CortecError, match="row 1 or row 7"), open_table(Source(saved(rows))):
+        pass

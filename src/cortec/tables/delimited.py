@@ -192,7 +192,7 @@ def _fit(rows: Rows, schema: Schema | None) -> tuple[int, int, int]:
     place = header_row(rows, schema)
     header = rows[place]
     if named := named_in(header, wanted_columns(schema)) if schema else 0:
-        return named, 0, len(header)
+        return named, -place, len(header)
     width = filled_width(header)
     alike = sum(len(row) >= width and 0 < filled_width(row) <= len(header) for row in rows[place:])
     return 0, alike * (width > 1), width

@@ -19,6 +19,7 @@ from cortec.tables.raw import Piece
 from cortec.tables.source import Source
 
 TOP_ROWS = 100  # the header is among a file's first rows
+_TITLE_CELLS = 2  # the most that a title fills
 
 Rows = Sequence[Sequence[str]]
 
@@ -34,7 +35,7 @@ def header_row(rows: Rows, schema: Schema | None) -> int:
     if any(named):
         return named.index(max(named))
     # A title fills a cell or two. A header fills nearly as many as the fullest row below it.
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = list(map(_filled, rows))
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
     most = max((n for row, n in zip(rows, filled, strict=True) if len(row) == usual), default=0)
@@ -57,8 +58,15 @@ def read_top(
         expected = len(source.columns or (schema.columns if schema else first))
         width = expected if filled_width(first) <= expected <= len(first) else len(first)
         return column_names(None, width, source.columns, schema, table), 0
-    place = header_row(rows, schema)
+    place = _below_title(rows, len(source.columns)) if source.columns else header_row(rows, schema)
     header, below = rows[place], [row for row in rows[place + 1 :] if filled_width(row)]
+    # A row with notes beside it can outdo the header, and its cells would be published as names.
+    passed = [i for i, row in enumerate(rows[:place]) if _filled(row) > _TITLE_CELLS]
+    if schema is None and passed:
+        raise CortecError(
+            f"{table}: the header may be row {passed[0] + 1} or row {place + 1}. Delete what "
+            "stands above the header or beside the table, or name the columns with --columns."
+        )
     if schema is None and source.columns is None and _is_record(header, below):
         raise CortecError(
             f"{table} seems to have no header: row {place + 1} looks like the rows below it. Pass "
@@ -69,6 +77,19 @@ def read_top(
     if source.columns and len(source.columns) in (filled_width(header), *map(len, below[:1])):
         width = len(source.columns)
     return column_names(header, width, source.columns, schema, table), place + 1
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _below_title(rows: Rows, columns: int) -> int:
+    """The place of a header whose names are not used. No row below it has a say.
+
+    A search for the names would find someone's cell, and drop everyone above it.
+    """
+    title = min(_TITLE_CELLS, columns // 3)
+    return next((i for i, row in enumerate(rows) if _filled(row) > title), 0)
 
 
 def _is_record(header: Sequence[str], below: Rows) -> bool:
