@@ -17,6 +17,7 @@ MAX_SCHEMA_BYTES = 4 * 2**20
 MAX_RELEASE_BYTES = 32 * 2**20
 MIN_EPSILON = 1e-6
 MAX_EPSILON = 1e6
+MAX_ZCDP_EPSILON = 1e4  # OpenDP's conversion from zCDP overflows at a rho of about 70,000
 MAX_DRAW = 10**10  # rows of one decoding
 MAX_FILE_COLUMNS = 20_000  # of a table as it is stored, read or not
 MAX_LINE_CHARACTERS = 4_000_000  # of one row of a text file

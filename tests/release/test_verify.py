@@ -107,3 +107,44 @@ def test_the_command_says_what_no_file_can_prove_and_exits_1_on_an_edit(tmp_path
     assert "declared, not enforced" in accepted.stdout
     path.write_text(text_of("paper", 0.0).replace('"epsilon": 2.0', '"epsilon": 1.0', 1))
     assert command("verify", path).status == 1
+
+
+@pytest.mark.parametrize("delta", [1e-25, 1 / 30_000_001**2])
+def test_a_delta_that_is_lost_in_rounding_beside_discoverys_still_verifies(delta):
+    schema = small_schema(origin={"source": "private", "epsilon": 1.0, "delta": 1e-6})
+    release = release_of(small_codes(500), schema, 1.0, delta, "paper")
+    assert cortec.verify(release).valid
+    document = json.loads(as_json(release))
+    document["guarantee"]["epsilon"] = 1.5
+    assert not verdict(document).valid
+
+
+@pytest.mark.parametrize(("delta", "scale"), [(5e-324, 100.0), (1e-9, 1e-6)])
+def test_figures_that_opendp_cannot_convert_are_rejected(delta, scale):
+    document = json.loads(text_of("paper", 1e-9))
+    document["guarantee"]["delta"], document["mechanisms"][0]["scale"] = delta, scale
+    assert any("out of range" in problem for problem in verdict(document).problems)
+
+
+def test_a_sensitivity_past_any_row_limit_is_refused():
+    document = json.loads(text_of("paper", 0.0))
+    document["mechanisms"][0]["sensitivity"] = 10**400
+    with pytest.raises(cortec.CortecError, match="sensitivity"):
+        verdict(document)
+
+
+def test_half_a_character_in_a_name_is_refused():
+    text = text_of("paper", 0.0).replace("stage = young", "\\ud800")
+    with pytest.raises(cortec.CortecError, match="not a whole release"):
+        cortec.Release._from_json(text, "edited")
+
+
+def test_many_unlike_scales_do_not_make_the_total_a_huge_fraction(monkeypatch):
+    document = json.loads(text_of("paper", 1e-9))
+    document["mechanisms"] += [document["mechanisms"][0] | {"scale": 99 + 1 / n} for n in (3, 7)]
+    seen = []
+    monkeypatch.setattr(
+        "cortec.privacy.mechanisms.epsilon_of", lambda rho, _: seen.append(rho) or rho
+    )
+    verdict(document)
+    assert seen[0].denominator <= 2**256

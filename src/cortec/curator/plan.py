@@ -10,6 +10,7 @@ from cortec.curator.shares import TOTAL, linked_shares
 from cortec.decode.possible import check_possible
 from cortec.errors import CortecError, quoted
 from cortec.privacy.allowance import Allowance
+from cortec.release.derived import cell_names
 from cortec.release.guarantee import guarantee_for
 from cortec.schema.axis import cell_count
 from cortec.schema.model import Schema, layout
@@ -83,6 +84,10 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
 
 def check_feasible(schema: Schema, settings: Settings) -> None:
     """Refuse, before any spend, a release that could not be stored or decoded."""
+    if settings.budget.delta and settings.budget.epsilon > limits.MAX_ZCDP_EPSILON:
+        raise CortecError(
+            f"With a delta, epsilon can be at most {limits.MAX_ZCDP_EPSILON:g}. Leave delta out."
+        )
     resolved = layout(schema)
     classes = cell_count(resolved.outcome)
     for axis in resolved.features:
@@ -101,6 +106,9 @@ def check_feasible(schema: Schema, settings: Settings) -> None:
     }
     cells = classes * sum(map(cell_count, tables))
     size = 8 * cells + sum(400 + sum(text[a] for a in (*t, *resolved.outcome)) for t in tables)
+    # The schema is stored too, and each table of a cohort names that cohort.
+    size += len(schema.model_dump_json(exclude_defaults=True).encode())
+    size += len(resolved.axes) * len("".join(cell_names(resolved.cohorts or ())).encode())
     for amount, limit, unit in (
         (cells, limits.MAX_RELEASE_CELLS * 9 // 10, "counts"),
         (len(tables), limits.MAX_MECHANISMS * 9 // 10, "tables"),

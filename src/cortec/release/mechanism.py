@@ -75,7 +75,9 @@ class _Mechanism(Frozen):
     covers: str = Field(description='"everyone", or the name of the one cohort that was read.')
     distribution: Distribution
     scale: Number = Field(ge=1e-9, le=1e24)
-    sensitivity: Whole = Field(ge=1, description="How far one person can move the input.")
+    sensitivity: Whole = Field(
+        ge=1, le=limits.MAX_ROWS_PER_PERSON, description="How far one person can move the input."
+    )
     epsilon: Number | None = Field(default=None, gt=0, description="The cost, under pure epsilon.")
     rho: Number | None = Field(default=None, gt=0, description="The cost, under zCDP.")
 

@@ -83,6 +83,8 @@ class Release(Frozen):
     def _from_json(cls, text: str, source: str) -> Self:
         try:
             document = json.loads(text, object_pairs_hook=_without_repeats)
+            if "\\u" in text:  # an escape can spell half a character, which cannot be written out
+                json.dumps(document, ensure_ascii=False).encode()
         except (ValueError, RecursionError) as error:
             reason = "it nests too deeply" if isinstance(error, RecursionError) else error
             raise CortecError(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from cortec.errors import quoted
-from cortec.privacy.budget import Budget, compose, exact
+from cortec.limits import MAX_ZCDP_EPSILON
+from cortec.privacy.budget import MIN_DELTA, Budget, compose, exact
 from cortec.release.contents import ALL_ROWS, Contents, Part
 from cortec.release.derived import lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for
@@ -22,6 +23,8 @@ UNPROVABLE = (
 )
 
 _ROUNDING = 1e-9  # scales are rounded up, so the true cost may lie this far under the stated one
+# Costs are cut to this grid, as the exact sum of thousands of unlike ones has a million digits.
+_GRID = 2**256
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,17 @@ def check_release(release: Release) -> Verification:
     problems = list(_mispriced(release))
     # Loading has already shown from the schema that no two cohorts share a cell.
     cost = compose(
-        (None if each.covers == EVERYONE else each.covers, each.noise.cost)
+        (
+            None if each.covers == EVERYONE else each.covers,
+            Fraction(math.floor(each.noise.cost * _GRID), _GRID),
+        )
         for each in release.mechanisms
     )
     inherited = discovery_cost(schema)
     delta = exact(stated.delta) - inherited.delta
     if stated.rho is None:
         own = Budget(cost)
-    elif delta > 0 and 1e-20 < cost < 1e12:
+    elif delta >= exact(MIN_DELTA) and 1e-20 < cost < 2 * MAX_ZCDP_EPSILON:
         from cortec.privacy.mechanisms import epsilon_of
 
         own = Budget(epsilon_of(cost, delta), delta)
@@ -53,6 +59,8 @@ def check_release(release: Release) -> Verification:
         own = Budget(cost)
         problems.append("It uses zCDP, and its delta or its rho is out of range.")
     total = own + inherited
+    # Rounding the sum of two deltas up can buy a smaller epsilon. Rho still shows what is missing.
+    loose = "epsilon" if stated.rho is not None and inherited.delta else None
     for name, found, claimed in (
         ("epsilon", total.epsilon, exact(stated.epsilon)),
         ("delta", total.delta, exact(stated.delta)),
@@ -62,7 +70,7 @@ def check_release(release: Release) -> Verification:
             problems.append(
                 f"It states {name} {float(claimed):.10g}, but its scales give {float(found):.10g}."
             )
-        elif not math.isclose(found, claimed, rel_tol=_ROUNDING):
+        elif name != loose and not math.isclose(found, claimed, rel_tol=_ROUNDING):
             problems.append(
                 f"It states {name} {float(claimed):.10g}, but its mechanisms account for only "
                 f"{float(found):.10g}: one is missing from the list, or a figure was edited."
