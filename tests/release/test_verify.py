@@ -148,3 +148,29 @@ def test_many_unlike_scales_do_not_make_the_total_a_huge_fraction(monkeypatch):
     )
     verdict(document)
     assert seen[0].denominator <= 2**256
+
+
+def test_rules_that_would_take_minutes_to_resolve_are_refused():
+    document = json.loads(text_of("paper", 0.0))
+    document["schema"]["forbid"] = [{"age": [{}] * 30_000, "sex": ["f"]}]
+    with pytest.raises(cortec.CortecError, match="the rules name 30,001 values"):
+        verdict(document)
+
+
+def test_more_views_than_any_method_makes_are_refused():
+    document = json.loads(text_of("linked", 0.0))
+    values = [f"v{n}" for n in range(12)]
+    document["schema"]["columns"]["code"] = {"type": "category", "values": values}
+    bins = range(12)
+    document["workload"]["links"] = [
+        [
+            {
+                "column": "code",
+                "labels": ["v0, v1 or 9 others", values[alone]],
+                "bins": [[b for b in bins if b != alone], [alone]],
+            }
+        ]
+        for alone in bins[2:]
+    ]
+    with pytest.raises(cortec.CortecError, match="bins in over 8 ways"):
+        verdict(document)

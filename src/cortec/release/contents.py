@@ -1,5 +1,6 @@
 """A release's tables as arrays on resolved axes, which also checks that they fit the schema."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -76,6 +77,9 @@ class Contents:
             if not isinstance(mechanism, Table):
                 self.resolve(mechanism.chosen)
         self.tables = tuple(self._table(table) for table in stored)
+        views = Counter(axis.column for axis in self._resolved if axis.bins is not None)
+        if max(views.values(), default=0) > limits.MAX_VIEWS:
+            raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
 
     def resolve(self, stored: Sequence[StoredAxis]) -> Axes:
         require_distinct((axis.column for axis in stored), "a list of axes")

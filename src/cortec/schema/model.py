@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from cortec import limits
 from cortec.errors import CortecError, explain, quoted
@@ -88,6 +88,22 @@ class Schema(Frozen):
             return cls.model_validate(document)
         except ValidationError as error:
             raise CortecError(f"{source}: {explain(error)}") from None
+
+    @field_validator("forbid", mode="before")
+    @classmethod
+    def _check_rule_items(cls, rules: object) -> object:
+        # Counted before they are built, as each costs far more than its few bytes in a file.
+        items = sum(
+            len(entry) if isinstance(entry, list | tuple) else 1
+            for rule in (rules if isinstance(rules, list | tuple) else ())
+            for entry in (rule.values() if isinstance(rule, Mapping) else ())
+        )
+        if items > limits.MAX_RULE_ITEMS:
+            raise ValueError(
+                f"the rules name {items:,} values, over the limit of {limits.MAX_RULE_ITEMS:,}. "
+                "Name bands in place of their values."
+            )
+        return rules
 
     @model_validator(mode="after")
     def _check(self) -> Self:
