@@ -6,12 +6,12 @@ real range, and 1 for categories that differ or for a value that only one of the
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from cortec.assess.sampling import size
+from cortec.compiled import compiled
 from cortec.tables.rows import Rows
 
 Points = NDArray[np.float32]
@@ -64,7 +64,7 @@ def lone(rows: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 # Trees of points gain nothing in this many dimensions, and NumPy would make four passes for one.
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _search(queries: Points, among: Points) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
     best = np.full(len(queries), np.inf, np.float32)
     place = np.zeros(len(queries), np.intp)

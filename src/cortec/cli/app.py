@@ -1,13 +1,13 @@
 """The `cortec` command."""
 
 import gc
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from cortec.cli.process import set_up
 from cortec.cli.terminal import attached
 from cortec.errors import CortecError
 
@@ -53,11 +53,8 @@ def _root(
 
 
 def start() -> None:
-    """The entry point of a process of our own, which we may tune as a library must not."""
-    # Our matrices are small, and OpenBLAS's threads would spend longer waiting than working.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects that live to the end. Searching them for cycles is wasted time.
-    gc.set_threshold(200_000)
+    """The entry point of a process of our own."""
+    set_up()
     try:
         main()
     finally:
@@ -70,4 +67,7 @@ def main() -> None:
             app(prog_name="cortec")
     except CortecError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: Out of memory. Allow more, or use fewer rows or columns.", file=sys.stderr)
         sys.exit(2)

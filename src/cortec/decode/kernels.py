@@ -1,15 +1,15 @@
 """The two inner loops of selection, compiled. Both lower a weighted distance to target counts."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from cortec.compiled import compiled
 from cortec.decode.model import Codes, Floats
 
 Ints = NDArray[np.int32]
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def swap_rows(
     cells: Ints,
     chosen: Ints,
@@ -51,7 +51,7 @@ def swap_rows(
     return swaps
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def revise_column(
     column: int,
     codes: Codes,

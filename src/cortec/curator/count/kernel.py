@@ -1,11 +1,12 @@
 """The innermost loop of counting, compiled. Importing this module costs half a second."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.compiled import compiled
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+
+@compiled
 def increment(
     cells: NDArray[np.int64],
     head: NDArray[np.unsignedinteger],
