@@ -71,6 +71,8 @@ def column(**keys):
         (column(type="date", edges=[1, 2]), "ISO dates"),
         (column(type="category", values=["a", " a"]), '"a" twice'),
         (column(type="category", values=["a"], other="b"), '"b" is not one'),
+        (column(type="integer", edges=[0, 9], other=""), "takes no `other`"),
+        (column(type="integer", edges=[0, 9], other="0", nullable=True), "takes no `other`"),
         (column(type="category", values=["a"], missing=["?"]), "needs `nullable"),
         (column(type="category", values=["a", "b"], groups={"a": ["b"]}), '"b" twice'),
         (column(type="category", values=["a"], edges=[0, 1]), "takes no `edges`"),

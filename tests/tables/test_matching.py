@@ -218,3 +218,11 @@ def test_lenient_reading_counts_the_rows_that_it_leaves_out():
     rows = read_rows(table, schema, strict=False)
     assert rows.outside == 1
     np.testing.assert_array_equal(rows.numbers, [[np.nan] * 3, [12.5, np.nan, 9]])
+
+
+def test_a_catch_all_for_numbers_or_dates_hides_no_other_problem():
+    whole = {"type": "integer", "edges": [0, 5, 9], "nullable": True, "other": ""}
+    assert bins(["7", "refused"], whole) == [1, 2]
+    assert "not a whole number" in refused(["1.5"], whole)
+    day = whole | {"type": "date", "edges": ["2020-01-01", "2020-12-31"]}
+    assert "ambiguous" in refused(["03/04/2020"], day)

@@ -69,9 +69,9 @@ class Column(Frozen):
     def _check(self) -> Self:
         allowed = {
             "category": {"values", "groups", "other"},
-            "integer": {"edges"},
-            "real": {"edges", "decimals"},
-            "date": {"edges", "format"},
+            "integer": {"edges", "other"},
+            "real": {"edges", "decimals", "other"},
+            "date": {"edges", "format", "other"},
         }[self.type]
         for key in ("values", "groups", "other", "edges", "decimals", "format"):
             if key not in allowed and getattr(self, key) not in (None, (), {}):
@@ -100,6 +100,11 @@ class Column(Frozen):
             raise ValueError("`groups` cannot take empty cells. Set `nullable = true` for them.")
 
     def _check_edges(self) -> None:
+        if self.other is not None and (self.other or not self.nullable):
+            raise ValueError(
+                f'a column of type {self.type} takes no `other`, but for `other = ""` with '
+                "`nullable = true`, which counts cells that cannot be read as missing."
+            )
         if len(self.edges) < 2:
             raise ValueError("`edges` needs at least a lowest and a highest value.")
         if any(isinstance(edge, date) != (self.type == "date") for edge in self.edges):

@@ -107,7 +107,8 @@ _WORDING = {
     Flag.NOT_A_NUMBER: (
         "holds {value}, which is not a number",
         "If it means that the value is missing, set {key}.nullable = true and list it in "
-        "{key}.missing. Otherwise correct it, leaving out any unit or % sign.",
+        '{key}.missing, or set {key}.other = "" for all such cells. Otherwise correct it, leaving '
+        "out any unit or % sign.",
     ),
     Flag.FRACTION: (
         "holds {value}, which is not a whole number",

@@ -142,6 +142,8 @@ class Matcher:
             text.lower() in ("", "nan", "nat") or self.knows(text)
             for text in texts.take(from_numpy(words)).to_pylist()
         ]
+        if column.other is not None:
+            absent[words] |= faults[words] != Flag.AMBIGUOUS_DATE
         matched = self._binned(texts, places, numbers, absent, marks)
         unread = np.isnan(numbers) & ~absent
         matched.flags[unread] = faults[unread]

@@ -184,3 +184,11 @@ def test_words_too_few_for_one_answer_show_in_all_together(monkeypatch):
     table = pa.table({"diagnosis": [str(n % 900) for n in range(ROWS)] + ["V57"] * 20})
     draft = cortec.init(table, epsilon=1, delta=1e-9)
     assert "words or codes among its numbers" in draft.text
+
+
+def test_a_rare_word_among_numbers_or_dates_counts_as_missing(monkeypatch):
+    monkeypatch.setattr(questions, "noisy_counts", lambda noise, counts: counts)
+    table = visits(("odd", "north", "refused", "1", "unsure", "", "0"))
+    schema = cortec.init(table, only=["age", "seen"], epsilon=4, delta=1e-9).schema
+    columns = cortec.check(table, schema).columns
+    assert [columns[name].counts["(missing)"] for name in ("age", "seen")] == [1, 1]

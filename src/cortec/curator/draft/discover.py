@@ -1,7 +1,7 @@
 """A private column's type, values and edges, from noisy answers and its name alone.
 
-What a few rows hold stays unknown, so every column is declared to take it: it may be empty, a
-category has a catch-all, and whole numbers may have fractions among them.
+What a few rows hold stays unknown, so every column is declared to take it: it may be empty, it
+has a catch-all, and whole numbers may have fractions among them.
 """
 
 import numpy as np
@@ -86,9 +86,10 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
     )
     if cuts is None or _has_words([kinds, *answers]):
         return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
-    return Entry(
-        name, ranged("date", cuts, 0, format=format, nullable=True, missing=MISSING_AMONG_DATES)
+    column = ranged(
+        "date", cuts, 0, format=format, nullable=True, missing=MISSING_AMONG_DATES, other=""
     )
+    return Entry(name, column)
 
 
 def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
@@ -105,12 +106,12 @@ def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
         return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
     if cuts[-1] - cuts[-2] >= 10:  # a wide last bin may as well end on its round cut
         cuts[-1] += 1
-    column = ranged("real", cuts, places, nullable=True, missing=MISSING_AMONG_NUMBERS)
+    column = ranged("real", cuts, places, nullable=True, missing=MISSING_AMONG_NUMBERS, other="")
     return Entry(name, column, positive="1" if column.labels[:-1] == ("0", "1") else None)
 
 
 def _has_words(answers: list[Answer]) -> bool:
-    """Whether cells that would stop a release show in all the answers taken together."""
+    """Whether cells that would be lost as missing show in all the answers taken together."""
     weights = np.array([answer.scale**-2 for answer in answers])
     unread = np.average([answer.unread for answer in answers], weights=weights)
     return bool(unread > _DEVIATIONS * np.sqrt(2 / weights.sum()))
