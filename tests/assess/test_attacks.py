@@ -45,7 +45,7 @@ def test_copies_with_a_jittered_number_are_caught_by_distance():
 
 def test_copies_cannot_hide_by_lying_outside_the_schema():
     result = attacked(pd.concat([STRANGERS.head(5), TRAIN.assign(ill="perhaps")]))
-    assert result.rows.synthetic.outside_schema == len(TRAIN)
+    assert result.tables.synthetic.outside_schema == len(TRAIN)
     assert result.verdict == "leak"
 
 

@@ -73,3 +73,13 @@ def test_attack_refuses_an_impossible_epsilon(folder, real):
     outcome = cortec("attack", folder / "rows.csv", *real, "--epsilon", "nan")
     assert outcome.status == 2
     assert "epsilon must be" in outcome.stderr
+
+
+@pytest.mark.parametrize("name", ["evaluate", "attack"])
+def test_options_for_reading_leave_the_synthetic_rows_alone(folder, real, tmp_path, name):
+    for file, frame in {"train": TRAIN, "test": TEST}.items():
+        frame.head(100).to_csv(tmp_path / file, index=False, encoding="utf-16")
+    STRANGERS.head(30).to_csv(tmp_path / "rows.csv", index=False)
+    tables = ("--train", tmp_path / "train", "--test", tmp_path / "test", *real[-2:])
+    outcome = cortec(name, tmp_path / "rows.csv", *tables, "--encoding", "utf-16", "--json")
+    assert json.loads(outcome.stdout)["tables"]["synthetic"]["rows"] == 30

@@ -43,7 +43,7 @@ class Attacks:
     """What the attacks found. It comes from real rows without noise, so keep it in-house."""
 
     verdict: Finding
-    rows: Intake
+    tables: Intake
     candidates: int
     """Half are training rows and half are held out."""
     control_rows: int
@@ -95,7 +95,7 @@ def run_attacks(tables: Tables, claim: Budget | None, seed: int) -> Attacks:
     findings = {near.finding, same.finding, *(attack.finding for attack in membership)}
     return Attacks(
         verdict=finding(on_rows="leak" in findings, on_control="no leak found" in findings),
-        rows=tables.intake,
+        tables=tables.intake,
         candidates=2 * half,
         control_rows=size(control),
         epsilon=None if claim is None else float(claim.epsilon),

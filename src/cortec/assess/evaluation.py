@@ -34,7 +34,7 @@ class Scores:
 class Evaluation:
     """How good synthetic rows are. It comes from real rows without noise, so keep it in-house."""
 
-    rows: Intake
+    tables: Intake
     synthetic: Scores
     real: Scores
     """A random sample of the training rows, as many as the synthetic ones if there are enough."""
@@ -66,7 +66,7 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
             scores.append(_scores(tables, rows, groups, seed))
             advance(1)
     return Evaluation(
-        rows=tables.intake,
+        tables=tables.intake,
         synthetic=_charged(scores[0], tables.synthetic.outside / size(tables.exposed)),
         real=scores[1],
         shuffled=None if target is None else scores[2],

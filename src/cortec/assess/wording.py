@@ -57,9 +57,9 @@ def _score_grid(
 
 
 def score_notes(result: Evaluation) -> list[str]:
-    made = result.rows.synthetic
+    made = result.tables.synthetic
     sample = f"{result.real_rows:,} training rows drawn at random"
-    if result.real_rows == result.rows.train.rows:
+    if result.real_rows == result.tables.train.rows:
         sample = f"all {result.real_rows:,} training rows, so its errors are zero"
     notes = [f"The real sample is {sample}."]
     if result.shuffled is None:
@@ -95,7 +95,7 @@ def _outcome_notes(result: Evaluation) -> list[str]:
         notes.append(
             "Students need a column besides the target, and two outcomes in the test rows."
         )
-    elif max(result.rows.synthetic.rows, result.rows.test.rows) > MOST_TAUGHT:
+    elif max(result.tables.synthetic.rows, result.tables.test.rows) > MOST_TAUGHT:
         notes.append(f"Students learn from, and are tested on, at most {MOST_TAUGHT:,} rows.")
     return notes
 
@@ -142,7 +142,7 @@ def attack_notes(result: Attacks) -> list[str]:
         "The reference for copies and distance is the held-out rows. Closer to training is the "
         "share of rows nearer to training rows than to as many held-out ones: 0.5 by chance.",
     ]
-    if result.rows.synthetic.outside_schema:
+    if result.tables.synthetic.outside_schema:
         notes.append("Rows outside the schema are attacked too, through their cells that fit.")
     if any(one.advantage.low > 0 and one.finding != "leak" for one in result.membership):
         notes.append(

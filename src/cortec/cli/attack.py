@@ -30,7 +30,7 @@ def command(
     Runs four membership attacks, and looks for exact and near copies. Each check must also detect
     training rows passed off as synthetic. Exits with 1 if it finds a leak, or if no check is
     informative. It spends nothing, but reads real rows without noise: keep the results in-house.
-    Options for reading apply to all three tables.
+    Options for reading apply to --train and --test.
 
     \b
     Example:
@@ -40,7 +40,7 @@ def command(
     from cortec.assess import wording
 
     result = attack(
-        source(rows),
+        rows,
         train=source(train),
         test=source(test),
         schema=schema,

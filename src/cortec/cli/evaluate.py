@@ -33,7 +33,7 @@ def command(
     Gives the error in columns, pairs, triples and outcome rates, and the AUC of three models
     trained on the rows. Each stands beside a real sample of the same size, and that sample with
     its outcomes shuffled. It spends nothing, but reads real rows without noise: keep the results
-    in-house. Options for reading apply to all three tables.
+    in-house. Options for reading apply to --train and --test.
 
     \b
     Example:
@@ -43,7 +43,7 @@ def command(
     from cortec.assess import wording
 
     result = evaluate(
-        source(rows),
+        rows,
         train=source(train),
         test=source(test),
         schema=schema,
