@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,14 +29,22 @@ def read_text(path: PathLike, what: str, limit: int) -> str:
 
 
 def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
-    """Refuse now what `whole_file` would refuse after the work. Creates the folder."""
+    """Refuse now what `whole_file` would refuse after the work. It leaves nothing behind."""
     target = Path(path)
     if os.path.isdir(target):
         raise CortecError(f"{target} is a folder. Name a file to write.")
     if not overwrite and os.path.lexists(target):
         raise _exists(target)
     try:
-        _new_draft(target).unlink()
+        # Folders still to be made are tried out apart, where no other process is using them.
+        found = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
+        found.mkdir(exist_ok=True)
+        rest = target.absolute().relative_to(found)
+        if len(rest.parts) == 1 or ".." in rest.parts:
+            _new_draft(target).unlink()
+        else:
+            with tempfile.TemporaryDirectory(prefix=".", suffix=".draft", dir=found) as trial:
+                _new_draft(trial / rest)
     except OSError as error:
         raise _unwritable(target, error) from None
 

@@ -111,7 +111,7 @@ def test_a_process_killed_after_the_charge_leaves_the_spend_and_no_file():
     killed = subprocess.run([sys.executable, "-c", script, *map(str, RUN), "2"], check=False)
     assert killed.returncode == -signal.SIGKILL
     assert spent() == 2
-    assert os.listdir("out") == []
+    assert not os.path.exists("out")
 
 
 def test_a_dry_run_reads_no_data_and_spends_nothing():
@@ -162,6 +162,8 @@ def test_bad_input_gives_one_message_before_anything_is_spent(folder, damage, ar
     assert outcome.stderr.count("Error:") == 1
     assert message in outcome.stderr
     assert spent() == 0
+    assert not (folder / "out").is_dir()
+    assert not list(folder.glob(".*"))
 
 
 def test_an_existing_release_stops_a_spend_and_cannot_be_decoded_over(folder):
@@ -171,3 +173,23 @@ def test_an_existing_release_stops_a_spend_and_cannot_be_decoded_over(folder):
     assert command("decode", "a.json", "-o", "a.json").status == 2
     assert (spent(), (folder / "a.json").read_bytes()) == (1, made)
     assert command("check", "secret-name.csv", "--schema", "a.json").status == 0
+
+
+def test_where_takes_names_and_values_that_hold_its_sign():
+    table = pd.DataFrame({"a=b": ["x=1", "y", None] * 300, "c": ["<=5", "6"] * 450})
+    schema = cortec.init(table, public=True).schema
+    release = cortec.release(table, schema, epsilon=100, output="r.json")
+    command("decode", "r.json", "--where", "a=b=x=1", "--where", "c=<=5", "-n", 9, "-o", "w.csv")
+    assert pd.read_csv("w.csv").to_numpy().tolist() == [["x=1", "<=5"]] * 9
+    rows = cortec.decode(release, 9, where={"a=b": None, "c": pd.Series([6]).iloc[0]})
+    assert rows["a=b"].isna().all()
+    assert set(rows["c"]) == {"6"}
+
+
+def test_python_names_an_argument_of_the_wrong_kind():
+    with pytest.raises(cortec.CortecError, match="a DataFrame as a schema"):
+        cortec.check("s.toml", pd.DataFrame())
+    with pytest.raises(cortec.CortecError, match="a Schema as a release"):
+        cortec.decode(clinic_schema())
+    with pytest.raises(cortec.CortecError, match="maps columns to values"):
+        cortec.decode("r.json", where="sex=female")

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
@@ -96,6 +96,8 @@ def decode(
     """
     _check_decoder(decoder, pool, select=select, top_up=top_up, dry_run=dry_run)
     check_draw(n, seed)
+    if not isinstance(where, Mapping | None):
+        raise CortecError('`where` maps columns to values, such as {"sex": "female"}.')
     if output is not None:
         check_distinct(output, release, getattr(pool, "data", pool))
         check_output(output, n)

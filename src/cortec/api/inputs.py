@@ -1,6 +1,9 @@
 """Accepting a schema or a release either as an object or as the path of its file."""
 
+import os
+
 from cortec import limits
+from cortec.errors import CortecError
 from cortec.files import PathLike, read_text
 from cortec.release.model import Release
 from cortec.schema.model import Schema
@@ -10,7 +13,10 @@ ReleaseLike = Release | PathLike
 
 
 def as_release(release: ReleaseLike) -> Release:
-    return release if isinstance(release, Release) else Release.load(release)
+    if isinstance(release, Release):
+        return release
+    _check_path(release, "release", "cortec.Release")
+    return Release.load(release)
 
 
 def as_schema(schema: SchemaLike) -> Schema:
@@ -21,7 +27,15 @@ def as_schema(schema: SchemaLike) -> Schema:
 def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
     if isinstance(schema, Schema | Release):
         return schema
+    _check_path(schema, "schema", "cortec.Schema (see Schema.from_dict)")
     # No TOML document starts with a brace, and every release does.
     if read_text(schema, "schema", limits.MAX_RELEASE_BYTES).lstrip().startswith("{"):
         return Release.load(schema)
     return Schema.load(schema)
+
+
+def _check_path(given: object, what: str, kind: str) -> None:
+    if not isinstance(given, str | os.PathLike):
+        raise CortecError(
+            f"Cannot read a {type(given).__name__} as a {what}. Give a path, or a {kind}."
+        )

@@ -113,7 +113,7 @@ def command(
     settings: dict[str, Any] = {
         "seed": seed,
         "select": select,
-        "where": _group(where or []),
+        "where": _group(where or [], release),
         "decoder": language_model,
         "pool": None if pool is None else source(pool),
         "top_up": top_up,
@@ -143,11 +143,17 @@ def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":
     return LanguageModel(**given)
 
 
-def _group(conditions: list[str]) -> dict[str, list[str]]:
+def _group(conditions: list[str], release: Path) -> dict[str, list[str]]:
+    from cortec.release.model import Release
+
     group: dict[str, list[str]] = {}
     for condition in conditions:
-        column, equals, value = condition.partition("=")
-        if not equals:
+        signs = [place for place, character in enumerate(condition) if character == "="]
+        if not signs:
             raise CortecError(f"--where takes COLUMN=VALUE, not {quoted(condition)}.")
-        group.setdefault(column.strip(), []).append(value)
+        if len(signs) > 1:  # names and values may both hold the sign
+            schema = Release.load(release).table_schema
+            names = {name.casefold() for name in (*schema.columns, *schema.bands)}
+            signs.sort(key=lambda place: condition[:place].strip().casefold() not in names)
+        group.setdefault(condition[: signs[0]].strip(), []).append(condition[signs[0] + 1 :])
     return group

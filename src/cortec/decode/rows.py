@@ -23,7 +23,9 @@ _POOL_FACTOR = 3
 
 def check_draw(n: int | None, seed: int | None) -> None:
     if n is not None and not (isinstance(n, int | np.integer) and 1 <= n <= MAX_DRAW):
-        raise CortecError(f"The number of rows to draw must be from 1 to {MAX_DRAW:,}, not {n}.")
+        raise CortecError(
+            f"The number of rows to draw must be an integer from 1 to {MAX_DRAW:,}, not {n!r}."
+        )
     if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
         raise CortecError(f"A seed is a whole number, 0 or more, not {seed}.")
 

@@ -1,7 +1,8 @@
 """Rows of one group only: the model conditioned on `COLUMN=VALUE`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from cortec.schema.axis import Axis
 from cortec.schema.column import MISSING_LABEL, position
 from cortec.schema.resolve import Layout
 
-Where = Mapping[str, str | int | float | Sequence[str | int | float]]
+_Value = str | int | float | date | None
+Where = Mapping[str, _Value | Iterable[_Value]]
 
 _LEAST_SHARE = 1e-11  # the fit leaves about 1e-14 in cells that it wants empty
 
@@ -25,8 +27,10 @@ def condition(model: Model, where: Where) -> tuple[Model, float]:
     for name, wanted in where.items():
         axis = _axis(model.tree.layout, name)
         cells = np.zeros(axis.size, dtype=np.bool_)
-        for value in [wanted] if isinstance(wanted, str | int | float) else wanted:
-            cells[_place(model.tree.layout, axis, str(value).strip())] = True
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        for value in cast("Iterable[_Value]", wanted if several else [wanted]):
+            text = "" if value is None else str(value).strip()
+            cells[_place(model.tree.layout, axis, text)] = True
         view = model.view((axis,))
         share *= float(model.marginal(view)[cells].sum())
         if share < _LEAST_SHARE:

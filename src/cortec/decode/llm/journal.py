@@ -67,6 +67,7 @@ class Journal:
 def open_journal(path: Path, run: str) -> Iterator[Journal]:
     """The journal of the run with the fingerprint `run`. An empty one is not left behind."""
     check_writable(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     journal = None
     try:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as database:
