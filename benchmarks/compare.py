@@ -20,8 +20,9 @@ from cortec.decode.fit import fit_release
 TABLES = ("adult", "bank", "nhanes")
 EPSILONS = (0.1, 0.5, 2.0, 8.0)
 OURS = {"cortec": 0.0, "cortec, delta 1e-9": 1e-9}
-PEERS = {"MST": "mst", "AIM": "aim"}
-COLOURS = dict(zip([*OURS, *PEERS], ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f"), strict=True))
+PEERS = {"MST": "mst", "AIM": "aim", "AIM, 2 MB model": "aim-2mb"}
+_INKS = ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f", "#e8897f")
+COLOURS = dict(zip([*OURS, *PEERS], _INKS, strict=True))
 RELEASES = 3
 
 
@@ -112,7 +113,7 @@ def main() -> None:
         by_time.axhline(real.tv2, color="grey", linestyle="--")
         by_time.set(xscale="log", xlabel="processor seconds at epsilon 2", ylabel="2-way TV")
         by_time.set_ylim(0, by_time.get_ylim()[1] * 1.1)
-    figure.legend(*by_tv.get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    figure.legend(*by_tv.get_legend_handles_labels(), loc="outside upper center", ncols=6)
     figure.savefig(given.output, dpi=80)
 
 

@@ -144,3 +144,11 @@ def test_a_method_cannot_spend_past_its_allowance():
     with pytest.raises(RuntimeError, match="more than its budget"):
         meter.tables([Query("total", (), Fraction(1, 2))])
     assert len(meter.mechanisms) == 1
+
+
+def test_links_are_not_chosen_if_their_labels_would_make_the_release_too_large(monkeypatch):
+    assert contents(release_of(CODES, small_schema(), 20)).links
+    monkeypatch.setattr("cortec.curator.links.MAX_RELEASE_BYTES", 1_000)
+    release = release_of(CODES, small_schema(), 20)
+    assert not contents(release).links
+    assert cortec.verify(release).valid

@@ -100,3 +100,8 @@ def test_tilts_recover_an_exponential_and_ignore_a_heap_at_zero():
     mass = -np.diff(np.exp(-np.array([1, 100, 200, 400, 5_001]) / 150))
     widths = np.array([99, 100, 200, 4_601])
     np.testing.assert_allclose(tilts(column, np.append(50, mass))[1:], -widths / 150, rtol=0.15)
+
+
+def test_a_wide_bin_beyond_a_heap_decays_from_the_bins_on_the_other_side():
+    balance = Column(type="integer", edges=[-10_000, 0, 1, 500, 1_500])
+    assert tilts(balance, np.array([0.1, 0.1, 0.5, 0.3]))[0] > 20

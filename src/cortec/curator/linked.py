@@ -62,7 +62,7 @@ def _measure_chosen_links(meter: Meter, shares: Shares, rows: float) -> tuple[li
     if not shares.links:
         return links, model
     each = shares.chosen_links / shares.links
-    chooser = LinkChooser(meter, model, rows, meter.allowance.deviation(each))
+    chooser = LinkChooser(meter, model, rows, shares)
     # A round's links form a forest, so it cannot hold more than a spanning tree's.
     fewest = math.ceil(shares.links / (len(meter.layout.features) - 1))
     for batch in np.array_split(range(shares.links), max(min(_ROUNDS, shares.links), fewest)):

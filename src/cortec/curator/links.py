@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from cortec.curator.measure import Meter
 from cortec.curator.scores import Scoreboard
+from cortec.curator.shares import Shares
 from cortec.decode.coarsen import pair_views
 from cortec.decode.model import Floats, Model
 from cortec.decode.pairs import pair_matrix
 from cortec.decode.tree import Tree
-from cortec.limits import MAX_MODEL_CELLS
+from cortec.limits import MAX_MODEL_CELLS, MAX_RELEASE_BYTES
+from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
 
 _MODEL_CELLS = 100_000  # what links may add, so that a fit stays under a second
@@ -23,20 +25,28 @@ _RARE = 5  # a bin with fewer rows than this many deviations of noise joins anot
 _SLACK = 0.5  # the error that is left in a cell after shrinking, in deviations
 
 
+def _text(meter: Meter, axes: Axes) -> int:
+    return sum(len(axis.model_dump_json().encode()) for axis in store(axes, meter.layout))
+
+
 class LinkChooser:
-    def __init__(self, meter: Meter, model: Model, rows: float, deviation: float) -> None:
-        """`deviation` is that of the noise which a link's counts will get."""
+    def __init__(self, meter: Meter, model: Model, rows: float, shares: Shares) -> None:
+        deviation = meter.allowance.deviation(shares.chosen_links / shares.links)
         self._meter, self._rows, self._deviation = meter, rows, deviation
         self._room = min(2 * model.tree.cells + _MODEL_CELLS, MAX_MODEL_CELLS)
         views = pair_views(model, min(_RARE * deviation / rows, 0.05))
         self._views = tuple(view for view in views if view.size > 1)
         classes = cell_count(meter.layout.outcome)
+        # A link's labels are stored three times, and the release must stay small enough to load.
+        room = MAX_RELEASE_BYTES // 9 // shares.links - _text(meter, meter.layout.outcome)
+        text = [_text(meter, (view,)) for view in self._views]
         self._candidates = np.array(
             [
                 (a, b, by_outcome)
                 for (a, first), (b, second) in itertools.combinations(enumerate(self._views), 2)
                 for by_outcome in range(1 + (classes > 1))
                 if first.size * second.size * classes**by_outcome <= _MOST_LINK_CELLS
+                and text[a] + text[b] <= room
             ],
             dtype=np.intp,
         )

@@ -18,6 +18,7 @@ FEW_SPREADS = (0.05, 0.25, 1.2)
 _POWERS = (1.0, 1.6)
 # Further priors make a cell exactly empty with this chance, and else exponential, at the same mean.
 _EMPTY = np.array([0.15, 0.4, 0.7, 0.92])
+_EMPTY_TOO = np.array([1e-9, 0.04, 0.2])  # the same chance, for each of the gamma priors
 _AROUND_PRIOR = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32))  # logs of multiples of the implied count
 _AROUND_COUNT = 0.6 * np.sinh(np.linspace(-3, 3, 15))  # multiples of the noise's deviation
 _CHUNK = 48  # cells at once, so that the work stays in the processor's cache
@@ -26,7 +27,8 @@ _CHUNK = 48  # cells at once, so that the work stays in the processor's cache
 @dataclass(frozen=True, eq=False)
 class Posterior:
     mean: Floats
-    variance: Floats
+    likeliest: Floats
+    """The mean, but near zero where a cell is more likely empty than not, as a median would be."""
     evidence: float
     """The log-likelihood of the noisy counts, up to a term that no prior changes."""
 
@@ -56,17 +58,25 @@ def shrink(
     for start in range(0, len(live), _CHUNK):
         cut = slice(start, start + _CHUNK)
         moments[:, :, cut] = _moments(seen[cut], noise[cut], prior[cut], shapes[:, cut], laplace)
-    evidence = moments[0].sum(axis=1)
+    # Axes from here on: (chance of being empty, prior, cell). Likelihoods are relative to zero's.
+    gain, filled_mean, faint = moments
+    chances = np.zeros((len(_EMPTY_TOO), len(shapes), 1)) + _EMPTY_TOO[:, None, None]
+    chances[:, -len(_EMPTY) :, 0] = _EMPTY
+    likelihood = np.logaddexp(gain + np.log1p(-chances), np.log(chances))
+    filled = (1 - chances) * np.exp(gain - likelihood)
+    evidence = likelihood.sum(axis=-1)
     weights = np.exp(evidence - evidence.max())
-    first, second = weights @ moments[1:] / weights.sum()
-    mean, spread = np.zeros((2, implied.size))
-    mean[live], spread[live] = first, np.maximum(second - first**2, 1e-6 * noise**2)
+    filled *= (weights / weights.sum())[:, :, None]
+    mean, likeliest = np.zeros((2, implied.size))
+    mean[live] = (filled * filled_mean).sum(axis=(0, 1))
+    present = (filled * (1 - faint)).sum(axis=(0, 1))
+    likeliest[live] = mean[live] * np.clip(3 * present - 1, 0.02, 1)
     total = float(evidence.max() + np.log(weights.mean()))
-    return Posterior(mean.reshape(implied.shape), spread.reshape(implied.shape), total)
+    return Posterior(mean.reshape(implied.shape), likeliest.reshape(implied.shape), total)
 
 
 def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace: bool) -> Floats:
-    """The log-evidence, mean and mean square of each cell under each prior, by quadrature.
+    """For each prior and cell: the log-evidence over zero's, the mean, and the chance of nothing.
 
     The grid has points where the prior is narrow and where the likelihood is.
     """
@@ -79,7 +89,6 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     widths = (gaps[:, 1:] + gaps[:, :-1]) / 2
     distance = np.abs(points - seen[:, None]) / noise[:, None]
     likelihood = -np.sqrt(2) * distance if laplace else -(distance**2) / 2
-    empty = np.append(np.zeros(len(shapes) - len(_EMPTY)), _EMPTY)[:, None]
     # Axes from here on: (cell, prior, point).
     exponent = shapes.T[:, :, None] * (logs - np.expm1(logs))[:, None]
     filled = logs[:, None] + np.log1p(-_EMPTY)[:, None]
@@ -89,9 +98,9 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     tail = mass[:, :, :1] / shapes.T[:, :, None]
     peak = likelihood.max(axis=1, keepdims=True)
     fit = np.exp(np.maximum(likelihood - peak, -200))
-    terms = np.stack([np.ones_like(fit), fit, fit * points, fit * points**2], axis=-1)
-    # The lowest point also stands for all below it: for zero, and for the mass that a gamma of
-    # small shape has there.
-    sums = mass @ (terms * widths[:, :, None]) + tail * terms[:, :1]
-    _, total, first, second = ((1 - empty) * sums / sums[:, :, :1] + empty * terms[:, :1]).T
-    return np.stack([peak.T + np.log(total), first / total, second / total])
+    terms = np.stack([np.ones_like(fit), fit, fit * points, fit * (points < 0.5)], axis=-1)
+    # The lowest point also stands for all below it, where a gamma of small shape has its mass.
+    whole, total, first, faint = (mass @ (terms * widths[:, :, None]) + tail * terms[:, :1]).T
+    at_zero = -np.sqrt(2) * np.abs(seen / noise) if laplace else -((seen / noise) ** 2) / 2
+    gain = np.log(total / whole) + peak.T - np.maximum(at_zero, peak.T - 200)
+    return np.stack([gain, first / total, faint / total])

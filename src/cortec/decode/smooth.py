@@ -43,16 +43,18 @@ def denoise(
 
     `implied` is what smaller tables say, and `margins` are sums that it already has right.
     """
-    plain = shrink(*noisy, implied, laplace=laplace)
-    if cell_count(axes) > _MOST_CELLS or sum(len(s) for _, s in margins) > _MOST_MARGIN_CELLS:
-        return plain.mean
-    terms, kinds, guess = _terms(layout, axes, implied)
-    if not len(kinds):
-        return plain.mean
-    centre = _predict(terms, kinds, guess, noisy, implied, margins)
-    smooth = shrink(*noisy, centre, laplace=laplace)
-    trust = (1 + math.tanh((smooth.evidence - plain.evidence + 1) / 2)) / 2
-    return trust * smooth.mean + (1 - trust) * plain.mean
+    centres = [implied]
+    if cell_count(axes) <= _MOST_CELLS and sum(len(s) for _, s in margins) <= _MOST_MARGIN_CELLS:
+        terms, kinds, guess = _terms(layout, axes, implied)
+        if len(kinds):
+            centres.append(_predict(terms, kinds, guess, noisy, implied, margins))
+    found = [shrink(*noisy, centre, laplace=laplace) for centre in centres]
+    # The smooth centre starts one nat ahead, since it is the better one for most tables.
+    evidence = np.array([each.evidence + place for place, each in enumerate(found)])
+    weights = np.exp(evidence - evidence.max())
+    # An emptied cell of one class would teach students a certainty that the counts do not show.
+    cells = [each.mean if layout.target in axes else each.likeliest for each in found]
+    return np.asarray(np.average(cells, axis=0, weights=weights))
 
 
 def _terms(layout: Layout, axes: Axes, implied: Floats) -> tuple[Floats, Index, Floats]:

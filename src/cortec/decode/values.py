@@ -57,27 +57,29 @@ def tilts(column: Column, shares: Floats) -> Floats:
     level = np.log(np.maximum(shares / shares.sum(), 1e-5) / widths)
     around = np.maximum(np.append(level[1:], -np.inf), np.append(-np.inf, level[:-1]))
     spike = (widths == 1) & (level > around + np.log(_SPIKE))
-    joined = ~spike[:-1] & ~spike[1:]
-    below, above = np.append(False, joined), np.append(joined, False)
-    # At an edge, trust the narrower of the two bins: its density is the more local.
-    trust = widths[1:] / (widths[:-1] + widths[1:])
     tilt = np.zeros(len(widths))
-    for _ in range(20):
-        at_low = level + np.interp(tilt, _TILTS, _LOW_EDGE)
-        edges = trust * (at_low + tilt)[:-1] + (1 - trust) * at_low[1:]
-        low, high = np.append(0.0, edges), np.append(edges, 0.0)
-        wanted = np.select(
-            [below & above, below, above],
-            [
-                np.clip(high - low, -_STEEPEST_INSIDE, _STEEPEST_INSIDE),
-                _tail(np.append(0.0, (at_low + tilt)[:-1]) - level),
-                -_tail(np.append(at_low[1:], 0.0) - level),
-            ],
-        )
-        tilt = (tilt + wanted) / 2
+    # The bins on the two sides of a heap are each other's neighbours.
+    tilt[~spike] = _joined(level[~spike], widths[~spike])
     return tilt
 
 
-def _tail(step: Floats) -> Floats:
+def _joined(level: Floats, widths: Floats) -> Floats:
+    """Tilts under which bins of these mean log-densities meet at their edges."""
+    tilt = np.zeros(len(widths))
+    if len(widths) < 2:
+        return tilt
+    # At an edge, trust the narrower of the two bins: its density is the more local.
+    trust = widths[1:] / (widths[:-1] + widths[1:])
+    for _ in range(20):
+        at_low = level + np.interp(tilt, _TILTS, _LOW_EDGE)
+        at_high = at_low + tilt
+        edges = trust * at_high[:-1] + (1 - trust) * at_low[1:]
+        inside = np.clip(np.diff(edges), -_STEEPEST_INSIDE, _STEEPEST_INSIDE)
+        first, last = -_tail(at_low[1] - level[0]), _tail(at_high[-2] - level[-1])
+        tilt = (tilt + np.array([first, *inside, last])) / 2
+    return tilt
+
+
+def _tail(step: float) -> float:
     """The tilt, going outwards, that starts a bin `step` above its mean log-density."""
-    return np.minimum(np.interp(-step, -_LOW_EDGE, _TILTS), _STEEPEST_RISE)
+    return min(float(np.interp(-step, -_LOW_EDGE, _TILTS)), _STEEPEST_RISE)
