@@ -83,3 +83,11 @@ def test_a_newer_or_damaged_ledger_stops_a_spend():
     path.write_bytes(b"not a database" * 100)
     with pytest.raises(CortecError, match="Cannot use the ledger"):
         charge(1)
+
+
+def test_a_schema_can_lower_the_cap_but_not_unnoticed(caplog):
+    charge(1, budget=5)
+    assert "lowers the cap" not in caplog.text
+    charge(1, budget=4)
+    assert "lowers the cap" in caplog.text
+    assert cortec.ledger("a")[0].budget == 4

@@ -89,6 +89,9 @@ class Ledger:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with self._transaction() as db:
             total, caps = self._admit(db, payer, cost)
+            pairs = zip(caps, _caps(db, payer.account), strict=True)
+            if any(old is not None and new != old for new, old in pairs):
+                log.warning("This schema lowers the cap of account %s.", quoted(payer.account))
             _store_caps(db, payer.account, caps)
             cursor = db.execute(
                 "INSERT INTO spends VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
