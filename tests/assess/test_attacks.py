@@ -76,3 +76,9 @@ def test_each_person_is_one_candidate_and_on_one_side(caplog):
 
 def test_the_smallest_tables_are_uninformative():
     assert attacked(STRANGERS.head(1), TRAIN.head(2), TEST.head(1)).verdict == "uninformative"
+
+
+def test_a_full_copy_gets_no_pass_when_nothing_is_held_out():
+    result = attacked(TRAIN, TRAIN, TRAIN)
+    assert result.verdict == "uninformative"
+    assert "no leak found" not in findings(result)

@@ -49,6 +49,8 @@ class Tables:
     """Every synthetic row, with any bin for a cell that does not fit: the rest may still leak."""
     intake: Intake
     warnings: tuple[str, ...]
+    held_out: bool
+    """False if the test rows seem to be training rows too."""
 
     @property
     def layout(self) -> Layout:
@@ -69,10 +71,15 @@ def read_tables(rows: Data, train: Data, test: Data, schema: Schema, *, person: 
                 f"No row of the {flag} table fits the schema. Run `cortec check` on it to see why."
             )
     intake = Intake(*(_tally(read, layout(schema)) for read in (synthetic, *real)))
-    warnings = (*_synthetic_warnings(intake.synthetic, findings), *_real_warnings(*real))
+    overlap = float(np.isin(identities(real[1]), lone(identities(real[0]))).mean())
+    warnings = (
+        *_synthetic_warnings(intake.synthetic, findings),
+        *_real_warnings(real[0], real[1], overlap),
+    )
     for warning in warnings:
         log.warning(warning)
-    return Tables(schema, synthetic, real[0], real[1], exposed, intake, warnings)
+    held_out = overlap <= _SUSPECT_OVERLAP
+    return Tables(schema, synthetic, real[0], real[1], exposed, intake, warnings, held_out)
 
 
 def _synthetic(data: Data, schema: Schema) -> tuple[Rows, Rows, Findings]:
@@ -125,7 +132,7 @@ def _synthetic_warnings(tally: Tally, findings: Findings) -> list[str]:
     return warnings
 
 
-def _real_warnings(train: Rows, test: Rows) -> list[str]:
+def _real_warnings(train: Rows, test: Rows, overlap: float) -> list[str]:
     warnings = [
         f"{name} rows outside the schema, which are left out: {rows.outside:,} of "
         f"{size(rows) + rows.outside:,}. Run `cortec check` on the table to see why."
@@ -140,7 +147,7 @@ def _real_warnings(train: Rows, test: Rows) -> list[str]:
                 "of --test is no random sample, and the attacks may report a leak that is not "
                 "there. Split by person with `cortec split`."
             )
-    if (overlap := np.isin(identities(test), lone(identities(train))).mean()) > _SUSPECT_OVERLAP:
+    if overlap > _SUSPECT_OVERLAP:
         warnings.append(
             f"{overlap:.0%} of the test rows are training rows too, which flatters the students "
             "and blinds the attacks. Hold rows out first, with `cortec split`."
