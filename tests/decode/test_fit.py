@@ -5,13 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
+from cortec.decode.fit import fit_release
 from cortec.decode.least_squares import fit_least_squares
 from cortec.decode.linked import fit_linked
 from cortec.decode.shrink import shrink
+from cortec.errors import CortecError
 from cortec.release.contents import ALL_ROWS
 from cortec.release.derived import Estimate
 from cortec.schema.model import layout
-from tests.small import RULES, axes_of, distance, shares, small_codes, small_schema
+from tests.small import RULES, axes_of, distance, release_of, shares, small_codes, small_schema
 
 ROWS = 5_000
 CODES = small_codes(ROWS)
@@ -96,3 +98,14 @@ def test_the_least_squares_fit_agrees_with_private_pgm(links):
     ]
     print("largest gap", max(gaps))
     assert max(gaps) < 0.005
+
+
+def test_an_entry_that_lists_every_value_adds_nothing_to_its_rule():
+    wide = small_schema(forbid=[{"sex": ["f", "m"], "role": ["child"]}])
+    model = fit_release(release_of(small_codes(500), wide))
+    assert model.table(axes_of(wide, "role"))[2] == 0
+
+
+def test_a_rule_whose_band_and_column_share_no_value_is_refused():
+    with pytest.raises(CortecError, match="share no value"):
+        small_schema(forbid=[{"stage": ["old"], "age": {"below": 30}}])

@@ -63,7 +63,7 @@ def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.G
         cells[:, place] = goal.cells + starts[place]
     target = n * np.concatenate([goal.shares for goal in goals])
     weight = np.repeat([goal.weight for goal in goals], np.diff(starts)) * cell_weights(target)
-    excess = np.bincount(cells[chosen].ravel(), minlength=len(target)) - target
+    excess = np.bincount(cells[chosen].ravel(), minlength=len(target)).astype(float) - target
     taken = np.zeros(size, dtype=np.bool_)
     taken[chosen] = True
     for _ in range(int(np.clip(_WORK / (size * len(goals)), 3, 100))):

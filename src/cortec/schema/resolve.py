@@ -82,4 +82,10 @@ class Layout:
             except ValueError as error:
                 raise ValueError(f"{key}: {error}") from None
             bins[axis.column] = bins.get(axis.column, matched) & matched
-        return rule_axes(bins, self.axes)
+        if not all(bins.values()):
+            raise ValueError(f"{key}: its entries for one column share no value. Correct one.")
+        # An entry that lists every value says nothing, and its axis would have an empty place.
+        narrowing = {i: held for i, held in bins.items() if len(held) < self.axes[i].size}
+        if not narrowing:
+            raise ValueError(f"{key}: it lists every value, and so would leave no possible row.")
+        return rule_axes(narrowing, self.axes)
