@@ -1,6 +1,7 @@
 """Files that are read within a limit, and written whole or not at all."""
 
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -35,6 +36,10 @@ def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
         raise CortecError(f"{target} is a folder. Name a file to write.")
     if not overwrite and os.path.lexists(target):
         raise _exists(target)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise CortecError(f"{target} is a device or a pipe. Name a file to write.")
+    if _holds_release(target):
+        raise CortecError(f"{target} is a release, and is never overwritten. Choose another name.")
     try:
         # Folders still to be made are tried out apart, where no other process is using them.
         found = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
@@ -83,6 +88,14 @@ def whole_file(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
 def write_text(path: PathLike, text: str, *, overwrite: bool = True) -> None:
     with whole_file(path, overwrite=overwrite) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def _holds_release(target: Path) -> bool:
+    try:
+        with open(target, "rb") as file:
+            return bool(re.match(rb'\s*{\s*"format_version"', file.read(100)))
+    except OSError:
+        return False
 
 
 def _new_draft(target: Path) -> Path:

@@ -193,3 +193,13 @@ def test_python_names_an_argument_of_the_wrong_kind():
         cortec.decode(clinic_schema())
     with pytest.raises(cortec.CortecError, match="maps columns to values"):
         cortec.decode("r.json", where="sex=female")
+
+
+def test_no_output_replaces_a_release_or_a_pipe(folder):
+    command(*RELEASE, 1, "-o", "a.json")
+    made = (folder / "a.json").read_bytes()
+    (folder / "b.json").write_bytes(made)
+    assert "never overwritten" in command("review", "b.json", "-o", "a.json").stderr
+    assert (folder / "a.json").read_bytes() == made
+    os.mkfifo("pipe.csv")
+    assert "a pipe" in command("decode", "a.json", "-o", "pipe.csv").stderr
