@@ -203,3 +203,9 @@ def test_no_output_replaces_a_release_or_a_pipe(folder):
     assert (folder / "a.json").read_bytes() == made
     os.mkfifo("pipe.csv")
     assert "a pipe" in command("decode", "a.json", "-o", "pipe.csv").stderr
+
+
+def test_the_floor_may_be_a_numpy_integer():
+    floor = pd.Series([100]).iloc[0]
+    cortec.release("secret-name.csv", "s.toml", epsilon=1, floor=floor, output="r.json")
+    assert cortec.verify("r.json")

@@ -41,6 +41,7 @@ def test_an_honest_release_verifies_at_its_stated_epsilon(document):
 def test_an_edited_total_is_rejected(document, factor):
     document["guarantee"]["epsilon"] *= factor
     assert "It states epsilon" in verdict(document).problems[0]
+    assert not verdict(document)
 
 
 @pytest.mark.parametrize("place", [0, 7, -1])

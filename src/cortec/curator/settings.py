@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from numbers import Integral
 
 from cortec.errors import CortecError, quoted
 from cortec.limits import FLOOR
@@ -32,7 +33,7 @@ class Settings:
         """Settings as a user gave them."""
         if method not in ("linked", "paper"):
             raise CortecError(f"There is no method {quoted(method)}. Choose linked or paper.")
-        if not isinstance(floor, int) or not 1 <= floor <= 10**9:
+        if not isinstance(floor, Integral) or not 1 <= floor <= 10**9:
             raise CortecError(f"The floor is a whole number of rows, 1 or more, not {floor}.")
         if method == "linked" and (alpha, gamma) != (None, None):
             raise CortecError("alpha and gamma belong to method paper; linked sets its own shares.")
@@ -42,7 +43,7 @@ class Settings:
         return cls(
             Budget.of(epsilon, delta),
             "linked" if method == "linked" else "paper",
-            floor,
+            int(floor),
             cls.alpha if alpha is None else exact(alpha),
             cls.gamma if gamma is None else exact(gamma),
         )

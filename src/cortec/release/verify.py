@@ -35,6 +35,10 @@ class Verification:
     delta: float
     problems: tuple[str, ...]
 
+    def __bool__(self) -> bool:
+        """So that `if verify(release):` cannot accept a rejected file."""
+        return self.valid
+
 
 def check_release(release: Release) -> Verification:
     stated, schema = release.guarantee, release.table_schema

@@ -143,3 +143,12 @@ def test_the_command_writes_the_page_and_never_over_the_release(tmp_path):
     assert cortec("review", file, "-o", file).status == 2
     assert library.Release.load(file) == sample("plain")
     assert library.ledger() == ()
+
+
+def test_a_catch_all_for_numbers_is_put_in_words():
+    column = {"type": "integer", "edges": [0, 5, 9], "nullable": True, "other": ""}
+    schema = library.Schema.from_dict(
+        {"name": "n", "privacy": {"max_rows_per_person": 1}, "columns": {"n": column}}
+    )
+    release = release_of(np.zeros((1, 50), np.uint8), schema)
+    assert "Any other value counts as missing." in words(library.review(release))
