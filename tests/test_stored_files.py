@@ -1,4 +1,4 @@
-"""Files that earlier versions wrote. They must open whole in every version: never regenerate them."""
+"""Files that earlier versions wrote. Every version must open them whole. Never regenerate them."""
 
 import json
 import shutil

@@ -1,6 +1,7 @@
 """Drawing rows from stored releases, so that every figure here is repeatable."""
 
 import itertools
+import json
 from functools import cache
 from pathlib import Path
 
@@ -105,3 +106,13 @@ def test_tilts_recover_an_exponential_and_ignore_a_heap_at_zero():
 def test_a_wide_bin_beyond_a_heap_decays_from_the_bins_on_the_other_side():
     balance = Column(type="integer", edges=[-10_000, 0, 1, 500, 1_500])
     assert tilts(balance, np.array([0.1, 0.1, 0.5, 0.3]))[0] > 20
+
+
+def test_an_edited_release_gets_a_warning_and_a_vast_one_is_not_drawn_unasked(caplog):
+    document = json.loads((STORED / "paper.json").read_text())
+    document["guarantee"]["epsilon"] = 1.0
+    for table in document["mechanisms"]:
+        table["counts"] = [count * 10**5 for count in table["counts"]]
+    with pytest.raises(cortec.CortecError, match="may not fit in memory"):
+        cortec.decode(cortec.Release.model_validate(document))
+    assert "rejects this release" in caplog.text

@@ -13,15 +13,18 @@ from cortec.decode.rows import check_draw, draw_codes, typed_rows
 from cortec.decode.where import Where, condition
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
-from cortec.progress import Advance, step
+from cortec.progress import Advance, log, step
 from cortec.release.derived import noisy_total
 from cortec.release.model import contents
+from cortec.release.verify import check_release
 from cortec.tables.write import as_frame, check_output, write_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cortec.tables.source import Data
+
+_MOST_UNASKED = 20_000_000  # rows in a frame, on the word of a stranger's release alone
 
 
 @overload
@@ -102,11 +105,15 @@ def decode(
         check_distinct(output, release, getattr(pool, "data", pool))
         check_output(output, n)
     loaded = as_release(release)
+    if problems := check_release(loaded).problems:
+        log.warning("`cortec verify` rejects this release. %s", problems[0])
     with step("Fitting the model"):
         model, share = condition(fit_release(loaded), where or {})
     if n is None:
         n = max(round(share * noisy_total(contents(loaded).tables)[0]), 1)
         check_draw(n, seed)
+        if output is None and n > _MOST_UNASKED:
+            raise CortecError(f"A frame of all {n:,} rows may not fit in memory. Give n or output.")
     rng = np.random.default_rng(seed)
     if output is not None:
         check_output(output, n)
