@@ -1,8 +1,11 @@
 """Every example in the manual runs, page by page, in a folder where the demo has run."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -20,6 +23,18 @@ def examples(page):
     return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+def run_line(line):
+    program, *arguments = shlex.split(line)
+    if program != "cortec" or re.search(r"[|>$]", line):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        subprocess.run(["bash", "-ec", line], check=True, env=os.environ | {"PATH": path})
+        return
+    outcome = cortec(*arguments)
+    # A verdict rests on fresh noise, and may go either way.
+    allowed = (0, 1) if arguments[0] in ("attack", "bound") else (0,)
+    assert outcome.status in allowed, f"{line}\n{outcome.stderr}"
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
@@ -27,7 +42,7 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, demo, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
@@ -40,12 +55,7 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
         # The README's two set-up commands are run by test_install.py and by CI itself.
         elif not text.startswith("python3 -m venv"):
             for line in text.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line)
-                assert program == "cortec"
-                outcome = cortec(*arguments)
-                # A verdict rests on fresh noise, and may go either way.
-                allowed = (0, 1) if arguments[0] in ("attack", "bound") else (0,)
-                assert outcome.status in allowed, f"{line}\n{outcome.stderr}"
+                run_line(line)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -121,10 +121,10 @@ def test_two_runs_cannot_share_a_journal(paper):
 def test_a_file_that_is_no_journal_is_left_as_it_is(paper):
     with closing(sqlite3.connect("other.db")) as database:
         database.execute("CREATE TABLE calls (run, call)")
-    for path in (paper, Path("other.db")):
+    for path, cause in ((paper, "is a release"), (Path("other.db"), "not a journal")):
         before = path.read_bytes()
         with serving() as server:
-            assert_refused(decode(paper, server, "--journal", path), "not a journal")
+            assert_refused(decode(paper, server, "--journal", path), cause)
         assert path.read_bytes() == before
 
 
