@@ -51,7 +51,8 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
         if language == "python":
             exec(text, names)
         elif language == "toml":
-            check_possible(Schema.from_dict(tomllib.loads(text)))
+            least = {"name": "fragment", "privacy": {"max_rows_per_person": 1}}
+            check_possible(Schema.from_dict(least | tomllib.loads(text)))
         # The README's two set-up commands are run by test_install.py and by CI itself.
         elif not text.startswith("python3 -m venv"):
             for line in text.replace("\\\n", " ").splitlines():
