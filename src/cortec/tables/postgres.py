@@ -114,17 +114,13 @@ class _Table:
             # Columns go by number, so their names, which may repeat, never enter a query.
             numbered = [f"c{place}" for place in range(len(names))]
             self._rows = f"{relation} AS source ({', '.join(numbered)})"
-            cursor.execute(
-                f"SELECT {', '.join(f'pg_typeof({column})::text' for column in numbered)} "
-                f"FROM (SELECT 1) AS one LEFT JOIN {self._rows} ON false"
-            )
+            # COALESCE turns a domain into the type beneath it.
+            kinds = ", ".join(f"pg_typeof(COALESCE({column}, NULL))::text" for column in numbered)
+            cursor.execute(f"SELECT {kinds} FROM (SELECT 1) AS one LEFT JOIN {self._rows} ON false")
             self._types = [kind[0].as_py() for kind in cursor.fetch_arrow_table().columns]
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        cells = []
-        for place in map(self.header.index, columns):
-            kind = self._types[place]
-            cells.append(f"c{place}" + ("" if kind in _NATIVE else _CASTS.get(kind, "::text")))
+        cells = [self._cell(self.header.index(column)) for column in columns]
         size = batch_rows(len(columns))
         with self._reading():
             cursor = self._cursor()
@@ -142,6 +138,15 @@ class _Table:
         for handle in (*self._cursors, self._connection):
             with suppress(Error):  # the server may be gone
                 handle.close()
+
+    def _cell(self, place: int) -> str:
+        kind = self._types[place]
+        cell = f"c{place}" + ("" if kind in _NATIVE else _CASTS.get(kind, "::text"))
+        if kind in ("numeric", "money") and self._source.decimal == ",":
+            # Among decimal commas, 1.234 would be read as 1234. A whole number loses its zeros
+            # first, or else 7 and 7,0 would be two people.
+            return f"replace(regexp_replace({cell}, '[.]0+$', ''), '.', ',')"
+        return cell
 
     def _cursor(self) -> Any:
         self._cursors.append(self._connection.cursor())

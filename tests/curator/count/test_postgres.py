@@ -79,6 +79,30 @@ def test_each_type_is_read_as_psql_shows_it(server):
     assert bins == {cell: bin_ for cell, (_, bin_) in cases.items()}
 
 
+def test_a_decimal_comma_changes_no_typed_number_and_splits_no_person(server):
+    server.run("CREATE DOMAIN dose AS numeric(9, 3)", "CREATE DOMAIN ratio AS double precision")
+    cells = ["1.234::numeric", "1.234::dose", "1.234::ratio", "1.5::money", "'1,234'::text"]
+    declared = Schema.from_dict(
+        {
+            "name": "commas",
+            "privacy": {"max_rows_per_person": 1, "person": "id"},
+            "columns": {cell: {"type": "real", "edges": [0, 1.1, 2, 5000]} for cell in cells},
+        }
+    )
+    chosen = ", ".join(f'{cell} AS "{cell}"' for cell in cells)
+    query = f"SELECT id, {chosen} FROM (VALUES (7), (7.0)) AS people (id)"
+    for column in cortec.check(
+        Source(server.url, query=query, decimal=","), declared
+    ).columns.values():
+        assert list(column.counts.values()) == [0, 1, 0]
+
+
+def test_a_query_that_fails_on_its_last_row_is_not_taken_for_a_shorter_one(server, numbers):
+    query = "SELECT 1 / (9000 - n) AS n FROM generate_series(1, 9000) AS n"
+    with pytest.raises(CortecError, match="division by zero"):
+        cortec.check(Source(server.url, query=query), numbers)
+
+
 def test_every_pass_sees_one_snapshot(server):
     server.run("CREATE TABLE growing AS SELECT 1 AS n")
     with open_table(Source(server.url, table="GROWING")) as table:
