@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -117,6 +118,12 @@ def test_a_gzipped_file_is_read_and_a_cut_one_refused(saved):
     packed = gzip.compress(text().encode())
     assert codes(saved(packed, "t.CSV.GZ")) == CODES
     assert "whole" in refusal(saved(packed[:-12], "t.csv.gz"))
+
+
+def test_joined_archives_are_read_to_the_end_or_refused(saved):
+    first, second = bz2.compress(text(ROWS[:2]).encode()), bz2.compress(text(ROWS[2:]).encode())
+    assert codes(saved(first + second, "t.csv.bz2")) == CODES
+    assert "whole" in refusal(saved(first + bz2.compress(b"") + second[:-5], "t.csv.bz2"))
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le", "utf-16-be"])

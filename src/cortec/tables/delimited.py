@@ -144,7 +144,7 @@ class Table:
                     block = file.read(_BLOCK)
         except UnicodeError:
             raise self._undecodable() from None
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, pa.ArrowException) as error:
             raise CortecError(
                 f"Cannot read {self.name}: {quoted(error, 200)}. Check that the file is whole, "
                 "and that its name ends as its format does."
