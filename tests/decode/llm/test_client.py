@@ -1,6 +1,7 @@
 """The key goes to the named server, and nowhere else."""
 
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,9 @@ def _key(monkeypatch):
 
 def test_another_vendors_settings_never_reach_the_server(paper, monkeypatch):
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
-        monkeypatch.setenv(f"OPENAI_{name}", "theirs")
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: theirs\nX-Api-Key: theirs")
+        monkeypatch.setenv(f"OPENAI_{name}", "theirs é")
+    headers = ("Authorization", "X-Api-Key", "User-Agent", "Accept-Encoding")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "\n".join(f"{name}: theirs" for name in headers))
     with serving() as server, serving() as other:
         monkeypatch.setenv("OPENAI_BASE_URL", other.url)
         monkeypatch.setenv("HTTP_PROXY", other.url)
@@ -61,6 +63,13 @@ def test_a_redirect_is_not_followed(paper):
         with serving(lambda asked: moved) as server:
             assert_refused(decode(paper, server), "redirects")
     assert not other.requests
+
+
+def test_a_connection_that_is_never_made_is_not_blamed_on_a_slow_model(paper):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"https://127.0.0.1:{mute.getsockname()[1]}/v1"
+        outcome = cortec(*arguments(paper, address), "--timeout", 0.05)
+    assert_refused(outcome, "accepts no connection")
 
 
 def test_a_key_that_no_header_can_hold_is_refused_unseen(paper, monkeypatch):

@@ -97,6 +97,14 @@ class _Listing(BaseModel):
     data: list[_Listed]
 
 
+class _OpenAI(openai.OpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The client's own come partly from OPENAI_* variables, which may replace any of them."""
+        kind = "application/json"
+        return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
+
+
 class Client:
     """Safe to share between threads."""
 
@@ -114,7 +122,7 @@ class Client:
         """Requests for a completion so far, retries included."""
         self.cap = settings.max_calls
         try:
-            self._openai = openai.OpenAI(
+            self._openai = _OpenAI(
                 base_url=settings.base_url,
                 api_key="unused",
                 max_retries=RETRIES,
@@ -159,7 +167,12 @@ class Client:
             answer = self._openai.post("/chat/completions", body=body, cast_to=bytes)
         except openai.APIStatusError as error:
             raise self._explained(server, error.response) from None
-        except openai.APITimeoutError:
+        except openai.APITimeoutError as error:
+            if isinstance(error.__cause__, httpx2.ConnectTimeout):
+                raise CortecError(
+                    f"{server} accepts no connection. Check that it runs at that address, and "
+                    "that no firewall is in the way."
+                ) from None
             raise CortecError(
                 f"{server} sent nothing for {self._settings.timeout:g} seconds, {RETRIES + 1} "
                 "times. Raise --timeout, or lower --concurrency or --batch-rows."
