@@ -6,8 +6,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +17,7 @@ import pytest
 import cortec
 from cortec.curator.count import spark_tasks
 from cortec.curator.count.engine import open_counter
+from cortec.curator.count.spark_session import configured, open_session
 from cortec.errors import CortecError
 from cortec.schema.model import Schema
 from tests.command import cortec as command
@@ -132,6 +135,48 @@ def test_a_spark_frame_conforms(spark):
 
 def test_parquet_that_spark_reads_conforms(spark, folder):
     assert_conforms(folder.as_uri(), person=False, engine="spark")
+
+
+def test_the_callers_settings_change_no_cell_of_parquet_and_are_kept(spark, tmp_path):
+    (tmp_path / "rows" / "code=007").mkdir(parents=True)
+    moments = pa.array([datetime(2020, 1, 1, 20)], pa.timestamp("us", "UTC"))
+    pq.write_table(pa.table({"day": moments}), tmp_path / "rows" / "code=007" / "0.parquet")
+    declared = tmp_path / "schema.toml"
+    declared.write_text(
+        SCHEMA + 'columns.day = { type = "date", edges = [2020-01-01, 2020-01-02, 2020-01-03] }'
+    )
+    with configured(spark, {"spark.sql.session.timeZone": "Asia/Tokyo"}):
+        before = spark.conf.getAll
+        counted = cortec.check((tmp_path / "rows").as_uri(), declared, engine="spark")
+        assert spark.conf.getAll == before
+    assert counted.columns == cortec.check(tmp_path / "rows", declared).columns
+
+
+@pytest.mark.parametrize("inner", ["older", "year=2020"])
+def test_files_that_spark_would_skip_stop_the_count(spark, folder, inner):
+    (folder / inner).mkdir()
+    (folder / "0.parquet").rename(folder / inner / "0.parquet")
+    with pytest.raises(CortecError, match="would skip some of the files"):
+        cortec.check(folder.as_uri(), schema(False), engine="spark")
+
+
+def test_a_corrupt_file_stops_the_count_on_a_cluster_that_ignores_them(spark, folder):
+    (folder / "1.parquet").write_text("cut short")
+    with (
+        configured(spark, {"spark.sql.files.ignoreCorruptFiles": "true"}),
+        pytest.raises(CortecError, match="Spark failed"),
+    ):
+        cortec.check(folder.as_uri(), schema(False), engine="spark")
+
+
+def test_the_callers_session_is_found_from_another_thread_and_left_running(spark, cluster):
+    def borrow():
+        with open_session(cluster[0]) as session:
+            return session.sparkContext
+
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(borrow).result() is spark.sparkContext
+    assert spark.range(1).count() == 1
 
 
 def test_text_files_conform(spark, tmp_path):

@@ -23,6 +23,7 @@ from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import SHARDS
 from cortec.curator.count.spark_session import (
     check_master,
+    configured,
     explained,
     open_session,
     without_secrets,
@@ -40,6 +41,12 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _MOST_FILE_TASKS = 2_000
+# Spark fixes both when it plans a query. With them it sees the cells that one machine would.
+_PARQUET_SETTINGS = {
+    # A folder named zip=007 holds the text 007.
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    "spark.sql.session.timeZone": "UTC",
+}
 
 
 class SparkCounter:
@@ -107,14 +114,28 @@ def _coded(
         )
     if re.match(r"[a-z][a-z0-9+.-]+:/", path):
         name, session = without_secrets(path), stack.enter_context(open_session(master))
-        with explained():
-            return name, _of_frame(session.read.parquet(path), coding, name)
+        with explained(), configured(session, _PARQUET_SETTINGS):
+            return name, _of_frame(_whole_parquet(session, path, name), coding, name)
     files = files_of(path)
     # A worker has a working folder of its own.
     members = [os.path.abspath(file) for file in files]
     if files != [path]:
         members = [tasks.as_member(file) for file in members]
     return path, _of_files(stack.enter_context(open_session(master)), members, coding)
+
+
+def _whole_parquet(session: "SparkSession", url: str, name: str) -> "DataFrame":
+    """Every file under a URL. Left alone, Spark passes over some without a word."""
+    frame = session.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False).parquet(url)
+    present = session.read.schema(frame.schema).parquet(url, recursiveFileLookup=True).inputFiles()
+    # Spark enters only folders named KEY=VALUE, and then lists the files beside them unread.
+    layouts = {tuple(re.findall(r"/([^/=]+)=[^/]*(?=/)", file)) for file in present}
+    if len(layouts) > 1 or set(present) - set(frame.inputFiles()):
+        raise CortecError(
+            f"Spark would skip some of the files in {name}. Put them all in one folder, or all in "
+            "folders named KEY=VALUE, or end the URL in a pattern such as /*/*.parquet."
+        )
+    return frame
 
 
 def _of_files(session: "SparkSession", files: list[str], coding: tasks.Coding) -> "DataFrame":

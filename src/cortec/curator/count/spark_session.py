@@ -6,7 +6,7 @@ import shutil
 import socket
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -22,8 +22,6 @@ _SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
-    # A folder named zip=007 holds the text 007.
-    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
 }
 _ON_THIS_MACHINE = r"local(\[.*\])?|spark://(127\.0\.0\.1|localhost):\d+"
 _CONNECT_SECONDS = 10
@@ -33,13 +31,19 @@ _CONNECT_SECONDS = 10
 def open_session(master: str | None) -> Iterator["SparkSession"]:
     """The caller's own session if one is running, or else one that lasts for the block."""
     try:
+        from pyspark import SparkContext
         from pyspark.sql import SparkSession
     except ImportError:
         raise CortecError(
             'Counting on Spark needs the spark extra. Run pip install ".[spark]" in the folder '
             "that cortec was installed from."
         ) from None
-    if (running := SparkSession.getActiveSession()) is not None:
+    running = SparkSession.getActiveSession()
+    # A session is active only on its own thread. The builder finds it from any, and it is not
+    # ours to stop.
+    if running is None and SparkContext._active_spark_context is not None:
+        running = SparkSession.builder.getOrCreate()
+    if running is not None:
         check_master(running, master)
         yield running
         return
@@ -62,6 +66,22 @@ def open_session(master: str | None) -> Iterator["SparkSession"]:
         yield session
     finally:
         session.stop()
+
+
+@contextmanager
+def configured(session: "SparkSession", settings: Mapping[str, str]) -> Iterator[None]:
+    """Settings for the length of a block, since the session may be the caller's."""
+    before = {key: session.conf.get(key, None) for key in settings}
+    try:
+        for key, value in settings.items():
+            session.conf.set(key, value)
+        yield
+    finally:
+        for key, old in before.items():
+            if old is None:
+                session.conf.unset(key)
+            else:
+                session.conf.set(key, old)
 
 
 def check_master(session: "SparkSession", master: str | None) -> None:
