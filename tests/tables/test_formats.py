@@ -176,6 +176,21 @@ def test_statistical_files_code_alike_with_their_dates(tmp_path, monkeypatch, su
     assert "cut off" in refusal(path) or "whole" in refusal(path)
 
 
+@pytest.mark.parametrize("display", ["DATE9.", "MONNAME3.", "YYMMDDN8.", "E8601DA10.", "YEAR4."])
+def test_sas_dates_are_known_by_any_of_their_formats(tmp_path, display):
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(pd.DataFrame({"x": [3653.0] * 20}), path, variable_format={"x": display})
+    schema = schema_of(x=ranged("date", "1950-01-01", "2030-01-01"))
+    assert read_rows(path, schema).numbers.tolist() == [[0] * 20]
+
+
+@pytest.mark.parametrize("display", ["DTHFL1.", "DATEGRP2.", "YEARS2."])
+def test_a_users_own_sas_format_makes_no_date(tmp_path, display):
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(pd.DataFrame({"x": [1.0] * 20}), path, variable_format={"x": display})
+    assert read_rows(path, schema_of(x=ranged("integer", 0, 5))).numbers.tolist() == [[1] * 20]
+
+
 @pytest.mark.parametrize("period", ["tw", "tm", "tq", "th"])
 def test_statas_periods_are_their_first_days(tmp_path, period):
     frame = pd.DataFrame({"x": pd.to_datetime(["1955-01-01", "2020-01-01"])})

@@ -33,17 +33,19 @@ _FORMATS = {
 _BATCHES_A_READ = 2
 _XPT_RECORD = 80
 _DAY = 86_400
+# Names are matched whole, up to their width: users' own formats, such as DTHFL, are for codes.
+_SAS_MOMENTS = (
+    r"(DATETIME|DATEAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|MDYAMPM|NLDATM[A-Z]*"
+    r"|([BE]|IS)8601(D[NTXZ]|LX))[\d.]*$"
+)
+_SAS_DAYS = (
+    r"(DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|JULIAN|JULDAY|DAY|DOWNAME"
+    r"|MONNAME|MONTH|QTRR?|YEAR|WEEK(DAY|[UVW])|(WEEK|WORD)DAT[EX]|NENGO|MINGUO|NLDATE[A-Z]*"
+    r"|EURDF(DD|DE)|([BE]|IS)8601DA)[\d.]*$"
+)
 # A date is a number that its display format marks out: (format, epoch, seconds in a unit).
 _CLOCKS: dict[str, list[tuple[str, str, float]]] = {
-    "SAS": [
-        (r"DATETIME|DATEAMPM|DT[A-Z]|MDYAMPM|NLDATM|[BE]8601D[NTXZ]|IS8601D[NTZ]", "1960-01-01", 1),
-        (
-            r"DATE|DDMMYY|MMDDYY|YYMM|MMYY|MONYY|YYMON|YYQ|JULIAN|WEEKDAT|WORDDAT|NLDATE|EURDF(DD|DE)"
-            r"|[BE]8601DA|IS8601DA",
-            "1960-01-01",
-            _DAY,
-        ),
-    ],
+    "SAS": [(_SAS_MOMENTS, "1960-01-01", 1), (_SAS_DAYS, "1960-01-01", _DAY)],
     "Stata": [(r"%-?t?d", "1960-01-01", _DAY), (r"%-?t[cC]", "1960-01-01", 0.001)],
     "SPSS": [(r"[AEJS]?DATE|YMDHMS|QYR|MOYR|WKYR", "1582-10-14", 1)],
 }
