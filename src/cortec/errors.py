@@ -19,6 +19,10 @@ def quoted(text: object, limit: int = 60) -> str:
     return f'"{shown}{"..." if len(full) > limit else ""}"'
 
 
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def explain(error: "ValidationError") -> str:
     """One line for each key that failed validation."""
     lines = []

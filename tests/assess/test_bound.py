@@ -57,6 +57,13 @@ def test_the_free_bound_is_just_over_the_true_gap_in_the_finest_level(method):
     assert spent() == 100
 
 
+def test_a_bound_from_an_edited_release_comes_with_a_warning(caplog):
+    document = released(rows(6_000)).model_dump()
+    document["mechanisms"][-1]["scale"] /= 2
+    library.bound(library.Release.model_validate(document), rows(900))
+    assert "rejects this release" in caplog.text
+
+
 def test_a_cell_with_no_synthetic_rows_has_no_useful_bound():
     result = library.bound(released(rows(6_000)), rows(2))
     assert (result.bound, result.cells[2].synthetic_rate) == (1, None)

@@ -8,12 +8,12 @@ import pytest
 
 import cortec
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.linked import REMAINDER
 from cortec.curator.measure import Meter, Query
 from cortec.curator.shares import linked_shares
 from cortec.decode.fit import fit_release
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
+from cortec.release.contents import REMAINDER
 from cortec.release.derived import level_estimate, lost_cells
 from cortec.release.model import contents
 from cortec.schema.model import layout

@@ -82,6 +82,12 @@ def test_a_limit_cannot_be_claimed_as_enforced(document):
     assert not verdict(document).valid
 
 
+def test_cohorts_that_swap_their_names_are_rejected(document):
+    first, second = document["workload"]["cohorts"][:2]
+    first["cells"], second["cells"] = second["cells"], first["cells"]
+    assert "not named after its cell" in verdict(document).problems[0]
+
+
 def test_cohorts_that_overlap_are_refused(document):
     first, second = document["workload"]["cohorts"][:2]
     second["cells"] = first["cells"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cortec.api.inputs import ReleaseLike, as_release
+from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.assess.bound import Bound, stage_c
 from cortec.assess.verdict import Counts
 from cortec.curator.count.engine import open_counter
@@ -42,7 +42,7 @@ def bound(
             "budget. Give both, or neither for the free bound from the release."
         )
     budget = None if epsilon is None else Budget.of(epsilon)
-    loaded = as_release(release)
+    loaded = as_checked_release(release)
     schema = loaded.table_schema
     released = estimate = choose_level(loaded, level)
     # Everything that can be refused is read before anything is spent.

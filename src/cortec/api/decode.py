@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal, overload
 import numpy as np
 import pyarrow as pa
 
-from cortec.api.inputs import ReleaseLike, as_release
+from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.decode.fit import fit_release
 from cortec.decode.llm.draw import Draw
 from cortec.decode.llm.settings import LanguageModel
@@ -13,10 +13,9 @@ from cortec.decode.rows import check_draw, draw_codes, typed_rows
 from cortec.decode.where import Where, condition
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
-from cortec.progress import Advance, log, step
+from cortec.progress import Advance, step
 from cortec.release.derived import noisy_total
 from cortec.release.model import contents
-from cortec.release.verify import check_release
 from cortec.tables.write import as_frame, check_output, write_rows
 
 if TYPE_CHECKING:
@@ -104,9 +103,7 @@ def decode(
     if output is not None:
         check_distinct(output, release, getattr(pool, "data", pool))
         check_output(output, n)
-    loaded = as_release(release)
-    if problems := check_release(loaded).problems:
-        log.warning("`cortec verify` rejects this release. %s", problems[0])
+    loaded = as_checked_release(release)
     with step("Fitting the model"):
         model, share = condition(fit_release(loaded), where or {})
     if n is None:

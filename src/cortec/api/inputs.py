@@ -5,7 +5,9 @@ import os
 from cortec import limits
 from cortec.errors import CortecError
 from cortec.files import PathLike, read_text
+from cortec.progress import log
 from cortec.release.model import Release
+from cortec.release.verify import check_release
 from cortec.schema.model import Schema
 
 SchemaLike = Schema | Release | PathLike
@@ -17,6 +19,14 @@ def as_release(release: ReleaseLike) -> Release:
         return release
     _check_path(release, "release", "cortec.Release")
     return Release.load(release)
+
+
+def as_checked_release(release: ReleaseLike) -> Release:
+    """For a result that rests on the noise being as stated."""
+    loaded = as_release(release)
+    if problems := check_release(loaded).problems:
+        log.warning("`cortec verify` rejects this release. %s", problems[0])
+    return loaded
 
 
 def as_schema(schema: SchemaLike) -> Schema:

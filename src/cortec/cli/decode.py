@@ -7,7 +7,7 @@ import typer
 from cortec.cli.options import ReleaseFile, Seed
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.settings import Draw
-from cortec.errors import CortecError, quoted
+from cortec.errors import CortecError, many, quoted
 
 if TYPE_CHECKING:
     from cortec.decode.llm.settings import LanguageModel
@@ -123,7 +123,8 @@ def command(
     elif output is None:
         raise CortecError("Name the file to write with -o, such as -o rows.csv.")
     else:
-        print(f"{output}: {decode(release, n, output=output, **settings):,} synthetic rows")
+        written = decode(release, n, output=output, **settings)
+        print(f"{output}: {many(written, 'synthetic row')}")
 
 
 def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":

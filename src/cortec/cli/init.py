@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.errors import many
 from cortec.progress import log
 
 
@@ -83,6 +84,4 @@ def command(
         print(f"Wrote {output}. Complete it from a codebook, then try it with `cortec check`.")
     else:
         count = len(draft.schema.columns)
-        print(
-            f"Wrote {output}, with {count} column{'s' * (count != 1)}. Read it before you use it."
-        )
+        print(f"Wrote {output}, with {many(count, 'column')}. Read it before you use it.")

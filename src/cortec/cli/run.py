@@ -7,6 +7,7 @@ from cortec.cli.engine import Engine, Master
 from cortec.cli.options import Epsilon, SchemaFile, Seed
 from cortec.cli.reading import MakeSource, Table, reads_tables
 from cortec.cli.settings import Alpha, Delta, Draw, Floor, Gamma, Method
+from cortec.errors import many
 from cortec.limits import FLOOR
 
 if TYPE_CHECKING:
@@ -64,4 +65,4 @@ def command(
 def print_run(result: "Run") -> None:
     print(f"{result.release}: the release{', reused' if result.reused else ''}")
     print(f"{result.review}: the page for its reviewer")
-    print(f"{result.synthetic}: {result.rows:,} synthetic rows")
+    print(f"{result.synthetic}: {many(result.rows, 'synthetic row')}")

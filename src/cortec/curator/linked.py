@@ -14,12 +14,11 @@ from cortec.curator.workload import Workload, automatic_level
 from cortec.decode.linked import DRAFT, fit_linked
 from cortec.decode.model import Model
 from cortec.decode.tree import Tree
-from cortec.release.contents import ALL_ROWS, NoisyTable, Part
+from cortec.release.contents import ALL_ROWS, REMAINDER, NoisyTable, Part
 from cortec.release.derived import cell_names, estimates, noisy_total
 from cortec.release.mechanism import Purpose
 from cortec.schema.axis import Axes, cell_count
 
-REMAINDER = "remainder: the cohorts under the floor"
 _ROUNDS = 4
 _CLEAR_OF_NOISE = 5  # deviations of noise that each cell of an automatic level should hold
 

@@ -36,6 +36,7 @@ class Part:
 
 
 ALL_ROWS = Part(EVERYONE, (), (0,))
+REMAINDER = "remainder: the cohorts under the floor"
 
 
 @dataclass(frozen=True, eq=False)

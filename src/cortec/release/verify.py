@@ -8,8 +8,8 @@ from fractions import Fraction
 from cortec.errors import quoted
 from cortec.limits import MAX_ZCDP_EPSILON
 from cortec.privacy.budget import MIN_DELTA, Budget, compose, exact
-from cortec.release.contents import ALL_ROWS, Contents, Part
-from cortec.release.derived import lost_cells
+from cortec.release.contents import ALL_ROWS, REMAINDER, Contents, Part
+from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for
 from cortec.release.mechanism import EVERYONE
 from cortec.release.model import Release, contents
@@ -82,7 +82,8 @@ def check_release(release: Release) -> Verification:
     expected = guarantee_for(schema, Budget(Fraction(1)), None)
     if (stated.row_limit, stated.schema_source) != (expected.row_limit, expected.schema_source):
         problems.append("What it says of the row limit or the schema's source is not the schema's.")
-    problems += _missing(release, contents(release))
+    held = contents(release)
+    problems += [*_misnamed(held), *_missing(release, held)]
     return Verification(not problems, float(total.epsilon), float(total.delta), tuple(problems))
 
 
@@ -101,6 +102,14 @@ def _mispriced(release: Release) -> Iterator[str]:
                 f"Mechanism {number} states a cost of {stated:.10g}, but its scale of "
                 f"{noise.scale:.10g} gives {float(noise.cost):.10g}."
             )
+
+
+def _misnamed(held: Contents) -> Iterator[str]:
+    """A reviewer knows a cohort by its name, and a decoder by its cells."""
+    names = cell_names(held.cohort_axes)
+    for part in held.cohorts:
+        if part.name != REMAINDER and [part.name] != [names[cell] for cell in part.cells]:
+            yield f"The cohort {quoted(part.name)} is not named after its cell of the cohort rule."
 
 
 def _missing(release: Release, held: Contents) -> Iterator[str]:

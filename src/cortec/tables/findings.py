@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from cortec.errors import CortecError, quoted
+from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
 from cortec.tables.matching import Flag
 from cortec.tables.numbers import Mark
@@ -73,7 +73,7 @@ class Findings:
             raise CortecError("\n\n".join(messages))
         for column, count in self.clamped.items():
             log.warning(
-                f"{table}: column {quoted(column)} has {_many(count, 'value')} outside its edges, "
+                f"{table}: column {quoted(column)} has {many(count, 'value')} outside its edges, "
                 "counted in the nearest bin."
             )
 
@@ -156,7 +156,3 @@ def _message(table: str, flag: Flag, problem: Problem) -> str:
 
 def _beside(other: Sighting, first: Sighting) -> bool:
     return other.row is not None and other.file == first.file
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
