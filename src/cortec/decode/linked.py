@@ -37,6 +37,8 @@ FINAL = Care(smooths=True, refits=4, sweeps=12)
 DRAFT = Care(smooths=False, refits=1, sweeps=4)
 """Enough to see which links are still missing."""
 
+_FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
+
 
 def fit_linked(
     layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
@@ -149,6 +151,8 @@ class _Fit:
         implied = rake(implied, margins)
         if self.care.smooths:
             cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
+        elif np.sqrt(noisy[1]).sum() <= _FAINT_NOISE * self.total:
+            cells = _positive(*noisy) * (implied > 0)
         else:
             cells = shrink(*noisy, implied, laplace=self.laplace, spreads=FEW_SPREADS).mean
         return rake(cells, margins, rounds=30)
