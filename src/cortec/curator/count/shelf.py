@@ -1,8 +1,10 @@
 """Where coded rows wait between passes: in memory, and past a threshold on disk."""
 
+import mmap
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import TracebackType
 from typing import IO, Protocol, Self, TypeVar
 
@@ -68,10 +70,17 @@ class Shelf:
                     f"Cannot keep the coded rows in {tempfile.gettempdir()}: {error.strerror}. "
                     "Set TMPDIR to a folder with more room."
                 ) from None
+        return partial(_mapped, file, start, size)
 
-        def fetch() -> memoryview:
-            with self._lock:
-                file.seek(start)
-                return memoryview(file.read(size))
 
-        return fetch
+def _mapped(file: IO[bytes], start: int, size: int) -> memoryview:
+    """A map spares a copy. Each is of one part, so that memory falls when the part is let go."""
+    lead = start % mmap.ALLOCATIONGRANULARITY
+    try:
+        part = mmap.mmap(file.fileno(), lead + size, access=mmap.ACCESS_READ, offset=start - lead)
+    except OSError as error:
+        raise CortecError(
+            f"Cannot read the coded rows back from {tempfile.gettempdir()}: {error.strerror}. "
+            "Allow more memory, or set TMPDIR to a folder on a local disk."
+        ) from None
+    return memoryview(part)[lead:]
