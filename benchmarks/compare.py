@@ -20,8 +20,8 @@ from cortec.decode.fit import fit_release
 TABLES = ("adult", "bank", "nhanes")
 EPSILONS = (0.1, 0.5, 2.0, 8.0)
 OURS = {"cortec": 0.0, "cortec, delta 1e-9": 1e-9}
-PEERS = {"MST": "mst", "AIM": "aim", "AIM, 2 MB model": "aim-2mb"}
-_INKS = ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f", "#e8897f")
+PEERS = {"MST": "mst", "AIM": "aim"}
+_INKS = ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f")
 COLOURS = dict(zip([*OURS, *PEERS], _INKS, strict=True))
 RELEASES = 3
 

@@ -1,6 +1,6 @@
-"""What the attacks find on Adult, and the time and memory that `evaluate` and `attack` take.
+"""What the attacks find on Adult, what `evaluate` and `attack` cost, and what `audit` finds.
 
-    python -m benchmarks.evidence --data FOLDER
+    python -m benchmarks.evidence --data FOLDER [--only attacks|costs|audit]
 
 Everything runs through the command. This process imports nothing heavy, because a child's peak
 memory starts from its parent's.
@@ -83,16 +83,29 @@ def print_cost(command: str, table: str, run: Cost, base: Cost) -> None:
     )
 
 
+def audits() -> None:
+    print("\n| Method | Lower bound on epsilon 1 | Seconds | CPU seconds |\n|---|---|---|---|")
+    for method in ("linked", "paper"):
+        run = cortec("audit", "--epsilon", 1, "--method", method, "--json")
+        found = json.loads(run.output)["epsilon_lower_bound"]
+        print(f"| `{method}` | {found:.2f} | {run.seconds:.0f} | {run.cpu:.0f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="The folder with adult.csv.gz.")
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--times", type=int, default=10, help="How much larger the large table is.")
+    parser.add_argument("--only", choices=("attacks", "costs", "audit"))
     arguments = parser.parse_args()
     table = arguments.data.resolve() / "adult.csv.gz"
     with tempfile.TemporaryDirectory() as scratch:
-        advantages(table, Path(scratch), arguments.splits)
-        costs(table, Path(scratch), arguments.times)
+        if arguments.only in (None, "attacks"):
+            advantages(table, Path(scratch), arguments.splits)
+        if arguments.only in (None, "costs"):
+            costs(table, Path(scratch), arguments.times)
+    if arguments.only in (None, "audit"):
+        audits()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ Usage: python peer_worker.py METHOD EPSILON CODES.npz DRAWS.npz
 import resource
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,7 @@ def main(method: str, epsilon: str, source: str, destination: str) -> None:
     stored = np.load(source)
     domain = {f"c{i}": int(size) for i, size in enumerate(stored["sizes"])}
     frame = pd.DataFrame(stored["codes"].T.astype(int), columns=list(domain))
-    # By default AIM's model may grow to 80 MB, and then each of its rounds takes minutes.
-    peer = {"mst": MSTGM, "aim": AIMGM, "aim-2mb": partial(AIMGM, max_model_size=2)}[method]
+    peer = {"mst": MSTGM, "aim": AIMGM}[method]
     # Processor time, so that a peer left running behind other work is not charged for waiting.
     started = time.process_time()
     model = peer(epsilon=float(epsilon), delta=DELTA, domain=domain, n_jobs=1)
