@@ -19,9 +19,12 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def real(folder):
     """The arguments after ROWS, with a release of the training rows as the schema."""
+    # A pair with `job` has no group large enough to score. With `job` seen, the unseen groups
+    # can be scored whichever links the noise picks.
+    table = schema(workload={"levels": [["age"], ["job"]]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CORTEC_HOME", str(folder / "home"))
-        release = package.release(TRAIN, schema=schema(workload={"levels": [["age"]]}), epsilon=2)
+        release = package.release(TRAIN, schema=table, epsilon=2)
     release.save(folder / "release.json")
     train, test = folder / "train.csv", folder / "test.csv"
     return ["--train", train, "--test", test, "--schema", folder / "release.json"]
