@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cortec.decode.blas import one_blas_thread
 from cortec.decode.model import Floats, Model, View, ratio
 from cortec.decode.targets import Stack, stacks
 from cortec.decode.tree import Tree
@@ -19,6 +20,7 @@ _WORK = 3e8  # cells visited, which caps the steps of a large model
 _SETTLED = 0.05  # a fall in the chi-square over 25 steps that no longer matters
 
 
+@one_blas_thread()
 def fit_least_squares(layout: Layout, tables: Sequence[Estimate], total: float) -> Model:
     """`total` is the number of rows, which the model's shares are multiplied by."""
     measured = stacks(tables)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cortec.decode.blas import one_blas_thread
 from cortec.decode.merge import common, merge, pooled, rake, summed
 from cortec.decode.model import Floats, Model, View, sums
 from cortec.decode.shrink import FEW_SPREADS, shrink
@@ -40,6 +41,7 @@ DRAFT = Care(smooths=False, refits=1, sweeps=4)
 _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
 
 
+@one_blas_thread()
 def fit_linked(
     layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
 ) -> Model:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cortec.decode.blas import one_blas_thread
 from cortec.decode.model import Floats, Model, ratio
 from cortec.decode.tree import Index
 from cortec.schema.axis import Axes, cell_count
@@ -14,6 +15,7 @@ def offsets(views: Axes) -> Index:
     return np.cumsum([0, *(view.size for view in views)], dtype=np.intp)
 
 
+@one_blas_thread()
 def pair_matrix(model: Model, views: Axes) -> Floats:
     """P(class, place i, place j) for the places of all `views` side by side.
 
