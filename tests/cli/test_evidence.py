@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import cortec as package
+from cortec.assess.wording import score_notes
 from tests.assess.people import STRANGERS, TEST, TRAIN, only, schema
 from tests.command import cortec
 
@@ -48,6 +49,15 @@ def test_the_terminal_shows_the_scores_and_the_reports_verdict(folder, real):
     for text in ("3-way TV", "unseen groups", "Gradient boosting", "Shuffled", "No leak found"):
         assert text in outcome.stdout
     assert "up to 0.762" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_groups_too_small_to_score_are_named_as_the_cause():
+    table = schema(columns=only("age", "job", "region", "ill"), workload={"levels": [["age"]]})
+    result = package.evaluate(STRANGERS, train=TRAIN, test=TEST, schema=table)
+    assert result.synthetic.unseen_error is None
+    assert [note for note in score_notes(result) if note.startswith("No ")] == [
+        "No unseen group has the 60 training rows that a score needs."
+    ]
 
 
 def test_rows_outside_the_schema_count_as_wholly_wrong():

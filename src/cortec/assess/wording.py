@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cortec.assess.attacks import Attacks
+from cortec.assess.conditional import group_floor
 from cortec.assess.estimate import Interval
 from cortec.assess.evaluation import MOST_TAUGHT, Evaluation, Scores
 from cortec.assess.fidelity import MOST_TRIPLES
@@ -91,6 +92,13 @@ def _outcome_notes(result: Evaluation) -> list[str]:
         )
     else:
         notes.append("The workload's cohorts and levels use every column: no group is unseen.")
+    for kind, groups, error in (
+        ("seen", result.seen_groups, result.synthetic.seen_error),
+        ("unseen", result.unseen_groups, result.synthetic.unseen_error),
+    ):
+        if groups and error is None:
+            floor = group_floor(result.tables.train.rows - result.tables.train.outside_schema)
+            notes.append(f"No {kind} group has the {floor} training rows that a score needs.")
     if result.synthetic.auc is None:
         notes.append(
             "Students need a column besides the target, and two outcomes in the test rows."
