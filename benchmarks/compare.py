@@ -19,6 +19,7 @@ from cortec.decode.fit import fit_release
 
 TABLES = ("adult", "bank", "nhanes")
 EPSILONS = (0.1, 0.5, 2.0, 8.0)
+SECONDS = (0.1, 1, 10, 100, 1_000, 10_000)
 OURS = {"cortec": 0.0, "cortec, delta 1e-9": 1e-9}
 PEERS = {"MST": "mst", "AIM": "aim"}
 _INKS = ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f")
@@ -112,6 +113,7 @@ def main() -> None:
         by_tv.set(title=f"{name}, 1,000 rows", ylim=(0, None))
         by_time.axhline(real.tv2, color="grey", linestyle="--")
         by_time.set(xscale="log", xlabel="processor seconds at epsilon 2", ylabel="2-way TV")
+        by_time.set_xticks(SECONDS, [f"{seconds:,g}" for seconds in SECONDS])
         by_time.set_ylim(0, by_time.get_ylim()[1] * 1.1)
     figure.legend(*by_tv.get_legend_handles_labels(), loc="outside upper center", ncols=6)
     figure.savefig(given.output, dpi=80)

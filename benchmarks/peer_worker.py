@@ -18,7 +18,9 @@ CPU_LIMIT_SECONDS = 2 * 60 * 60
 
 
 def main(method: str, epsilon: str, source: str, destination: str) -> None:
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT_SECONDS, CPU_LIMIT_SECONDS))
+    # The soft limit comes first, so the signal is SIGXCPU and not the SIGKILL of a full memory.
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT_SECONDS, CPU_LIMIT_SECONDS + 60))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     stored = np.load(source)
     domain = {f"c{i}": int(size) for i, size in enumerate(stored["sizes"])}
     frame = pd.DataFrame(stored["codes"].T.astype(int), columns=list(domain))

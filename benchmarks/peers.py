@@ -1,6 +1,7 @@
 """MST and AIM from `dpmm`, run in an environment of their own. Their draws are cached."""
 
 import hashlib
+import os
 import signal
 import subprocess
 import sys
@@ -57,8 +58,13 @@ def fit_peer(split: Split, method: str, epsilon: float, *, again: bool = False) 
         sizes = [axis.size for axis in layout(split.schema).axes]
         np.savez(source, codes=split.train.codes, sizes=sizes)
         print(f"Fitting {method} on {split.schema.name} at {epsilon:g}", file=sys.stderr)
-        ended = subprocess.run([python, WORKER, method, str(epsilon), source, path], check=False)
-        if -ended.returncode in (signal.SIGXCPU, signal.SIGKILL):
+        # Idle BLAS threads spin, and would count against the peer's processor time.
+        ended = subprocess.run(
+            [python, WORKER, method, str(epsilon), source, path],
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            check=False,
+        )
+        if ended.returncode == -signal.SIGXCPU:
             gave_up.touch()
         else:
             ended.check_returncode()
