@@ -20,15 +20,15 @@ import numpy as np
 from cortec.assess.bound import Bound, stage_c
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.fresh import fresh_level
-from cortec.curator.methods import measure
+from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
-from cortec.decode.fit import fit_release
 from cortec.decode.rows import draw_codes
+from cortec.model.fit import fit_release
 from cortec.privacy.budget import Budget
 from cortec.release.gaps import choose_level
 from cortec.release.rates import reported_classes
 from cortec.schema.model import Schema, layout
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 ROWS = 900
 PAPER = "The paper: bound 0.087, tolerance 0.107, hold-out 0.088, shuffled 0.139, on 4 cells."

@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.peers import PeerFit, cache_path, fit_peer
 from benchmarks.trial import COLUMNS, Score, Split, draw, load, mean, print_header, take
-from cortec.decode.fit import fit_release
+from cortec.model.fit import fit_release
 
 TABLES = ("adult", "bank", "nhanes")
 EPSILONS = (0.1, 0.5, 2.0, 8.0)

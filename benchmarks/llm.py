@@ -24,12 +24,12 @@ from benchmarks.llm_server import obedient, serving
 from cortec.api.decode import decode
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods import measure
+from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
 from cortec.decode.llm.settings import LanguageModel
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 SCHEMAS = Path(__file__).parent / "schemas"
 EPSILON = 2

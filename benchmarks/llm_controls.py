@@ -32,7 +32,7 @@ from cortec.decode.llm.client import Client
 from cortec.decode.llm.prompt import estimate_tokens
 from cortec.decode.llm.settings import LanguageModel
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 PUBLIC = {
     "adult": "3b8a6abd697a6623ef2ccbffc3e2802e167e7fdaa853003d3bd557b0ce7f5d2a",

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.process import CACHE
 from benchmarks.trial import Split
 from cortec.schema.model import layout
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 ENVIRONMENT = CACHE / "peers-env"
 WORKER = Path(__file__).with_name("peer_worker.py")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.invented import invented
 from benchmarks.trial import COLUMNS, SEEDS, Split, draw, load, mean, print_header
-from cortec.decode.fit import fit_release
-from cortec.tables.rows import read_rows
+from cortec.model.fit import fit_release
+from cortec.tables.code.rows import read_rows
 
 SHAPES = ((500, 5), (3_000, 10), (10_000, 30), (100_000, 100), (1_000_000, 15))
 

@@ -10,15 +10,15 @@ from benchmarks.process import SCHEMAS
 from cortec.assess.fidelity import total_variation
 from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods import measure
+from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
-from cortec.decode.fit import fit_release
-from cortec.decode.model import Model
 from cortec.decode.rows import draw_codes, typed_rows
+from cortec.model.fit import fit_release
+from cortec.model.junction import Model
 from cortec.privacy.budget import Budget
 from cortec.release.model import Release
 from cortec.schema.model import Schema, layout
-from cortec.tables.rows import Rows, read_rows
+from cortec.tables.code.rows import Rows, read_rows
 
 SEEDS = (42, 43, 44)
 

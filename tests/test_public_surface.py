@@ -69,7 +69,7 @@ def test_the_public_surface_is_the_pinned_one():
 
 
 def test_the_functions_keep_their_names_beside_the_subpackages():
-    from cortec.decode import fit  # noqa: F401
+    from cortec.model import fit  # noqa: F401
     from cortec.release import model  # noqa: F401
 
     assert inspect.isfunction(cortec.decode)

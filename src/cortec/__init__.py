@@ -49,14 +49,14 @@ if _TYPE_CHECKING:
     from cortec.errors import CortecError
     from cortec.release.model import Release
     from cortec.schema.model import Schema
-    from cortec.tables.source import Source
+    from cortec.tables.read.source import Source
 else:
     _CLASSES = {
         "CortecError": "errors",
         "LanguageModel": "decode.llm.settings",
         "Release": "release.model",
         "Schema": "schema.model",
-        "Source": "tables.source",
+        "Source": "tables.read.source",
     }
 
     # Two functions share their names with subpackages. Python binds a subpackage to its name on

@@ -5,7 +5,7 @@ import pytest
 
 import cortec
 from cortec.curator.count.memory import CodedCounter
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.command import cortec as command
 from tests.curator.count.conformance import ROWS, schema, table_and_codes
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cortec.assess.tables import read_tables
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 COLUMNS = {
     "age": {"type": "integer", "edges": [18, 30, 45, 60, 90]},

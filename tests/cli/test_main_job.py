@@ -12,7 +12,7 @@ import pytest
 import cortec
 from cortec.api.clinic import SCHEMA, clinic_schema, clinic_table
 from cortec.curator.ledger import Ledger
-from cortec.tables.write import write_rows
+from cortec.tables.write.rows import write_rows
 from tests.command import cortec as command
 from tests.command import spawn
 

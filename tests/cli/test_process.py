@@ -12,7 +12,7 @@ import pytest
 import cortec
 from cortec.api.clinic import SCHEMA, clinic_table
 from cortec.compiled import compiled
-from cortec.tables.write import write_rows
+from cortec.tables.write.rows import write_rows
 from tests.command import spawn
 
 JOB = ("t.csv", "--schema", "s.toml", "--epsilon", 1)

@@ -8,9 +8,9 @@ import pytest
 
 import cortec
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.measure import Meter, Query
-from cortec.curator.shares import linked_shares
-from cortec.decode.fit import fit_release
+from cortec.curator.gate.meter import Meter, Query
+from cortec.curator.methods.shares import linked_shares
+from cortec.model.fit import fit_release
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.release.contents import REMAINDER
@@ -148,7 +148,7 @@ def test_a_method_cannot_spend_past_its_allowance():
 
 def test_links_are_not_chosen_if_their_labels_would_make_the_release_too_large(monkeypatch):
     assert contents(release_of(CODES, small_schema(), 20)).links
-    monkeypatch.setattr("cortec.curator.links.MAX_RELEASE_BYTES", 1_000)
+    monkeypatch.setattr("cortec.curator.methods.links.MAX_RELEASE_BYTES", 1_000)
     release = release_of(CODES, small_schema(), 20)
     assert not contents(release).links
     assert cortec.verify(release).valid

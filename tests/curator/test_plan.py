@@ -1,6 +1,6 @@
 import pytest
 
-from cortec.curator.plan import check_feasible
+from cortec.curator.methods.plan import check_feasible
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import cortec
-from cortec.curator.measure import Meter
+from cortec.curator.gate.meter import Meter
 from cortec.privacy import mechanisms
 from cortec.privacy.budget import Budget
 from cortec.release.model import as_json

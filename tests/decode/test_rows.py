@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import cortec
-from cortec.decode.fit import fit_release
 from cortec.decode.rows import MOST_SELECTED, draw_codes
 from cortec.decode.select import select
 from cortec.decode.values import tilts
+from cortec.model.fit import fit_release
 from cortec.schema.column import Column
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.small import axes_of, distance, shares
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"

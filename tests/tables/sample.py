@@ -5,7 +5,7 @@ import pytest
 
 from cortec.errors import CortecError
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 
 def schema_of(person=None, **columns):

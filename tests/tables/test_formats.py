@@ -13,9 +13,9 @@ import pytest
 import xlsxwriter
 
 from cortec.errors import CortecError
-from cortec.tables import raw
-from cortec.tables.rows import read_rows
-from cortec.tables.source import Source, open_table
+from cortec.tables.code.rows import read_rows
+from cortec.tables.read import raw
+from cortec.tables.read.source import Source, open_table
 from tests.tables.sample import (
     CELLS,
     CODES,
@@ -218,8 +218,8 @@ def test_a_schema_may_declare_the_labels_or_the_codes(tmp_path, suffix):
 def test_csv_and_parquet_are_read_and_written_without_pandas(tmp_path):
     script = """
 import sys
-from cortec.tables.rows import read_rows
-from cortec.tables.write import typed_batch, write_rows
+from cortec.tables.code.rows import read_rows
+from cortec.tables.write.rows import typed_batch, write_rows
 from cortec.schema.model import Schema
 schema = Schema.model_validate_json(sys.argv[1])
 rows = read_rows("t.parquet", schema)

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cortec.schema.column import Column
-from cortec.tables.coding import Coder
-from cortec.tables.findings import Findings
-from cortec.tables.rows import read_rows
-from cortec.tables.source import Source
+from cortec.tables.code.coding import Coder
+from cortec.tables.code.findings import Findings
+from cortec.tables.code.rows import read_rows
+from cortec.tables.read.source import Source
 from tests.tables.sample import bins, category, codes, ranged, refusal, refused, schema_of
 
 

@@ -5,7 +5,7 @@ from cortec.assess.attacks import Attacks, claim_of, run_attacks
 from cortec.assess.sampling import check_seed
 from cortec.assess.tables import read_tables
 from cortec.privacy.budget import Budget
-from cortec.tables.source import Data
+from cortec.tables.read.source import Data
 
 
 def attack(

@@ -15,8 +15,8 @@ from cortec.progress import log, step
 from cortec.release.gaps import choose_level
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, layout
-from cortec.tables.rows import read_rows
-from cortec.tables.source import Data
+from cortec.tables.code.rows import read_rows
+from cortec.tables.read.source import Data
 
 
 def bound(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from cortec.api.inputs import SchemaLike, as_schema
 from cortec.curator.count.engine import Counter, open_reading
-from cortec.decode.possible import check_possible
 from cortec.limits import MAX_MODEL_CELLS
+from cortec.model.possible import check_possible
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import layout
-from cortec.tables.source import Data
+from cortec.tables.read.source import Data
 
 
 @dataclass(frozen=True)

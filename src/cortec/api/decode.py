@@ -5,23 +5,23 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
-from cortec.decode.fit import fit_release
 from cortec.decode.llm.draw import Draw
 from cortec.decode.llm.settings import LanguageModel
-from cortec.decode.model import Codes
 from cortec.decode.rows import check_draw, draw_codes, typed_rows
 from cortec.decode.where import Where, condition
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
+from cortec.model.fit import fit_release
+from cortec.model.junction import Codes
 from cortec.progress import Advance, step
 from cortec.release.derived import noisy_total
 from cortec.release.model import contents
-from cortec.tables.write import as_frame, check_output, write_rows
+from cortec.tables.write.rows import as_frame, check_output, write_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cortec.tables.source import Data
+    from cortec.tables.read.source import Data
 
 _MOST_UNASKED = 20_000_000  # rows in a frame, on the word of a stranger's release alone
 

@@ -14,7 +14,7 @@ from cortec.files import PathLike, write_text
 from cortec.privacy.budget import Budget
 from cortec.progress import log
 from cortec.release.model import Release
-from cortec.tables.write import write_rows
+from cortec.tables.write.rows import write_rows
 
 _ROWS, _DRAW, _EPSILON, _SEED = 20_000, 1_000, 2, 2026
 

@@ -12,7 +12,7 @@ from cortec.assess.tables import read_tables
 from cortec.files import PathLike, check_distinct, check_writable, write_text
 from cortec.progress import step
 from cortec.release.model import Release, contents
-from cortec.tables.source import Data, as_source
+from cortec.tables.read.source import Data, as_source
 
 
 def evaluate(

@@ -16,7 +16,7 @@ from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.source import Data, Source, as_source, open_table
+from cortec.tables.read.source import Data, Source, as_source, open_table
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.plan import ASSUMED_ROWS, Plan, make_plan
+from cortec.curator.methods.plan import ASSUMED_ROWS, Plan, make_plan
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.limits import FLOOR

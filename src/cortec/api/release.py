@@ -8,7 +8,7 @@ from cortec.curator.spend import Job, spend
 from cortec.files import PathLike
 from cortec.limits import FLOOR
 from cortec.release.model import Method, Release
-from cortec.tables.source import Data
+from cortec.tables.read.source import Data
 
 
 def release(

@@ -12,7 +12,7 @@ from cortec.decode.rows import check_draw
 from cortec.files import PathLike, check_distinct, check_writable
 from cortec.limits import FLOOR
 from cortec.release.model import Method
-from cortec.tables.source import Data, Source
+from cortec.tables.read.source import Data, Source
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,10 @@ from cortec.progress import step
 from cortec.schema.column import position
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, to_numpy
-from cortec.tables.raw import batch_rows
-from cortec.tables.rows import Rows, read_rows
-from cortec.tables.source import Data, as_source
-from cortec.tables.write import as_frame, check_output, typed_batch, write_rows
+from cortec.tables.code.rows import Rows, read_rows
+from cortec.tables.read.raw import batch_rows
+from cortec.tables.read.source import Data, as_source
+from cortec.tables.write.rows import as_frame, check_output, typed_batch, write_rows
 
 if TYPE_CHECKING:
     import pandas

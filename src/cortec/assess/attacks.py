@@ -23,7 +23,7 @@ from cortec.privacy.budget import Budget, exact
 from cortec.progress import step
 from cortec.release.model import Release
 from cortec.schema.model import Schema
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 CANDIDATES = 3_000
 

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 Columns = tuple[int, ...]
 

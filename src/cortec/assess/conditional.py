@@ -14,7 +14,7 @@ from cortec.assess.cells import Cells, some_sets
 from cortec.release.contents import Contents
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 MOST_UNSEEN = 300
 _FLOOR = 150

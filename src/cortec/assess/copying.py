@@ -15,7 +15,7 @@ from cortec.assess.distance import Points, Space, identities, lone, nearest
 from cortec.assess.estimate import FALSE_ALARM, Estimate, Finding, Interval, finding
 from cortec.assess.sampling import at_most, size
 from cortec.assess.tables import Tables
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 MOST_MEASURED = 3_000
 """Distances are measured from a sample of this many rows, where there are more."""

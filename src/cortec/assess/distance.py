@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cortec.assess.sampling import size
 from cortec.compiled import compiled
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 Points = NDArray[np.float32]
 

@@ -12,7 +12,7 @@ from cortec.assess.students import Aucs, student_aucs
 from cortec.assess.tables import Intake, Tables
 from cortec.progress import step
 from cortec.schema.axis import Axes
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 MOST_TAUGHT = 100_000
 """Students learn from, and are tested on, a sample of this many rows where there are more."""

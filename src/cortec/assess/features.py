@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 Features = NDArray[np.float32]
 

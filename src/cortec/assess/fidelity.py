@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.assess.cells import Columns, cells_of, some_sets
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 MOST_TRIPLES = 2_000
 """Past this many triples (24 columns have more), a seeded sample of them is scored."""

@@ -12,7 +12,7 @@ from cortec.assess.distance import Space, identities, nearest
 from cortec.assess.features import Encoder
 from cortec.assess.sampling import at_most, joined, size
 from cortec.schema.resolve import Layout
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 MOST_MODELLED = 50_000
 """The two attacks that fit models take a sample of this many rows, where there are more."""

@@ -16,7 +16,7 @@ from cortec.assess.tables import Tables
 from cortec.pages.bars import Series, bars
 from cortec.pages.render import render
 from cortec.schema.axis import Axis, regroup
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 _MOST_BARS = 16
 _WORST_PAIRS = 6

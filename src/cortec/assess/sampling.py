@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 
 def check_seed(seed: int) -> None:

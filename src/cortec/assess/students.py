@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from cortec.assess.conditional import outcomes
 from cortec.assess.features import Encoder, Features
 from cortec.schema.model import Schema, layout
-from cortec.tables.rows import Rows
+from cortec.tables.code.rows import Rows
 
 _TREES = 100
 _TREES_AT_ONCE = 20

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from cortec.assess.cells import Cells
 from cortec.assess.tables import Tables
 from cortec.schema.axis import Axis
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 LEAST_ROWS = 20
 """Rows that a rate needs, to say anything about a subgroup."""

@@ -11,11 +11,11 @@ from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
-from cortec.tables.coding import coded_batches
-from cortec.tables.findings import Findings
-from cortec.tables.header import listed
-from cortec.tables.rows import Rows, read_rows
-from cortec.tables.source import Data
+from cortec.tables.code.coding import coded_batches
+from cortec.tables.code.findings import Findings
+from cortec.tables.code.rows import Rows, read_rows
+from cortec.tables.read.header import listed
+from cortec.tables.read.source import Data
 
 # By chance a row matches exactly one other at most 1 / e of the time.
 _SUSPECT_OVERLAP = 0.6

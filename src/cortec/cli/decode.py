@@ -90,7 +90,7 @@ def command(
           --base-url http://localhost:8000/v1 --model Qwen/Qwen3-14B
     """
     from cortec.api.decode import decode
-    from cortec.tables.source import Source
+    from cortec.tables.read.source import Source
 
     language_model = _language_model(
         decoder,

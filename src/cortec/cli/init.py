@@ -64,7 +64,7 @@ def command(
       cortec init demo/clinic.csv --public -o schema.toml
     """
     from cortec.api.init import init
-    from cortec.tables.header import listed
+    from cortec.tables.read.header import listed
 
     draft = init(
         source(data),

@@ -14,7 +14,7 @@ import typer
 
 if TYPE_CHECKING:
     from cortec.files import PathLike
-    from cortec.tables.source import Source
+    from cortec.tables.read.source import Source
 
 # Text and not a Path, which would mangle a URL.
 Table = Annotated[
@@ -51,7 +51,7 @@ def _reading(
 ) -> MakeSource:
     import csv
 
-    from cortec.tables.source import Source
+    from cortec.tables.read.source import Source
 
     names = columns and next(csv.reader(columns.splitlines(), skipinitialspace=True))
     return functools.partial(

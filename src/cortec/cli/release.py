@@ -11,7 +11,7 @@ from cortec.errors import CortecError
 from cortec.limits import FLOOR
 
 if TYPE_CHECKING:
-    from cortec.curator.plan import Plan
+    from cortec.curator.methods.plan import Plan
 
 
 @reads_tables

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from cortec.curator.count.engine import Counter
-from cortec.curator.measure import Meter, Query
+from cortec.curator.gate.meter import Meter, Query
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.release.rates import LevelCounts

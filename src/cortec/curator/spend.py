@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cortec.curator.count.engine import Counter, open_counter
 from cortec.curator.ledger import Ledger, Payer
-from cortec.curator.methods import measure
-from cortec.curator.plan import check_feasible
+from cortec.curator.methods.assemble import measure
+from cortec.curator.methods.plan import check_feasible
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.files import check_writable, write_text
@@ -15,7 +15,7 @@ from cortec.progress import log, step
 from cortec.release.model import Release, as_json
 from cortec.release.warning import drowned
 from cortec.schema.model import Schema
-from cortec.tables.source import Data
+from cortec.tables.read.source import Data
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.compiled import compiled
-from cortec.decode.model import Codes, Floats
+from cortec.model.junction import Codes, Floats
 
 Ints = NDArray[np.int32]
 

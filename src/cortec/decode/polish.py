@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from cortec.decode.coarsen import by_class, pair_views
-from cortec.decode.model import Codes, Floats, Model
-from cortec.decode.pairs import offsets, pair_matrix
 from cortec.decode.select import HISTOGRAM_WEIGHT, cell_weights, row_cells
-from cortec.decode.tree import coarsening
+from cortec.model.coarsen import by_class, pair_views
+from cortec.model.junction import Codes, Floats, Model
+from cortec.model.pairs import offsets, pair_matrix
+from cortec.model.tree import coarsening
 from cortec.schema.axis import Axis, cell_count
 
 _WORK = 6e7  # rows times columns squared times sweeps

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from cortec.decode.model import Codes, Model
 from cortec.decode.polish import polish
 from cortec.decode.select import select
 from cortec.decode.values import Values
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW
+from cortec.model.junction import Codes, Model
 from cortec.release.model import Release
-from cortec.tables.write import typed_batch
+from cortec.tables.write.rows import typed_batch
 
 MOST_SELECTED = 50_000
 """Above this many rows, sampling error is far under the noise, and selection is skipped."""

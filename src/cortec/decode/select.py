@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.coarsen import pair_views
-from cortec.decode.model import Codes, Floats, Model, ratio, sums
-from cortec.decode.pairs import offsets, pair_matrix
-from cortec.decode.targets import stacks
-from cortec.decode.tree import Index
+from cortec.model.coarsen import pair_views
+from cortec.model.junction import Codes, Floats, Model, ratio, sums
+from cortec.model.pairs import offsets, pair_matrix
+from cortec.model.targets import stacks
+from cortec.model.tree import Index
 from cortec.release.derived import estimates
 from cortec.release.model import Release, contents
 from cortec.schema.axis import Axes, cell_count

@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from cortec.decode.model import Model
 from cortec.errors import CortecError, quoted
+from cortec.model.junction import Model
 from cortec.schema.axis import Axis
 from cortec.schema.column import MISSING_LABEL, position
 from cortec.schema.resolve import Layout

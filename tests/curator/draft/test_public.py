@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cortec
 from cortec.errors import CortecError
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 
 ROWS = 4_000
 

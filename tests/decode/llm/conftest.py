@@ -2,7 +2,7 @@ from importlib import import_module
 
 import pytest
 
-from cortec.decode.fit import fit_release
+from cortec.model.fit import fit_release
 from cortec.release.model import as_json
 from tests.decode.llm.wards import release_file
 

@@ -10,7 +10,7 @@ from cortec.api.decode import decode as decode_in_python
 from cortec.decode.llm.settings import LanguageModel
 from cortec.errors import CortecError
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.command import cortec
 from tests.decode.llm.wards import (
     DOCUMENT,

@@ -1,7 +1,7 @@
 import pytest
 
 from cortec.api.decode import decode
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.command import cortec
 from tests.decode.llm.wards import SCHEMA, assert_correct, assert_refused, distance, valid_rows
 

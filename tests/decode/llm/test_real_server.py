@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.llm_llama import MODEL, NOT_INSTALLED, installed, llama
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.command import cortec
 from tests.decode.llm.wards import DOCUMENT, REAL, arguments, assert_refused, release_file
 

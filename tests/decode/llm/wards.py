@@ -6,11 +6,11 @@ import numpy as np
 
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods import measure
+from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.rows import read_rows
+from cortec.tables.code.rows import read_rows
 from tests.command import cortec
 
 DOCUMENT = {

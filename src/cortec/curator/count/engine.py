@@ -9,7 +9,7 @@ from cortec.curator.count.local import open_local
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.schema.model import Schema
-from cortec.tables.source import Data, Source, as_source
+from cortec.tables.read.source import Data, Source, as_source
 
 __all__ = ["Counter", "open_counter", "open_reading"]
 

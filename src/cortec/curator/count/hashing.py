@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 Hashes = NDArray[np.uint64]
 

@@ -15,8 +15,8 @@ from cortec.curator.count.people import Census, Owned, limited
 from cortec.curator.count.shelf import Shelf
 from cortec.curator.count.steady import held_steady
 from cortec.schema.model import Schema
-from cortec.tables.coding import Coded, Codes, coded_batches
-from cortec.tables.source import Source
+from cortec.tables.code.coding import Coded, Codes, coded_batches
+from cortec.tables.read.source import Source
 
 _SHELF_BYTES = 2**29
 

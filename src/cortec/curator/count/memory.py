@@ -12,7 +12,7 @@ from cortec.curator.count.packing import Counts
 from cortec.curator.count.shelf import Shelf, Ticket, gathered
 from cortec.curator.count.tally import tally
 from cortec.schema.axis import Axes
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 CHUNK_BYTES = 2**26
 

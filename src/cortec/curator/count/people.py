@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
 from cortec.curator.count.shelf import Shelf, Ticket, gathered
 from cortec.tables.arrays import from_numpy, to_numpy
-from cortec.tables.coding import Coded, Codes
+from cortec.tables.code.coding import Coded, Codes
 
 SHARDS = 256
 _HELD_BYTES = 2**25  # of rows that are dealt or sorted at once

@@ -33,9 +33,9 @@ from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.model import Schema
-from cortec.tables.header import column_names, locate, wanted_columns
-from cortec.tables.paths import files_of
-from cortec.tables.source import Source
+from cortec.tables.read.header import column_names, locate, wanted_columns
+from cortec.tables.read.paths import files_of
+from cortec.tables.read.source import Source
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -22,11 +22,11 @@ from cortec.errors import CortecError
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema
 from cortec.tables.arrays import to_numpy
-from cortec.tables.coding import Coded, Coder, Codes
-from cortec.tables.findings import Findings
-from cortec.tables.header import locate
-from cortec.tables.raw import pieces
-from cortec.tables.source import Source, open_table
+from cortec.tables.code.coding import Coded, Coder, Codes
+from cortec.tables.code.findings import Findings
+from cortec.tables.read.header import locate
+from cortec.tables.read.raw import pieces
+from cortec.tables.read.source import Source, open_table
 
 BLOBS = "shard int, blob binary"
 SUMS = "cell long, amount long"

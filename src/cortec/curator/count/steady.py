@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from cortec.errors import CortecError
 from cortec.progress import log
-from cortec.tables.paths import files_of
-from cortec.tables.source import Source
+from cortec.tables.read.paths import files_of
+from cortec.tables.read.source import Source
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cortec.curator.count.packing import Block, Counts, blocks_for
 from cortec.schema.axis import Axes, cell_count, shape_of
-from cortec.tables.coding import Codes
+from cortec.tables.code.coding import Codes
 
 Places = NDArray[np.unsignedinteger]
 """For each row, the number of its cell in a table."""

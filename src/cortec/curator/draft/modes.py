@@ -12,7 +12,7 @@ from cortec.errors import CortecError, quoted
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
 from cortec.schema.model import Origin
-from cortec.tables.raw import RawTable
+from cortec.tables.read.raw import RawTable
 
 _PUBLIC = """\
 Drafted by `cortec init --public`, which read these types, values and edges straight off a table. \

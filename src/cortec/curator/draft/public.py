@@ -29,8 +29,8 @@ from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST, Tally
 from cortec.errors import quoted
 from cortec.progress import log
 from cortec.schema.column import Column
-from cortec.tables.header import listed
-from cortec.tables.matching import Flag, Matcher
+from cortec.tables.code.matching import Flag, Matcher
+from cortec.tables.read.header import listed
 
 _FEW_ROWS = 20  # below this, values that never repeat say nothing about a column
 _REPEATS = 5  # a value held by so many rows is no accident

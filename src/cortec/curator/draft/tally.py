@@ -20,10 +20,10 @@ from cortec.errors import CortecError, quoted
 from cortec.progress import step
 from cortec.tables.arrays import from_numpy, from_texts, matches, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers
-from cortec.tables.dates import parse_dates
-from cortec.tables.findings import Findings, Sighting
-from cortec.tables.numbers import Mark, parse_numbers
-from cortec.tables.raw import RawTable
+from cortec.tables.code.dates import parse_dates
+from cortec.tables.code.findings import Findings, Sighting
+from cortec.tables.code.numbers import Mark, parse_numbers
+from cortec.tables.read.raw import RawTable
 
 DAY_FIRST = "%d/%m/%Y"
 MONTH_FIRST = "%m/%d/%Y"

@@ -11,8 +11,8 @@ from cortec.decode.llm.journal import Call, Journal
 from cortec.decode.llm.prompt import estimate_tokens
 from cortec.decode.llm.reply import Rejection, answer_in
 from cortec.decode.llm.request import Request, Requester
-from cortec.decode.model import Codes
 from cortec.errors import CortecError
+from cortec.model.junction import Codes
 from cortec.progress import Advance
 
 PATIENCE = 12

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.model import Codes, Model
 from cortec.decode.select import row_cells
-from cortec.decode.targets import part_index
-from cortec.decode.tree import Index
 from cortec.errors import quoted
+from cortec.model.junction import Codes, Model
+from cortec.model.targets import part_index
+from cortec.model.tree import Index
 from cortec.release.contents import Contents
 from cortec.schema.axis import cell_count
 

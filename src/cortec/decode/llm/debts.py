@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cortec.decode.llm.coverage import Strata
 from cortec.decode.llm.reply import Rejection
-from cortec.decode.model import Codes
+from cortec.model.junction import Codes
 from cortec.schema.axis import Axes, cell_count
 
 _CANDIDATES = 300

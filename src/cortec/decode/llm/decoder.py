@@ -21,9 +21,9 @@ from cortec.decode.llm.request import Requester
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.llm.summary import Usage, spent
 from cortec.decode.llm.vocabulary import neutral, plain
-from cortec.decode.model import Codes
 from cortec.errors import CortecError
 from cortec.files import PathLike
+from cortec.model.junction import Codes
 from cortec.progress import log, step
 from cortec.release.model import as_json, contents
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from cortec import limits
 from cortec.decode.llm.coverage import MARGIN, Strata
 from cortec.decode.llm.reply import Rejection
-from cortec.decode.model import Codes, Model
 from cortec.decode.select import row_cells, select
 from cortec.errors import CortecError, quoted
+from cortec.model.junction import Codes, Model
 from cortec.progress import log, step
 from cortec.release.model import Release, contents
 from cortec.schema.axis import cell_count

@@ -5,10 +5,10 @@ import numpy as np
 from cortec.decode.llm.draw import Draw, check_pool_size
 from cortec.decode.llm.reply import Rejection
 from cortec.decode.llm.summary import acceptance
-from cortec.decode.model import Codes
+from cortec.model.junction import Codes
 from cortec.progress import log
-from cortec.tables.coding import coded_batches
-from cortec.tables.source import Data
+from cortec.tables.code.coding import coded_batches
+from cortec.tables.read.source import Data
 
 
 def rows_from_table(draw: Draw, data: Data, rng: np.random.Generator) -> Codes:

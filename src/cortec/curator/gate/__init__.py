@@ -1,0 +1,1 @@
+"""The one place where exact counts meet noise and the ledger."""

@@ -1,0 +1,136 @@
+"""The gate between the private table and the methods.
+
+A method holds a `Meter` and never the table. The meter's two operations are the only readers of
+exact counts in a release, and each gives back nothing but the output of one OpenDP mechanism. So
+whatever a method does with those outputs, its release is private if these three things hold:
+
+1. `tables`: a row lies in at most one cell, so a person with k rows moves a table by at most k, in
+   L1 and so in L2. Every cell of the public domain is noised, empty ones too.
+2. `choose`: a score is a sum over cells of a function that moves by at most one when its cell's
+   count does, so a person moves each score by at most k. Its other inputs are public or released.
+3. `_admit`: the composed cost of all that has run never passes the allowance. Shares may depend on
+   earlier outputs, which the privacy filters for pure DP and for zCDP both allow.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.curator.count.engine import Counter
+from cortec.curator.gate.scores import Scoreboard, exact_pairs, scores
+from cortec.privacy import mechanisms
+from cortec.privacy.allowance import Allowance
+from cortec.privacy.budget import compose
+from cortec.privacy.noise import Noise
+from cortec.release.contents import ALL_ROWS, NoisyTable, Part
+from cortec.release.mechanism import Choice, Purpose, Table, store
+from cortec.schema.axis import Axes
+from cortec.schema.resolve import Layout
+
+
+@dataclass(frozen=True)
+class Query:
+    """One table of counts. A row falls in at most one of its cells."""
+
+    purpose: Purpose
+    axes: Axes
+    share: Fraction
+    part: Part = ALL_ROWS
+    omitted_class: int | None = None
+
+
+class _Priced(TypedDict):
+    scale: float
+    sensitivity: int
+    epsilon: float | None
+    rho: float | None
+
+
+class Meter:
+    def __init__(self, counter: Counter, layout: Layout, allowance: Allowance) -> None:
+        self.layout, self.allowance = layout, allowance
+        self.mechanisms: list[Table | Choice] = []
+        self.released: list[NoisyTable] = []
+        self._counter = counter
+        self._shares: dict[Part | None, Fraction] = {}
+        self._pairs: dict[Axes, NDArray[np.int64]] = {}
+        self._scored: tuple[Scoreboard, NDArray[np.int64]] | None = None
+
+    @property
+    def left(self) -> Fraction:
+        """The share of the allowance that is not yet spent."""
+        return 1 - compose(self._shares.items())
+
+    def tables(self, queries: Sequence[Query]) -> list[NoisyTable]:
+        """Count every query in one pass, and release each with noise."""
+        scopes = list(dict.fromkeys((*query.part.axes, *query.axes) for query in queries))
+        exact = dict(zip(scopes, self._counter.count(scopes), strict=True))
+        for query in queries:
+            whole = exact[*query.part.axes, *query.axes]
+            counts = query.part.counts_within(whole, query.omitted_class)
+            noise = self.allowance.for_counts(query.share)
+            self._admit(query.part, query.share)
+            self._record(query, noise, mechanisms.noisy_counts(noise, counts))
+        return self.released[len(self.released) - len(queries) :]
+
+    def choose(self, board: Scoreboard, open_to: NDArray[np.intp], share: Fraction) -> int:
+        """The best of the board's candidates at the places `open_to`, by a noisy max."""
+        if self._scored is None or self._scored[0] is not board:
+            if board.views not in self._pairs:
+                self._pairs = {board.views: exact_pairs(self._counter, board.outcome, board.views)}
+            self._scored = board, scores(board, self._pairs[board.views])
+        noise = self.allowance.for_max(share)
+        self._admit(ALL_ROWS, share)
+        winner = int(open_to[mechanisms.noisy_max(noise, self._scored[1][open_to])])
+        record = Choice(
+            kind="choice",
+            covers=ALL_ROWS.name,
+            distribution="gumbel" if noise.concentrated else "exponential",
+            candidates=len(open_to),
+            chosen=store(board.axes(winner), self.layout),
+            **_priced(noise),
+        )
+        self.mechanisms.append(record)
+        return winner
+
+    def _admit(self, part: Part, share: Fraction) -> None:
+        key = None if part == ALL_ROWS else part
+        if key is not None and key not in self._shares:
+            parts = [key, *(other for other in self._shares if other is not None)]
+            cells = [cell for other in parts for cell in other.cells]
+            if any(other.axes != key.axes for other in parts) or len(set(cells)) != len(cells):
+                raise RuntimeError("parts that overlap cannot compose in parallel")
+        self._shares[key] = self._shares.get(key, Fraction(0)) + share
+        if share <= 0 or self.left < 0:
+            raise RuntimeError("a method asked for more than its budget")
+
+    def _record(self, query: Query, noise: Noise, noisy: NDArray[np.int64]) -> None:
+        omitted = query.omitted_class
+        self.released.append(
+            NoisyTable(query.purpose, query.part, query.axes, noisy, noise, omitted)
+        )
+        record = Table(
+            kind="table",
+            purpose=query.purpose,
+            covers=query.part.name,
+            distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
+            axes=store(query.axes, self.layout),
+            omitted_class=None if omitted is None else query.axes[-1].labels[omitted],
+            counts=tuple(noisy.ravel().tolist()),
+            **_priced(noise),
+        )
+        self.mechanisms.append(record)
+
+
+def _priced(noise: Noise) -> _Priced:
+    cost = float(noise.cost)
+    return _Priced(
+        scale=noise.scale,
+        sensitivity=noise.sensitivity,
+        epsilon=None if noise.concentrated else cost,
+        rho=cost if noise.concentrated else None,
+    )

@@ -1,0 +1,1 @@
+"""What to ask of the private table. A method sees only what the gate gives back."""

@@ -1,0 +1,38 @@
+"""Running a method on a counter, and assembling its release."""
+
+from cortec.curator.count.engine import Counter
+from cortec.curator.gate.meter import Meter
+from cortec.curator.methods.linked import run_linked
+from cortec.curator.methods.paper import run_paper
+from cortec.curator.settings import Settings
+from cortec.privacy.allowance import Allowance
+from cortec.release.guarantee import guarantee_for
+from cortec.release.mechanism import store
+from cortec.release.model import FORMAT_VERSION, ChosenWorkload, Cohort, Release
+from cortec.schema.model import Schema, layout
+
+
+def measure(counter: Counter, schema: Schema, settings: Settings) -> Release:
+    """Draw the noise. Whoever calls this on a private table must have charged the ledger."""
+    resolved = layout(schema)
+    allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
+    meter = Meter(counter, resolved, allowance)
+    if settings.method == "paper":
+        workload = run_paper(meter, schema, settings)
+    else:
+        workload = run_linked(meter, settings)
+    rho = allowance.total if allowance.concentrated else None
+    return Release(
+        format_version=FORMAT_VERSION,
+        method=settings.method,
+        guarantee=guarantee_for(schema, settings.budget, rho),
+        schema=schema,
+        workload=ChosenWorkload(
+            floor=settings.floor,
+            cohort_axes=store(workload.cohorts[0].axes, resolved),
+            cohorts=tuple(Cohort(name=p.name, cells=p.cells) for p in workload.cohorts if p.axes),
+            levels=tuple(store(level, resolved) for level in workload.levels),
+            links=tuple(store(link, resolved) for link in workload.links),
+        ),
+        mechanisms=tuple(meter.mechanisms),
+    )

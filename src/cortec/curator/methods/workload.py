@@ -1,0 +1,61 @@
+"""Choosing cohorts and levels from released numbers, for both methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cortec.model.coarsen import by_class, merge_bins
+from cortec.model.junction import Floats, Model, ratio
+from cortec.model.tree import Tree
+from cortec.release.contents import ALL_ROWS, Part
+from cortec.schema.axis import Axes, Axis, cell_count
+
+BANDS = 3
+_SHORTLIST = 6
+_MOST_LEVEL_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a method settled on."""
+
+    cohorts: tuple[Part, ...] = (ALL_ROWS,)
+    levels: tuple[Axes, ...] = ()
+    links: tuple[Axes, ...] = ()
+
+
+def information(counts: Floats) -> float:
+    """The mutual information between the last axis of a table and all its others, in nats."""
+    joint = np.maximum(counts, 0).reshape(-1, counts.shape[-1])
+    joint = ratio(joint, np.asarray(joint.sum()))
+    lift = ratio(joint, joint.sum(axis=1, keepdims=True) * joint.sum(axis=0))
+    return float(joint[lift > 0] @ np.log(lift[lift > 0]))
+
+
+def automatic_level(model: Model, rows: float, least: float, scopes: list[Axes], room: int) -> Axes:
+    """Bands of the columns that tell most about the outcome, while each cell has `least` rows.
+
+    With the tables over `scopes`, the level must fit a model of `room` cells.
+    """
+    layout = model.tree.layout
+    ranked = sorted(layout.features, key=lambda axis: -information(by_class(model, axis)))
+    bands: list[Axis] = [
+        merge_bins(layout, axis, by_class(model, axis), most, least / rows)
+        for axis in ranked[:_SHORTLIST]
+        for most in (2, BANDS)
+    ]
+    level: Axes = ()
+    while len(level) < _MOST_LEVEL_COLUMNS:
+        used = {axis.column for axis in level}
+        gains = {}
+        for band in bands:
+            if band.size > 1 and band.column not in used:
+                table = rows * model.table((*level, band, *layout.outcome))
+                if table.sum(axis=-1).min() >= least:
+                    gains[*level, band] = information(table)
+        best_first = sorted(gains, key=lambda axes: (-gains[axes], cell_count(axes)))
+        fitting = (axes for axes in best_first if Tree(layout, [*scopes, axes]).cells <= room)
+        if (wider := next(fitting, None)) is None:
+            break
+        level = wider
+    return level

@@ -1,0 +1,56 @@
+"""Coarser views of a column, chosen from released numbers alone."""
+
+import numpy as np
+
+from cortec.model.junction import Floats, Model
+from cortec.schema.axis import Axes, Axis, cell_count, regroup
+from cortec.schema.resolve import Layout
+
+_MOST_PLACES = 32  # of one column, in a table with other columns
+_MOST_PAIR_CELLS = 3e6  # in all pair-by-outcome tables together
+
+
+def by_class(model: Model, axis: Axis) -> Floats:
+    """The model's shares of a column, as (places, classes)."""
+    return model.table((axis, *model.tree.layout.outcome)).reshape(axis.size, -1)
+
+
+def pair_views(model: Model, least_share: float) -> Axes:
+    """Each column as it stands in pair tables: rare bins merged, and not too many places."""
+    layout = model.tree.layout
+    room = (_MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 / max(len(layout.features), 1)
+    most = int(np.clip(room, 2, _MOST_PLACES))
+    return tuple(
+        merge_bins(layout, axis, by_class(model, axis), most, least_share)
+        for axis in layout.features
+    )
+
+
+def merge_bins(layout: Layout, axis: Axis, counts: Floats, most: int, least_share: float) -> Axis:
+    """Merge places of `axis` until at most `most` remain, each with `least_share` of the rows.
+
+    `counts` is (places, classes). The smallest place goes first. A number joins its smaller
+    neighbour, and a category the one that costs least to join: a small one with like outcomes.
+    Missing values of a number have no neighbour, and join one only when they are too few.
+    """
+    column = layout.columns[axis.column]
+    shares = np.maximum(counts, 0) + 1e-9 * max(float(counts.sum()), 1e-9)
+    shares = shares / shares.sum()
+    groups = [list(bins) for bins in axis.groups]
+    while len(groups) > 1:
+        mass = shares.sum(axis=1)
+        small = int(mass.argmin())
+        if len(groups) <= most and mass[small] >= least_share:
+            break
+        rates = shares / mass[:, None]
+        cost = mass * (1 + 4 * np.abs(rates - rates[small]).sum(axis=1))
+        if column.cuts and groups[small][0] < len(column.spans):
+            cost[np.abs(np.arange(len(groups)) - small) > 1] = np.inf
+            if groups[-1][0] == len(column.spans):
+                cost[-1] = 1e9
+        cost[small] = np.inf
+        keep, drop = sorted((small, int(cost.argmin())))
+        groups[keep] += groups.pop(drop)
+        shares[keep] += shares[drop]
+        shares = np.delete(shares, drop, axis=0)
+    return axis if len(groups) == axis.size else regroup(layout.axes[axis.column], column, groups)

@@ -1,0 +1,186 @@
+"""The estimator of method `linked`: merge, shrink, and fit to consistency.
+
+It works from small tables to large ones. Each is shrunk towards what the model so far implies, and
+is then scaled to agree with the smaller ones, which are better known.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cortec.errors import CortecError
+from cortec.model.blas import one_blas_thread
+from cortec.model.junction import Floats, Model, View, sums
+from cortec.model.merge import common, merge, pooled, rake, summed
+from cortec.model.shrink import FEW_SPREADS, shrink
+from cortec.model.smooth import Margins, denoise
+from cortec.model.targets import Stack, Target, fit_proportionally, match, part_index, stacks
+from cortec.model.tree import Index, Tree, cell_index, covers
+from cortec.release.contents import ALL_ROWS
+from cortec.release.derived import Estimate
+from cortec.schema.axis import Axes, cell_count, shape_of
+from cortec.schema.resolve import Layout
+
+
+@dataclass(frozen=True)
+class Care:
+    """How much time a fit may take."""
+
+    smooths: bool
+    refits: int
+    """Times that the model is made consistent while the links go in."""
+    sweeps: int
+
+
+FINAL = Care(smooths=True, refits=4, sweeps=12)
+DRAFT = Care(smooths=False, refits=1, sweeps=4)
+"""Enough to see which links are still missing."""
+
+_FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
+
+
+@one_blas_thread()
+def fit_linked(
+    layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
+) -> Model:
+    by_cohort = stacks([table for table in tables if table.part != ALL_ROWS])
+    whole = [table for table in tables if table.part == ALL_ROWS]
+    model = Model(Tree(layout, [t.axes for t in whole] + [stack.scope for stack in by_cohort]))
+    fit = _Fit(model, whole + [_over_everyone(stack) for stack in by_cohort], laplace, care)
+    fit.add_histograms()
+    if by_cohort:
+        fit.add_cohorts(by_cohort)
+    links = list(dict.fromkeys(t.axes for t in whole if len(fit.features(t.axes)) > 1))
+    for turn, axes in enumerate(links, 1):
+        fit.add_link(axes)
+        if turn % max(len(links) // care.refits, 1) == 0:
+            fit_proportionally(model, fit.large + fit.small, 1)
+    fit_proportionally(model, fit.large + fit.small, care.sweeps)
+    fit_proportionally(model, fit.small, care.sweeps)
+    return model
+
+
+def _over_everyone(stack: Stack) -> Estimate:
+    if part_index(stack.parts).max() == len(stack.parts):
+        raise CortecError("The release lacks a table for one of its cohorts. Run `cortec verify`.")
+    shape = (len(stack.parts), *shape_of(stack.axes))
+    counts, variance = (x.reshape(shape).sum(axis=0) for x in (stack.counts, stack.variance))
+    return Estimate(ALL_ROWS, stack.axes, counts, variance)
+
+
+class _Fit:
+    def __init__(self, model: Model, tables: Sequence[Estimate], laplace: bool, care: Care) -> None:
+        self.model, self.layout, self.tables = model, model.tree.layout, tables
+        self.laplace, self.care = laplace, care
+        self.small: list[Target] = []
+        self.large: list[Target] = []
+        self.histograms: dict[int, Estimate] = {}
+        self.with_column: defaultdict[int, list[Estimate]] = defaultdict(list)
+        for table in tables:
+            for axis in table.axes:
+                self.with_column[axis.column].append(table)
+        outcome = self.layout.outcome
+        counts, variance = self._merged(outcome, tables)
+        self.classes = _positive(counts, variance) * (model.table(outcome).ravel() > 0)
+        self.total = float(self.classes.sum())
+        self._add(self.small, model.view(outcome), self.classes)
+
+    def features(self, axes: Axes) -> Axes:
+        return tuple(axis for axis in axes if axis != self.layout.target)
+
+    def add_histograms(self) -> None:
+        outcome = self.layout.outcome
+        for axis in self.layout.features:
+            axes = (axis, *outcome)
+            counts, variance = self._merged(axes, self.with_column[axis.column])
+            view = self.model.view(axes)
+            possible = np.sign(self.model.marginal(view))
+            bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
+            # First the column alone, against an even spread, and then its split by outcome.
+            alone, noise = self._merged((axis,), self.with_column[axis.column])
+            even = np.sign(sums(bins, possible, axis.size))
+            alone = shrink(alone, noise, even * self.total / even.sum(), laplace=False).mean
+            cells = rake(possible * alone[bins], [(classes, self.classes)])
+            if outcome:
+                margins = [(bins, alone * self.total / alone.sum()), (classes, self.classes)]
+                cells = self._denoised(axes, (counts, variance), cells, margins)
+            self.histograms[axis.column] = Estimate(ALL_ROWS, axes, cells, variance)
+            self._add(self.small, view, cells)
+
+    def add_cohorts(self, by_cohort: Sequence[Stack]) -> None:
+        """The cohorts' sizes by outcome, from every table that shows them; then the histograms."""
+        outcome, parts = self.layout.outcome, by_cohort[0].parts
+        sizes = Stack(parts, outcome, *np.zeros((2, len(parts) * cell_count(outcome))))
+        place, size = sizes.index(), len(sizes.counts)
+        seen = [
+            (sums(place, counts, size), sums(place, variance, size))
+            for counts, variance in (
+                summed(t, sizes.scope) for t in self.tables if covers(t.axes, sizes.scope)
+            )
+        ]
+        margins = []
+        for stack in by_cohort:
+            if stack.parts != parts or not covers(stack.axes, outcome):
+                raise CortecError("The cohorts' tables do not match. Run `cortec verify`.")
+            index = _stacked(cell_index(stack.axes, outcome), len(parts), cell_count(outcome))
+            seen.append((sums(index, stack.counts, size), sums(index, stack.variance, size)))
+            margins.append(index)
+        by_class = [(np.arange(size) % cell_count(outcome), self.classes)]
+        view = sizes.view(self.model)
+        wanted = rake(_positive(*pooled(seen)) * (self.model.marginal(view) > 0), by_class)
+        self._add(self.small, view, wanted)
+        for stack, index in zip(by_cohort, margins, strict=True):
+            view = stack.view(self.model)
+            implied = self.total * self.model.marginal(view)
+            cells = shrink(stack.counts, stack.variance, implied, laplace=self.laplace).mean
+            known = [(np.tile(i, len(parts)), sum_) for i, sum_ in self._margins(stack.axes)]
+            self._add(self.large, view, rake(cells, [*known, (index, wanted)]))
+
+    def add_link(self, axes: Axes) -> None:
+        near = {id(t): t for axis in self.features(axes) for t in self.with_column[axis.column]}
+        noisy = merge(
+            axes, (t for t in near.values() if len(self.features(common(axes, t.axes))) > 1)
+        )
+        view = self.model.view(axes)
+        implied = self.model.marginal(view)
+        self._add(self.large, view, self._denoised(axes, noisy, implied, self._margins(axes)))
+
+    def _denoised(
+        self, axes: Axes, noisy: tuple[Floats, Floats], implied: Floats, margins: Margins
+    ) -> Floats:
+        implied = rake(implied, margins)
+        if self.care.smooths:
+            cells = denoise(self.layout, axes, noisy, implied, margins, laplace=self.laplace)
+        elif np.sqrt(noisy[1]).sum() <= _FAINT_NOISE * self.total:
+            cells = _positive(*noisy) * (implied > 0)
+        else:
+            cells = shrink(*noisy, implied, laplace=self.laplace, spreads=FEW_SPREADS).mean
+        return rake(cells, margins, rounds=30)
+
+    def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:
+        margins = []
+        for axis in self.features(axes):
+            histogram = self.histograms[axis.column]
+            shared = common(axes, histogram.axes)
+            margins.append((cell_index(axes, shared), summed(histogram, shared)[0]))
+        return margins
+
+    def _merged(self, axes: Axes, tables: Sequence[Estimate]) -> tuple[Floats, Floats]:
+        if not any(covers(table.axes, axes) for table in tables):
+            raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
+        return merge(axes, tables)
+
+    def _add(self, targets: list[Target], view: View, counts: Floats) -> None:
+        targets.append(Target(view, counts))
+        match(self.model, targets[-1])
+
+
+def _positive(counts: Floats, variance: Floats) -> Floats:
+    """Counts kept above zero, for a table with nothing smaller to lean on."""
+    return np.maximum(counts, 0.1 * np.sqrt(variance))
+
+
+def _stacked(index: Index, copies: int, width: int) -> Index:
+    return (np.arange(copies)[:, None] * width + index).ravel()

@@ -1,0 +1,1 @@
+"""Coding cells to the schema's bins."""

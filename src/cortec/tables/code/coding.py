@@ -1,0 +1,191 @@
+"""Coding a table's cells to bin numbers, a batch at a time."""
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cortec.errors import CortecError
+from cortec.progress import step
+from cortec.schema.model import Schema
+from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.tables.cells import as_text, identifiers, is_empty
+from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting
+from cortec.tables.code.matching import Flag, Matched, Matcher
+from cortec.tables.code.numbers import Mark
+from cortec.tables.read.header import search, wanted_columns
+from cortec.tables.read.raw import Piece, RawTable, RowNumbers, pieces
+from cortec.tables.read.source import Data, as_source, open_table
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+_MAX_WORKERS = 4  # one reader cannot feed more
+_ROWS_CHECKED = 1_000_000  # of a table that is already refused for its header
+
+
+@dataclass(frozen=True)
+class Coded:
+    """One batch, coded. A cell that does not fit has some valid bin, and its row is `outside`."""
+
+    codes: Codes
+    people: pa.Array | None
+    outside: NDArray[np.bool_]
+    findings: Findings
+    numbers: NDArray[np.float64] | None = None
+
+
+class Coder:
+    """Codes batches whose columns are `columns`, in that order. Threads may share one."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        *,
+        decimal: str | None = None,
+        person: bool = True,
+        numbers: bool = False,
+    ) -> None:
+        self.columns = wanted_columns(schema, person=person)
+        self._declared = list(schema.columns.values())
+        self._matchers = [Matcher(column, decimal) for column in self._declared]
+        self._numbers = numbers
+        self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
+
+    def code(self, batch: pa.RecordBatch, rows: RowNumbers | None = None, file: str = "") -> Coded:
+        """`rows` and `file` say where the batch is from, for messages."""
+        shape = (len(self._matchers), batch.num_rows)
+        codes = np.zeros(shape, self.dtype)
+        numbers = np.full(shape, np.nan) if self._numbers else None
+        people = None
+        notes = _Notes(batch.num_rows, rows, file)
+        for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
+            try:
+                if i == len(self._matchers):
+                    people = identifiers(cells)
+                    notes.add(name, _flagged(people, is_empty(people) * Flag.NO_PERSON))
+                    continue
+                matched = self._matchers[i].match(cells)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+                kind = from_texts([str(cells.type)])
+                everywhere = np.zeros(batch.num_rows, np.intp)
+                notes.add(name, _flagged(kind, np.array([Flag.UNREADABLE]), everywhere))
+                continue
+            codes[i] = matched.by_row(matched.bins)
+            notes.add(name, matched)
+            if numbers is not None and matched.numbers is not None:
+                column = self._declared[i]
+                low, high = column.cuts[0], column.cuts[-1]
+                finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
+                numbers[i] = np.where(codes[i] < len(column.spans), matched.by_row(finite), np.nan)
+        return Coded(codes, people, notes.outside, notes.findings, numbers)
+
+
+def coded_batches(
+    data: Data, schema: Schema, *, strict: bool = True, person: bool = True, numbers: bool = False
+) -> Iterator[Coded]:
+    """Code a whole table in order, on several cores. Problems are raised after the last batch."""
+    source = as_source(data)
+    coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers)
+    with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
+        found, faults = search(table.header, coder.columns, table.name)
+        findings = Findings(faults=faults)
+        try:
+            if faults:
+                _check_rest(table, found, schema, source.decimal, findings)
+            else:
+                for coded in _coded(pieces(table, list(found.values())), coder):
+                    findings.merge(coded.findings)
+                    advance(coded.findings.rows)
+                    yield coded
+        except CortecError as error:
+            findings.faults.append(str(error))
+    findings.report(table.name, strict=strict)
+
+
+def _check_rest(
+    table: RawTable, found: Mapping[str, str], schema: Schema, decimal: str | None, into: Findings
+) -> None:
+    """Look through the columns that a table does have, so that one message lists all to mend."""
+    columns = {name: column for name, column in schema.columns.items() if name in found}
+    if not columns:
+        return
+    coder = Coder(schema.model_copy(update={"columns": columns}), decimal=decimal, person=False)
+    for coded in _coded(pieces(table, [found[name] for name in columns]), coder):
+        into.merge(coded.findings)
+        if into.rows >= _ROWS_CHECKED:
+            into.faults.append(f"Only the first {into.rows:,} rows were checked.")
+            return
+
+
+def _coded(stream: Generator[Piece, None, None], coder: Coder) -> Iterator[Coded]:
+    """One thread reads, a few batches ahead, while others code what it has read."""
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+
+    def code(read: Future[Piece | None]) -> Coded | None:
+        piece = read.result()
+        return None if piece is None else coder.code(piece.batch, piece.rows, piece.file)
+
+    with closing(stream), ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as coders:
+        ahead: deque[Future[Coded | None]] = deque()
+        while True:
+            while len(ahead) <= workers:
+                ahead.append(coders.submit(code, reader.submit(lambda: next(stream, None))))
+            if (coded := ahead.popleft().result()) is None:
+                return
+            yield coded
+
+
+def _flagged(
+    entries: pa.Array, flags: NDArray[Any], places: NDArray[np.integer] | None = None
+) -> Matched:
+    return Matched(entries, places, np.zeros(0, np.uint8), flags.astype(np.uint8))
+
+
+class _Notes:
+    """Gathers the findings of one batch, column by column."""
+
+    def __init__(self, size: int, rows: RowNumbers | None, file: str) -> None:
+        self.findings = Findings(rows=size)
+        self.outside = np.zeros(size, bool)
+        self._rows = rows
+        self._file = file
+
+    def add(self, name: str, matched: Matched) -> None:
+        if matched.marks is not None and matched.marks.any():
+            marks = matched.by_row(matched.marks)
+            for mark in set(Mark) - {Mark.NONE} - self.findings.marks.keys():
+                for sighting in self._sightings(name, matched, np.flatnonzero(marks == mark)[:1]):
+                    self.findings.marks[mark] = sighting
+        if not matched.flags.any():
+            return
+        flags = matched.by_row(matched.flags)
+        if clamped := int(np.count_nonzero(flags == Flag.CLAMPED.value)):
+            self.findings.clamped[name] = clamped
+        unfit = flags > Flag.CLAMPED.value
+        self.outside |= unfit
+        for flag in np.unique(flags[unfit]):
+            rows = np.flatnonzero(flags == flag)
+            examples = {seen.text: seen for seen in self._sightings(name, matched, rows)}
+            self.findings.problems[name, Flag(flag)] = Problem(len(rows), examples)
+
+    def _sightings(self, name: str, matched: Matched, rows: NDArray[np.intp]) -> list[Sighting]:
+        """The first few distinct cells in these rows."""
+        entries = rows if matched.places is None else matched.places[rows]
+        texts = as_text(matched.entries.take(from_numpy(entries))).dictionary_encode()
+        firsts = np.unique(to_numpy(texts.indices), return_index=True)[1][:EXAMPLES]
+        return [
+            Sighting(
+                name,
+                texts[first].as_py()[:100],
+                None if self._rows is None else int(self._rows[rows[first]]),
+                self._file,
+            )
+            for first in firsts
+        ]

@@ -1,0 +1,158 @@
+"""What coding found in a table, and how the curator is told. None of it enters a release."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from cortec.errors import CortecError, many, quoted
+from cortec.progress import log
+from cortec.tables.code.matching import Flag
+from cortec.tables.code.numbers import Mark
+
+EXAMPLES = 5  # distinct values kept for each kind of problem in a column
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One cell. `row` is None where rows have no order, and `file` is empty outside a folder."""
+
+    column: str
+    text: str
+    row: int | None = None
+    file: str = ""
+
+    def where(self, table: str) -> str:
+        return (self.file or table) + ("" if self.row is None else f", row {self.row:,}")
+
+
+@dataclass
+class Problem:
+    """The cells of one column that fail in one way, with the first few distinct ones."""
+
+    rows: int = 0
+    examples: dict[str, Sighting] = field(default_factory=dict)
+
+
+@dataclass
+class Findings:
+    """Findings from any number of batches. Its size does not grow with theirs."""
+
+    rows: int = 0
+    clamped: Counter[str] = field(default_factory=Counter)
+    problems: dict[tuple[str, Flag], Problem] = field(default_factory=dict)
+    marks: dict[Mark, Sighting] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    """Messages about the table's header or its form."""
+
+    def merge(self, later: "Findings") -> None:
+        self.rows += later.rows
+        self.clamped.update(later.clamped)
+        self.faults += later.faults
+        self.marks = later.marks | self.marks
+        for key, found in later.problems.items():
+            problem = self.problems.setdefault(key, Problem())
+            problem.rows += found.rows
+            for text, sighting in found.examples.items():
+                if len(problem.examples) < EXAMPLES:
+                    problem.examples.setdefault(text, sighting)
+
+    def report(self, table: str, *, strict: bool = True) -> None:
+        """Raise one error that lists every problem, or else note what was clamped.
+
+        Unless `strict`, cells outside the schema are let through, but never ambiguous ones.
+        """
+        if not self.rows and not self.faults:
+            raise CortecError(f"{table} has no rows. Check that it is the right table.")
+        messages = [*self.faults, *self._doubts(table)] + [
+            _message(table, flag, problem)
+            for (_, flag), problem in self.problems.items()
+            if strict or flag in (Flag.AMBIGUOUS_DATE, Flag.UNREADABLE)
+        ]
+        if len(messages) > 1:
+            messages.insert(0, f"{table} has {len(messages):,} problems.")
+        if messages:
+            raise CortecError("\n\n".join(messages))
+        for column, count in self.clamped.items():
+            log.warning(
+                f"{table}: column {quoted(column)} has {many(count, 'value')} outside its edges, "
+                "counted in the nearest bin."
+            )
+
+    def _doubts(self, table: str) -> list[str]:
+        """`1,234` passes only among decimal commas, and `1.234` anywhere but among them."""
+        marks = self.marks
+        doubted = marks.get(Mark.DOUBTFUL_POINT) if Mark.COMMA in marks else None
+        if Mark.POINT in marks or Mark.COMMA not in marks:
+            doubted = marks.get(Mark.DOUBTFUL_COMMA, doubted)
+        if doubted is None:
+            return []
+        mark = "comma" if "," in doubted.text else "point"
+        return [
+            f"{doubted.where(table)}: column {quoted(doubted.column)} holds "
+            f"{quoted(doubted.text)}, which is ambiguous: the {mark} may mark thousands or "
+            'decimals.\nName the decimal mark, with --decimal "." or --decimal ",".'
+        ]
+
+
+_WORDING = {
+    Flag.EMPTY: (
+        "is empty, which the schema does not allow",
+        "Set {key}.nullable = true, or fill the cells.",
+    ),
+    Flag.UNDECLARED: (
+        "holds {value}, which the schema does not declare",
+        "Name a catch-all with {key}.other. Add a value to {key}.values only if it is public "
+        "knowledge: declaring it because one person holds it publishes that fact. If it means "
+        "that the value is missing, set {key}.nullable = true and list it in {key}.missing.",
+    ),
+    Flag.NOT_A_NUMBER: (
+        "holds {value}, which is not a number",
+        "If it means that the value is missing, set {key}.nullable = true and list it in "
+        '{key}.missing, or set {key}.other = "" for all such cells. Otherwise correct it, leaving '
+        "out any unit or % sign.",
+    ),
+    Flag.FRACTION: (
+        "holds {value}, which is not a whole number",
+        'Set {key}.type = "real", or correct it. If the mark is for thousands, name the decimal '
+        "mark with --decimal.",
+    ),
+    Flag.NOT_A_DATE: (
+        "holds {value}, which cannot be read as a date",
+        'Give its spelling in {key}.format, such as "%d/%m/%Y", or write it as 2020-12-31 '
+        "(a spreadsheet shows a date as a count of days until its cell is formatted as one). If it "
+        "means that the date is missing, set {key}.nullable = true and list it in {key}.missing.",
+    ),
+    Flag.AMBIGUOUS_DATE: (
+        "holds {value}, which is ambiguous: it may be more than one date",
+        'Set {key}.format to "%d/%m/%Y" if the day comes first, or to "%m/%d/%Y" if the month '
+        "does. A year needs four digits where the edges span over a century.",
+    ),
+    Flag.NO_PERSON: (
+        "is empty, but must say whose row this is",
+        "Fill in the identifier or remove the row: privacy.person names this column.",
+    ),
+    Flag.UNREADABLE: (
+        "holds values of type {value} that are not text, numbers or dates",
+        "Convert the column, or leave it out of the schema.",
+    ),
+}
+
+
+def _message(table: str, flag: Flag, problem: Problem) -> str:
+    first, *others = problem.examples.values()
+    cause, remedy = _WORDING[flag]
+    bare = first.column.isascii() and first.column.replace("-", "_").isidentifier()
+    key = "columns." + (first.column if bare else quoted(first.column))
+    message = f"{first.where(table)}: column {quoted(first.column)} "
+    message += cause.format(value=quoted(first.text)) + "."
+    if problem.rows > 1:
+        message += f" {problem.rows:,} rows have this problem"
+        also = ", ".join(
+            quoted(other.text) + (f" (row {other.row:,})" if _beside(other, first) else "")
+            for other in others
+        )
+        message += f", also with {also}." if also else "."
+    return f"{message}\n{remedy.format(key=key)}"
+
+
+def _beside(other: Sighting, first: Sighting) -> bool:
+    return other.row is not None and other.file == first.file

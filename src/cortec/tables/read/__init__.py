@@ -1,0 +1,1 @@
+"""Reading files, frames and databases as batches of cells."""

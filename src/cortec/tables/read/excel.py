@@ -1,0 +1,152 @@
+"""A sheet of an Excel or OpenDocument workbook. Every cell is read as text, whatever its type."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import fastexcel
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cortec import limits
+from cortec.errors import CortecError, quoted
+from cortec.schema.model import Schema
+from cortec.tables.arrays import from_numpy, matches, text_scalar, to_numpy
+from cortec.tables.cells import as_text, folded
+from cortec.tables.read.grid import TOP_ROWS, Body, header_row, read_top
+from cortec.tables.read.header import listed, named_in, wanted_columns
+from cortec.tables.read.raw import Piece, batch_rows
+from cortec.tables.read.source import Source
+
+_ERROR_CELL = "#ERROR"
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
+_SHOWN_PLACES = 9  # where fastexcel rounds a number that it turns into text
+
+
+class Table:
+    def __init__(self, path: str, source: Source, schema: Schema | None) -> None:
+        self.name = path
+        self._schema = schema
+        try:
+            _check_size(path)
+            self._book = fastexcel.read_excel(path)
+            sheet = self._chosen(source.sheet)
+            if len(self._book.sheet_names) > 1:
+                self.name = f"{path}, sheet {quoted(sheet.name)}"
+            self._cells = self._texts(sheet, source.decimal)
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+            raise CortecError(
+                f"Cannot read {path} as a workbook: {quoted(str(error).splitlines()[0], 200)}. "
+                "Remove any password, and save it again as .xlsx or .csv."
+            ) from None
+        self.header, self._above = read_top(_top_rows(self._cells), source, schema, self.name)
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        return (piece.batch for piece in self.pieces(columns))
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+        body = Body(self.name, self.header, columns, self._schema)
+        size = batch_rows(len(self._cells))
+        for start in range(self._above, len(self._cells[0]), size):
+            cells = [column.slice(start, size) for column in self._cells]
+            yield body.piece(cells, np.arange(len(cells[0])) + start + 1)
+        body.finish()
+
+    def _load(self, name: str, kind: Any = "string") -> fastexcel.ExcelSheet:
+        return self._book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+    def _chosen(self, wanted: str | None) -> fastexcel.ExcelSheet:
+        """The sheet that is named, or the only one that is filled or has the schema's columns."""
+        names = self._book.sheet_names
+        if wanted is not None:
+            for name in names:
+                if folded(name) == folded(wanted):
+                    return self._load(name)
+            raise CortecError(f"{self.name} has no sheet {quoted(wanted)}, only {listed(names)}.")
+        best: list[str] = []
+        chosen, most = None, 0
+        for sheet in map(self._load, names):
+            if not sheet.width or sheet.visible != "visible":
+                continue
+            named = 0
+            if self._schema and len(names) > 1:
+                rows = _top_rows(sheet.to_arrow().columns)
+                named = named_in(rows[header_row(rows, self._schema)], wanted_columns(self._schema))
+            if chosen is None or named > most:
+                best, chosen, most = [], sheet, named
+            best += [sheet.name] * (named == most)
+        if chosen is None:
+            raise CortecError(f"{self.name} is empty. Check that it was saved in full.")
+        if len(best) > 1:
+            raise CortecError(
+                f"{self.name} has several sheets that may be the table: {listed(best)}. "
+                "Choose one with --sheet."
+            )
+        return chosen
+
+    def _texts(self, sheet: fastexcel.ExcelSheet, decimal: str | None) -> list[pa.Array]:
+        batch, errors = sheet.to_arrow_with_errors()
+        cells: list[pa.Array] = batch.columns
+        if errors:  # #DIV/0! and its kind must not pass for empty cells
+            failed = np.zeros((batch.num_rows, len(cells)), bool)
+            for error in errors.errors:
+                failed[error.offset_position] = True
+            marker = text_scalar(_ERROR_CELL)
+            cells = [
+                pc.if_else(from_numpy(f), marker, c) for f, c in zip(failed.T, cells, strict=True)
+            ]
+        columns = self._schema.columns.values() if self._schema else ()
+        if decimal != "," and all(column.places < _SHOWN_PLACES for column in columns):
+            return cells
+        # Both kinds of cell can be read as a float, but only a true number as a boolean.
+        numbers = self._load(sheet.name, "float").to_arrow().columns
+        typed = self._load(sheet.name, "boolean").to_arrow().columns
+        return [
+            pc.if_else(
+                from_numpy(to_numpy(flags.is_valid()) & matches(texts, "^-?[0-9]")),
+                as_text(values, decimal),
+                texts,
+            )
+            for texts, values, flags in zip(cells, numbers, typed, strict=True)
+        ]
+
+
+def _top_rows(cells: Sequence[pa.Array]) -> list[list[str]]:
+    columns = (column[:TOP_ROWS].to_pylist() for column in cells)
+    return [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
+
+
+def _check_size(path: str) -> None:
+    """A sheet is loaded whole, as a rectangle, so a small file can ask for any amount of memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        if sum(part.file_size for part in book.infolist()) > limits.MAX_WORKBOOK_BYTES:
+            raise CortecError(
+                f"{path} unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES // 2**20:,} MB "
+                "for a workbook. Save the sheet as CSV."
+            )
+        for name in book.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                continue
+            rows = columns = 0
+            with book.open(name) as sheet:
+                tail = b""
+                while chunk := sheet.read(2**22):
+                    if found := _FILLED_CELL.findall(tail + chunk):
+                        rows = max(rows, int(found[-1][1]))
+                        columns = max(columns, *map(_column_number, {cell[0] for cell in found}))
+                    tail = chunk[-200:]
+                    if rows * columns > limits.MAX_SHEET_CELLS:
+                        raise CortecError(
+                            f"{path} has a sheet that reaches row {rows:,} and column {columns:,}, "
+                            f"over the limit of {limits.MAX_SHEET_CELLS:,} cells. Delete any "
+                            "stray cell far from the table, or save the sheet as CSV."
+                        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))

@@ -1,0 +1,158 @@
+"""SAS, Stata and SPSS files, with their dates and value labels."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyreadstat
+from numpy.typing import NDArray
+
+from cortec.errors import CortecError, quoted
+from cortec.schema.column import Column
+from cortec.schema.model import Schema
+from cortec.tables.arrays import from_numpy, from_texts
+from cortec.tables.cells import as_text, distinct, folded
+from cortec.tables.code.matching import Matcher
+from cortec.tables.read.header import column_names, places_of
+from cortec.tables.read.raw import batch_rows
+from cortec.tables.read.source import Source
+
+_FORMATS = {
+    ".xpt": ("SAS", pyreadstat.read_xport),
+    ".sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
+    ".dta": ("Stata", pyreadstat.read_dta),
+    ".sav": ("SPSS", pyreadstat.read_sav),
+    ".zsav": ("SPSS", pyreadstat.read_sav),
+}
+# Some formats can only be read from their start, so each read takes several batches' worth.
+_BATCHES_A_READ = 2
+_XPT_RECORD = 80
+_DAY = 86_400
+# Names are matched whole, up to their width: users' own formats, such as DTHFL, are for codes.
+_SAS_MOMENTS = (
+    r"(DATETIME|DATEAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|MDYAMPM|NLDATM[A-Z]*"
+    r"|([BE]|IS)8601(D[NTXZ]|LX))[\d.]*$"
+)
+_SAS_DAYS = (
+    r"(DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|JULIAN|JULDAY|DAY|DOWNAME"
+    r"|MONNAME|MONTH|QTRR?|YEAR|WEEK(DAY|[UVW])|(WEEK|WORD)DAT[EX]|NENGO|MINGUO|NLDATE[A-Z]*"
+    r"|EURDF(DD|DE)|([BE]|IS)8601DA)[\d.]*$"
+)
+# A date is a number that its display format marks out: (format, epoch, seconds in a unit).
+_CLOCKS: dict[str, list[tuple[str, str, float]]] = {
+    "SAS": [(_SAS_MOMENTS, "1960-01-01", 1), (_SAS_DAYS, "1960-01-01", _DAY)],
+    "Stata": [(r"%-?t?d", "1960-01-01", _DAY), (r"%-?t[cC]", "1960-01-01", 0.001)],
+    "SPSS": [(r"[AEJS]?DATE|YMDHMS|QYR|MOYR|WKYR", "1582-10-14", 1)],
+}
+_STATA_MONTHS = {"m": 1, "q": 3, "h": 6}
+
+
+class Table:
+    def __init__(self, path: str, source: Source, schema: Schema | None) -> None:
+        self.name = path
+        self._source = source
+        self._program, self._reader = _FORMATS[Path(path).suffix.lower()]
+        self._about = self._read(metadataonly=True)[1]
+        # The format has no count of rows, so its reader cannot tell that some are lost.
+        if path.lower().endswith(".xpt") and os.path.getsize(path) % _XPT_RECORD:
+            raise CortecError(f"{path} is cut off. Copy or export it again.")
+        self._stored: list[str] = self._about.column_names
+        self.header = column_names(self._stored, len(self._stored), source.columns, schema, path)
+        self._declared = {folded(n): c for n, c in schema.columns.items()} if schema else None
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        stored = [self._stored[i] for i in places_of(self.header, columns)]
+        size = batch_rows(len(columns))
+        wanted = _BATCHES_A_READ * size
+        for offset in count(0, wanted):
+            values = self._read(usecols=stored, row_offset=offset, row_limit=wanted)[0]
+            cells = [self._cells(s, n, values.pop(s)) for s, n in zip(stored, columns, strict=True)]
+            batch = pa.RecordBatch.from_arrays(cells, list(columns))
+            for start in range(0, batch.num_rows, size):
+                yield batch.slice(start, size)
+            if batch.num_rows < wanted:
+                return
+
+    def _read(self, **options: Any) -> Any:
+        try:
+            return self._reader(
+                self.name,
+                encoding=self._source.encoding,
+                disable_datetime_conversion=True,
+                output_format="dict",
+                **options,
+            )
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+            raise CortecError(
+                f"Cannot read {self.name} as a {self._program} file: {quoted(error, 200)}. Check "
+                "that it is whole. If its text is not UTF-8, name the encoding, such as "
+                "--encoding windows-1252."
+            ) from None
+
+    def _cells(self, stored: str, name: str, values: list[Any]) -> pa.Array:
+        kind = self._about.readstat_variable_types[stored]
+        if kind == "string":
+            cells = from_texts(values)
+        else:
+            numbers = np.array(values, np.float32 if kind == "float" else float)
+            display = self._about.original_variable_types[stored] or ""
+            if (moments := _moments(numbers.astype(float), display, self._program)) is not None:
+                return moments
+            cells = from_numpy(numbers, np.isnan(numbers))
+        labels = self._about.variable_value_labels.get(stored)
+        if not labels or (self._declared is not None and folded(name) not in self._declared):
+            return cells
+        decimal = self._source.decimal
+        by_code = {
+            _code_text(code, cells.type, decimal): label.strip()
+            for code, label in labels.items()
+            if isinstance(code, str) == (kind == "string") and label.strip()
+        }
+        if self._declared is not None:
+            by_code = _labels_meant(by_code, self._declared[folded(name)], decimal)
+        texts, places = distinct(cells, decimal)
+        labelled = from_texts([by_code.get(code, code) or None for code in texts.to_pylist()])
+        return labelled.take(from_numpy(places))
+
+
+def _code_text(code: str | float, kind: pa.DataType, decimal: str | None) -> str:
+    if isinstance(code, str):
+        return code.strip()
+    return str(as_text(from_numpy(np.array([code], float)).cast(kind), decimal)[0].as_py())
+
+
+def _labels_meant(labels: Mapping[str, str], column: Column, decimal: str | None) -> dict[str, str]:
+    """The labels to read in place of their codes: a schema may declare either."""
+    knows = Matcher(column, decimal).knows
+    by_label = column.type == "category" and (
+        sum(map(knows, labels.values())) >= sum(map(knows, labels))
+    )
+    return {
+        code: label
+        for code, label in labels.items()
+        if (by_label if knows(label) == knows(code) else knows(label))
+    }
+
+
+def _moments(numbers: NDArray[np.float64], display: str, program: str) -> pa.Array | None:
+    """The numbers as timestamps, if their display format says that they are dates."""
+    absent = np.isnan(numbers)
+    known = np.nan_to_num(numbers).clip(-1e15, 1e15)
+    if period := re.match(r"%-?t([wmqh])", display):
+        counts = known.clip(-1e6, 1e6).astype(np.int64)
+        if period[1] == "w":  # every year has 52 of Stata's weeks
+            starts = (np.datetime64("1960") + counts // 52).astype("M8[D]") + counts % 52 * 7
+        else:
+            starts = np.datetime64("1960-01") + counts * _STATA_MONTHS[period[1]]
+        return from_numpy(starts.astype("M8[s]").view(np.int64), absent).view(pa.timestamp("s"))
+    for pattern, epoch, unit in _CLOCKS[program]:
+        if re.match(pattern, display):
+            seconds = np.floor(known * unit).clip(-1e12, 1e12).astype(np.int64)
+            seconds += np.datetime64(epoch, "s").astype(np.int64)
+            return from_numpy(seconds, absent).view(pa.timestamp("s"))
+    return None

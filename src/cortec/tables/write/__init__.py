@@ -1,0 +1,1 @@
+"""Writing rows in the schema's types."""
