@@ -1,8 +1,9 @@
 """Splitting a table into rows to release from and rows to test on."""
 
-import hashlib
 import os
-from collections.abc import Iterator
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,25 +11,28 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.count.hashing import mix, text_hashes
+from cortec.curator.count.shelf import Shelf, Ticket
+from cortec.curator.count.sides import copies_aside, people_aside
 from cortec.curator.count.steady import held_steady
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
-from cortec.progress import step
+from cortec.progress import log, step
 from cortec.schema.column import position
 from cortec.schema.model import Schema
-from cortec.tables.arrays import from_numpy, to_numpy
-from cortec.tables.code.rows import Rows, read_rows
-from cortec.tables.read.raw import batch_rows
+from cortec.tables.arrays import from_numpy
+from cortec.tables.code.coding import Coded, coded_batches
+from cortec.tables.formulas import RISKY
 from cortec.tables.read.source import Data, as_source
 from cortec.tables.write.rows import as_frame, check_output, typed_batch, write_rows
 
 if TYPE_CHECKING:
     import pandas
 
+_MEMORY_BYTES = 2**26  # of rows; they are only read back in order, which a disk does well
 _WRITABLE = {"integer": (-9e18, 9e18), "date": (position(date.min), position(date.max))}
 
 
@@ -49,52 +53,90 @@ def split(
 ) -> Split:
     """Split a table at random, keeping each person's rows together. This spends no budget.
 
+    A person's side depends on their identifier and the seed alone, so the shares are approximate.
     Both parts hold the schema's columns, then the column that names people. Numbers and dates are
     the real ones, and categories are spelt as the schema declares them.
 
     Args:
         data: A path, a `Source`, or a pandas, Polars or Arrow frame.
         schema: A schema or a release, or the path of one.
-        test: The share of people, or of rows if the schema names no person, to set aside.
+        test: The chance that a person, or a row if the schema names no person, is set aside.
         seed: The same seed and table give the same split.
         output: A folder in which to write train.csv and test.csv as well.
     """
-    return Split(*(as_frame(part.batches()) for part in parts(data, schema, test, seed, output)))
+    with parts(data, schema, test, seed, output) as both:
+        return Split(*(part.frame() for part in both))
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows of a table."""
+    """Some rows of a table. No row's spelling or type depends on what the others hold."""
 
     schema: Schema
-    table: Rows
-    places: NDArray[np.intp]
+    table: Sequence[Ticket]
+    chosen: NDArray[np.bool_]
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        size = batch_rows(len(self.schema.columns))
-        for start in range(0, len(self.places), size):
-            yield _real_batch(self.schema, self.table, self.places[start : start + size])
+    def frame(self) -> "pandas.DataFrame":
+        columns = self.schema.columns.items()
+        gapped = {name: "Int64" for name, c in columns if c.type == "integer" and c.nullable}
+        return as_frame(self._batches()).astype(gapped)
+
+    def write(self, file: Path) -> None:
+        with step(f"Writing {file}"):
+            write_rows(file, map(self._escaped, self._batches()))
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        stop = 0
+        for ticket in self.table:
+            batch = pickle.loads(ticket())
+            start, stop = stop, stop + batch.num_rows
+            yield batch.filter(from_numpy(self.chosen[start:stop]))
+
+    def _escaped(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The writer spells the identifier =a as '=a. So '=a becomes ''=a, whoever else is here."""
+        if (person := self.schema.privacy.person) is None:
+            return batch
+        people = pc.replace_substring_regex(batch[person], RISKY.replace("^", "^'+", 1), r"'\0")
+        return batch.set_column(batch.num_columns - 1, person, people)
 
 
+@contextmanager
 def parts(
     data: Data, schema: SchemaLike, test: float, seed: int, output: PathLike | None
-) -> tuple[Part, Part]:
-    """The work of `split`, short of making frames."""
+) -> Iterator[tuple[Part, Part]]:
+    """The work of `split`, short of making frames. Nothing is written until all the table fits."""
     if not 0 < test < 1:
         raise CortecError(f"--test is a share between 0 and 1, such as 0.2, not {test}.")
     source, declared = as_source(data), as_schema(schema)
     files = [] if output is None else _files(Path(output), source.data)
-    with held_steady(source):
-        table = read_rows(source, declared, person=True)
-    aside = _set_aside(table, test, seed)
-    both = (
-        Part(declared, table, np.flatnonzero(~aside)),
-        Part(declared, table, np.flatnonzero(aside)),
-    )
-    for file, part in zip(files, both, strict=False):
-        with step(f"Writing {file}"):
-            write_rows(file, part.batches())
-    return both
+    table: list[Ticket] = []
+
+    def read() -> Iterator[Coded]:
+        with held_steady(source):
+            for coded in coded_batches(source, declared, numbers=True):
+                if not coded.outside.any():  # or else the reading ends in an error
+                    table.append(shelf.put(memoryview(pickle.dumps(_real_batch(declared, coded)))))
+                    yield coded
+
+    with Shelf(_MEMORY_BYTES) as shelf:
+        aside = (people_aside if declared.privacy.person else copies_aside)(read(), test, seed)
+        _check_sides(declared, aside)
+        both = Part(declared, table, ~aside), Part(declared, table, aside)
+        for file, part in zip(files, both, strict=False):
+            part.write(file)
+        yield both
+
+
+def _check_sides(schema: Schema, aside: NDArray[np.bool_]) -> None:
+    if len(aside) < 2:
+        raise CortecError("The table has only one row, and a split needs at least two.")
+    if aside.all() or not aside.any():
+        log.warning("Every row fell on one side. Use a larger table, or a --test nearer to 0.5.")
+    if schema.privacy.person is None and schema.privacy.max_rows_per_person > 1:
+        log.warning(
+            "People may have several rows, but privacy.person names no column, so one person can "
+            "be in both parts. Tests on them will flatter a release, or show a false leak."
+        )
 
 
 def _files(folder: Path, data: object) -> list[Path]:
@@ -112,26 +154,9 @@ def _files(folder: Path, data: object) -> list[Path]:
     return files
 
 
-def _set_aside(table: Rows, share: float, seed: int) -> NDArray[np.bool_]:
-    """Which rows are for testing. Hashes, unlike NumPy's generators, never change their order."""
-    if table.people is None:
-        owners = np.arange(table.codes.shape[1])
-        tickets = mix(owners.astype(np.uint64))
-    else:
-        numbered = table.people.cast(pa.large_string()).dictionary_encode()
-        owners, tickets = to_numpy(numbered.indices), text_hashes(numbered.dictionary)
-    if len(tickets) < 2:
-        unit = "row" if table.people is None else "person"
-        raise CortecError(f"The table has only one {unit}, and a split needs at least two.")
-    salt = int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:8])
-    count = min(max(round(share * len(tickets)), 1), len(tickets) - 1)
-    chosen = np.zeros(len(tickets), bool)
-    chosen[np.argpartition(mix(tickets ^ np.uint64(salt)), count)[:count]] = True
-    return chosen[owners]
-
-
-def _real_batch(schema: Schema, table: Rows, places: NDArray[np.intp]) -> pa.RecordBatch:
-    codes, numbers = table.codes.take(places, axis=1), table.numbers.take(places, axis=1)
+def _real_batch(schema: Schema, coded: Coded) -> pa.RecordBatch:
+    codes, numbers = coded.codes, coded.numbers
+    assert numbers is not None
     ticks = {
         i: np.nan_to_num(numbers[i]).clip(*_WRITABLE.get(column.type, (0, 0))).astype(np.int64)
         for i, column in enumerate(schema.columns.values())
@@ -145,6 +170,6 @@ def _real_batch(schema: Schema, table: Rows, places: NDArray[np.intp]) -> pa.Rec
             floors = np.array([-np.inf, *column.cuts[1:]])
             values = np.maximum(numbers[i], floors[codes[i]])
             batch = batch.set_column(i, name, from_numpy(values, np.isnan(values)))
-    if table.people is not None:
-        batch = batch.append_column(schema.privacy.person, table.people.take(from_numpy(places)))
+    if coded.people is not None:
+        batch = batch.append_column(schema.privacy.person, coded.people)
     return batch

@@ -25,8 +25,9 @@ def command(
 ) -> None:
     """Split a table by person into train.csv and test.csv. Spends nothing.
 
-    Make the release from train.csv, and judge its synthetic rows against test.csv. The same table
-    and seed give the same split. Both files hold real rows.
+    Make the release from train.csv, and judge its synthetic rows against test.csv. A person's side
+    depends on that person and the seed alone, so the shares are approximate. Both files hold real
+    rows.
 
     \b
     Example:
@@ -34,9 +35,7 @@ def command(
     """
     from cortec.api.split import parts
 
-    both = parts(source(data), schema, test, seed, output)
-    for name, part in zip(("train.csv", "test.csv"), both, strict=True):
-        print(
-            f"Wrote {output / name} ({len(part.places):,} of {part.table.codes.shape[1]:,} rows)."
-        )
+    with parts(source(data), schema, test, seed, output) as both:
+        for name, part in zip(("train.csv", "test.csv"), both, strict=True):
+            print(f"Wrote {output / name} ({part.chosen.sum():,} of {len(part.chosen):,} rows).")
     log.info("Both files hold real rows, and are as confidential as the table.")

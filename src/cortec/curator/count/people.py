@@ -12,6 +12,7 @@ To bound memory, people are dealt into shards by a hash, and the shards are limi
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -62,30 +63,37 @@ class Census:
 
 def limited(parts: Iterable[Owned], limit: int, threads: int) -> Iterator[tuple[Codes, Census]]:
     """The rows that count, a shard at a time."""
-    with Shelf(_SHELF_BYTES) as shelf, ThreadPoolExecutor(threads) as pool:
+
+    def limit_one(tickets: list[Ticket]) -> tuple[Codes, Census]:
+        return limit_shard((ticket() for ticket in tickets), limit)
+
+    with sharded(parts) as shards, ThreadPoolExecutor(threads) as pool:
+        while shards:
+            wave = [shards.pop() for _ in range(min(threads, len(shards)))]
+            yield from pool.map(limit_one, wave)
+
+
+@contextmanager
+def sharded(parts: Iterable[Owned]) -> Iterator[list[list[Ticket]]]:
+    """Read all the parts, and give the pieces of each shard that has any."""
+    with Shelf(_SHELF_BYTES) as shelf:
         shards: dict[int, list[Ticket]] = {}
         for shard, piece in dealt(parts):
             shards.setdefault(shard, []).append(shelf.put(memoryview(piece)))
-
-        def limit_one(tickets: list[Ticket]) -> tuple[Codes, Census]:
-            return limit_shard((ticket() for ticket in tickets), limit)
-
-        while shards:
-            wave = [shards.popitem()[1] for _ in range(min(threads, len(shards)))]
-            yield from pool.map(limit_one, wave)
+        yield [shards.pop(shard) for shard in list(shards)]
 
 
 def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
     """Pieces of the rows, each with its shard. All of a person's rows go to the same shard."""
     filled = (part for part in parts if part.codes.size)
-    for rows in map(_joined, gathered(filled, _HELD_BYTES)):
+    for rows in map(joined, gathered(filled, _HELD_BYTES)):
         shards = (text_hashes(rows.people) % SHARDS).astype(np.uint8)
         ordered = rows.take(np.argsort(shards, kind="stable"))
         bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
         for shard, (start, stop) in enumerate(pairwise(bounds)):
             if stop > start:
                 # Joining copies the slice, which would otherwise be pickled with all its buffer.
-                piece = _joined([Owned(ordered.codes[:, start:stop], ordered.people[start:stop])])
+                piece = joined([Owned(ordered.codes[:, start:stop], ordered.people[start:stop])])
                 yield shard, pickle.dumps(piece, protocol=5)
 
 
@@ -99,11 +107,11 @@ def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes
         if size > room:
             # One person may own most of the table. A row that is not among someone's first now
             # never will be, and one spare row remembers that they were over the limit.
-            rows = _joined(held)
+            rows = joined(held)
             held = [rows.take(_first(rows, limit + 1)[0])]
             size = held[0].nbytes
             room = max(room, 2 * size)
-    rows = _joined(held)
+    rows = joined(held)
     kept, census = _first(rows, limit)
     return rows.codes.take(kept, axis=1), census
 
@@ -131,7 +139,7 @@ def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     return kept, Census(sizes.size, starts.size)
 
 
-def _joined(parts: Sequence[Owned]) -> Owned:
+def joined(parts: Sequence[Owned]) -> Owned:
     return Owned(
         np.concatenate([part.codes for part in parts], axis=1),
         pa.concat_arrays([part.people for part in parts]),
