@@ -16,7 +16,7 @@ from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.read.source import Data, Source, as_source, open_table
+from cortec.tables.read.source import Data, Identified, Source, as_source, open_table
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def init(
         raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")
     if output is not None:
         check_writable(output, overwrite=False)
-    with open_table(source) as table:
+    with open_table(Identified(**vars(source), person=person or "")) as table:
         choice = choose_columns(table, target=target, person=person, only=only)
         subject = Subject(name, choice.target, choice.person, limit)
         if budget is not None:

@@ -13,6 +13,7 @@ def command(release: ReleaseFile, as_json: Json = False) -> None:
       cortec verify release.json
     """
     from cortec.api.verify import verify
+    from cortec.release.guarantee import row_limit
     from cortec.release.model import Release
     from cortec.release.verify import UNPROVABLE
 
@@ -26,7 +27,7 @@ def command(release: ReleaseFile, as_json: Json = False) -> None:
         print(f"Verified: epsilon {result.epsilon:.6g} for each person, {delta}.")
         print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
         limit = loaded.table_schema.privacy.max_rows_per_person
-        print(f"Rows per person: at most {limit}, {stated.row_limit}.")
+        print(f"Rows per person: at most {limit}, {row_limit(loaded.table_schema)}.")
         print(f"Schema: {stated.schema_source}.")
         print("No file can prove:", *UNPROVABLE, sep="\n  - ")
     else:

@@ -10,7 +10,7 @@ from cortec.limits import MAX_ZCDP_EPSILON
 from cortec.privacy.budget import MIN_DELTA, Budget, compose, exact
 from cortec.release.contents import ALL_ROWS, REMAINDER, Contents, Part
 from cortec.release.derived import cell_names, lost_cells
-from cortec.release.guarantee import discovery_cost, guarantee_for
+from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
 from cortec.release.mechanism import EVERYONE
 from cortec.release.model import Release, contents
 from cortec.schema.axis import Axes
@@ -79,8 +79,8 @@ def check_release(release: Release) -> Verification:
                 f"It states {name} {float(claimed):.10g}, but its mechanisms account for only "
                 f"{float(found):.10g}: one is missing from the list, or a figure was edited."
             )
-    expected = guarantee_for(schema, Budget(Fraction(1)), None)
-    if (stated.row_limit, stated.schema_source) != (expected.row_limit, expected.schema_source):
+    expected = guarantee_for(schema, Budget(Fraction(1)), None).schema_source
+    if stated.row_limit not in row_limits_accepted(schema) or stated.schema_source != expected:
         problems.append("What it says of the row limit or the schema's source is not the schema's.")
     held = contents(release)
     problems += [*_misnamed(held), *_missing(release, held)]

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from cortec import limits
-from cortec.errors import CortecError, explain, quoted
+from cortec.errors import CortecError, explain, many, quoted
 from cortec.files import PathLike, read_text
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
@@ -33,12 +33,34 @@ class Origin(Frozen):
     source: Literal["public", "private"]
     epsilon: Number = Field(default=0.0, ge=0, le=limits.MAX_EPSILON)
     delta: Number = Field(default=0.0, ge=0, lt=1)
+    person: Text | None = Field(default=None, min_length=1)
+    max_rows_per_person: Whole | None = Field(default=None, ge=1, le=limits.MAX_ROWS_PER_PERSON)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.source == "private") != (self.epsilon > 0) or (self.delta and not self.epsilon):
             raise ValueError("a private source states what it spent, and a public one does not.")
+        if (self.person and not self.max_rows_per_person) or (
+            self.max_rows_per_person and self.source == "public"
+        ):
+            raise ValueError("only a private source has a row limit, and `person` needs one.")
         return self
+
+    def _check_covers(self, privacy: Privacy) -> None:
+        """What discovery spent is a cost for each person only as discovery understood people."""
+        again = "or discover the schema again with --person and --max-rows-per-person."
+        if self.person and privacy.person and self.person.casefold() != privacy.person.casefold():
+            raise ValueError(
+                f"privacy.person: discovery protected each {quoted(self.person)}, not each "
+                f"{quoted(privacy.person)}. Name the same column, {again}"
+            )
+        limit = self.max_rows_per_person
+        if not self.person and limit and limit < privacy.max_rows_per_person:
+            raise ValueError(
+                f"privacy.max_rows_per_person: discovery took it that nobody has more than "
+                f"{many(limit, 'row')}, and its cost under [origin] does not cover someone with "
+                f"{privacy.max_rows_per_person:,}. Declare the columns from a codebook, {again}"
+            )
 
 
 class Workload(Frozen):
@@ -108,6 +130,8 @@ class Schema(Frozen):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_names()
+        if self.origin:
+            self.origin._check_covers(self.privacy)
         bins = sum(column.size for column in self.columns.values())
         if bins > limits.MAX_TOTAL_BINS:
             raise ValueError(

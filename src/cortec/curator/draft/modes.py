@@ -20,8 +20,8 @@ No guarantee covers them, and each release publishes them: that table must be pu
 stand-in that holds nobody from the private one."""
 
 _PRIVATE = """\
-Drafted by `cortec init` through private discovery. What that spent stands under [origin], and is \
-added to the total of each release made with this schema.
+Drafted by `cortec init` through private discovery. What that spent, and whom it protected, stand \
+under [origin]: leave that block as it is. The cost is added to each release made with this schema.
 
 Noise hides what only a few rows hold, so every column allows for it: cells may be empty, each \
 category has an `other`, and whole numbers are reals with no decimals. Where a codebook rules \
@@ -70,7 +70,13 @@ def from_private(
             f"{10 * least:.0e} or more. No budget was spent."
         )
     prices = Prices.of(budget, len(columns), limit)
-    origin = Origin(source="private", epsilon=float(budget.epsilon), delta=float(budget.delta))
+    origin = Origin(
+        source="private",
+        epsilon=float(budget.epsilon),
+        delta=float(budget.delta),
+        person=choice.person,
+        max_rows_per_person=limit,
+    )
     ledger, payer = Ledger.default(), Payer(subject.name)
     ledger.check(payer, budget)
     tallies = read_tallies(table, columns, decimal, person=choice.person, limit=limit)

@@ -75,7 +75,7 @@ def read_tallies(
     """A tally for each of `columns`, of at most `limit` rows a person if `person` is named."""
     heaps = [_Heap() for _ in columns]
     with step(f"Reading {table.name}") as advance:
-        batches: Iterable[list[pa.Array]] = _texts(table, columns, person)
+        batches: Iterable[list[pa.Array]] = _texts(table, columns, person, decimal)
         if person is not None:
             batches = _limited(list(batches), limit)
         for batch in batches:
@@ -97,14 +97,16 @@ def read_tallies(
     return tallies
 
 
-def _texts(table: RawTable, columns: Sequence[str], person: str | None) -> Iterator[list[pa.Array]]:
+def _texts(
+    table: RawTable, columns: Sequence[str], person: str | None, decimal: str | None
+) -> Iterator[list[pa.Array]]:
     """Batches of cells as text, with the person's identifier last."""
     names = [*columns] if person is None else [*columns, person]
     for batch in table.batches(names):
         texts = []
         for name, cells in zip(names, batch.columns, strict=True):
             try:
-                texts.append(identifiers(cells) if name == person else as_text(cells))
+                texts.append(identifiers(cells) if name == person else as_text(cells, decimal))
             except pa.ArrowException:
                 raise CortecError(
                     f"{table.name}: column {quoted(name)} holds values of type {cells.type} that "

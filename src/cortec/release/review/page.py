@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cortec.pages.render import render
 from cortec.release.contents import ALL_ROWS, Contents, NoisyTable, Part
 from cortec.release.derived import SUPPRESSED_SHARE, noisy_total
+from cortec.release.guarantee import row_limit
 from cortec.release.mechanism import Choice
 from cortec.release.model import Release, contents
 from cortec.release.review import floor, spending
@@ -56,6 +57,7 @@ def review_page(release: Release) -> str:
         "review.html",
         schema=release.table_schema,
         guarantee=guarantee,
+        row_limit=row_limit(release.table_schema),
         paper=paper,
         held=held,
         checked=checked,

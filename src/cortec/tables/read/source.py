@@ -88,6 +88,13 @@ class Source:
         return f"Source({', '.join([shown, *settings])})"
 
 
+@dataclass(frozen=True, repr=False)
+class Identified(Source):
+    """A source with no schema yet, whose column of identifiers is read without its value labels."""
+
+    person: str = ""
+
+
 Data: TypeAlias = "PathLike | Source | pandas.DataFrame | ArrowStream"
 
 

@@ -20,7 +20,7 @@ from cortec.tables.cells import as_text, distinct, folded
 from cortec.tables.code.matching import Matcher
 from cortec.tables.read.header import column_names, places_of
 from cortec.tables.read.raw import batch_rows
-from cortec.tables.read.source import Source
+from cortec.tables.read.source import Identified, Source
 
 _FORMATS = {
     ".xpt": ("SAS", pyreadstat.read_xport),
@@ -106,6 +106,8 @@ class Table:
             cells = from_numpy(numbers, np.isnan(numbers))
         labels = self._about.variable_value_labels.get(stored)
         if not labels or (self._declared is not None and folded(name) not in self._declared):
+            return cells
+        if isinstance(self._source, Identified) and folded(name) == folded(self._source.person):
             return cells
         decimal = self._source.decimal
         by_code = {
