@@ -1,5 +1,6 @@
 """Files that are read within a limit, and written whole or not at all."""
 
+import errno
 import os
 import re
 import secrets
@@ -11,6 +12,10 @@ from pathlib import Path
 from cortec.errors import CortecError
 
 PathLike = str | os.PathLike[str]
+
+
+class NameTakenError(CortecError):
+    """A file that is never overwritten exists already."""
 
 
 def read_text(path: PathLike, what: str, limit: int) -> str:
@@ -112,16 +117,19 @@ def _rename_if_absent(draft: Path, target: Path) -> None:
     except OSError:
         if os.path.lexists(target):
             raise _exists(target) from None
-        # Some shared drives have no links, and a paid-for release must not be lost to that.
-        os.rename(draft, target)
+        # Some shared drives have no links. There an empty file claims the name.
+        target.touch(exist_ok=False)
+        os.replace(draft, target)
 
 
 def _exists(target: Path) -> CortecError:
-    return CortecError(f"{target} already exists, and is never overwritten. Choose another name.")
+    return NameTakenError(
+        f"{target} already exists, and is never overwritten. Choose another name."
+    )
 
 
 def _unwritable(target: Path, error: OSError) -> CortecError:
     reason = "a file stands in its path" if isinstance(error, FileExistsError) else error.strerror
-    return CortecError(
-        f"Cannot write {target}: {reason or error}. Choose a folder that you can write to."
-    )
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    advice = "Make room, or lift the limit." if full else "Choose a folder that you can write to."
+    return CortecError(f"Cannot write {target}: {reason or error}. {advice}")

@@ -2,6 +2,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -91,3 +92,59 @@ def test_a_schema_can_lower_the_cap_but_not_unnoticed(caplog):
     charge(1, budget=4)
     assert "lowers the cap" in caplog.text
     assert cortec.ledger("a")[0].budget == 4
+
+
+def test_a_ledger_cut_at_any_kind_of_length_stops_a_spend_and_is_left_as_it_is():
+    for _ in range(3):
+        charge(1, budget=3)
+    path = Ledger.default().path
+    whole = path.read_bytes()
+    # In the header, and at, beside and between the ends of pages.
+    near_pages = {
+        end + by for end in range(0, len(whole) + 1, 4096) for by in (-2048, -300, -1, 0, 1)
+    }
+    for length in {16, 99, 100, *near_pages}.intersection(range(len(whole))):
+        path.write_bytes(whole[:length])
+        for use in (lambda: charge(1), cortec.ledger, lambda: cortec.ledger("a", budget=9)):
+            with pytest.raises(CortecError, match=r"damaged.*restore it from a backup"):
+                use()
+        assert path.read_bytes() == whole[:length]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        *(
+            f"UPDATE spends SET epsilon = {amount} WHERE id = 1"
+            for amount in ("-5", "0", "'abc'", "''", "'1/0'", "'1e999999999'", "x'31'")
+        ),
+        "UPDATE spends SET delta = '-1/10'",
+        "UPDATE accounts SET budget = 'nan'",
+        "DELETE FROM spends WHERE id = 1",
+        "DELETE FROM accounts",
+        "DROP TABLE spends",
+    ],
+)
+def test_an_impossible_entry_stops_spends_on_every_account(edit):
+    charge(1, budget=3)
+    charge(1)
+    with closing(sqlite3.connect(Ledger.default().path, isolation_level=None)) as db:
+        db.execute(edit)
+    with pytest.raises(CortecError, match="damaged"):
+        charge(1, account="other people")
+
+
+def test_a_refused_first_spend_leaves_a_sound_ledger():
+    with pytest.raises(CortecError, match="would pass"):
+        charge(2, budget=1)
+    charge(1, budget=1)
+    assert cortec.ledger("a")[0].epsilon == 1
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_whoever_creates_the_ledger_second_keeps_the_firsts_spend(links, monkeypatch):
+    if not links:
+        monkeypatch.setattr("os.link", mock.Mock(side_effect=PermissionError))
+    charge(1)
+    Ledger.default()._create()
+    assert cortec.ledger("a")[0].epsilon == 1

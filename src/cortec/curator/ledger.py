@@ -5,9 +5,11 @@ read it.
 """
 
 import os
+import re
 import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -16,6 +18,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from cortec.errors import CortecError, quoted
+from cortec.files import NameTakenError, whole_file
+from cortec.limits import MAX_EPSILON
 from cortec.privacy.budget import Budget, exact
 from cortec.progress import log
 from cortec.schema.model import Schema
@@ -31,6 +35,8 @@ _TABLES = (
         inputs TEXT, release TEXT)""",
     f"PRAGMA user_version = {LEDGER_VERSION}",
 )
+# The last is what a missing table or column gives.
+_SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
 @dataclass(frozen=True)
@@ -162,27 +168,77 @@ class Ledger:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
-                self.path.touch(mode=0o600)
+                self._create()
             with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
                 db.execute("PRAGMA synchronous = EXTRA")
                 # The write lock is taken before the total is read, so two spends cannot interleave.
                 db.execute("BEGIN IMMEDIATE")
-                (version,) = db.execute("PRAGMA user_version").fetchone()
-                if version > LEDGER_VERSION:
+                if _pragma(db, "user_version") > LEDGER_VERSION:
                     raise CortecError(
                         f"The ledger {self.path} was written by a newer cortec. Upgrade cortec."
                     )
-                for statement in _TABLES if version == 0 else ():
-                    db.execute(statement)
+                if (damage := _damage(db, self.path.stat().st_size)) is not None:
+                    raise self._damaged(damage)
                 yield db
                 db.execute("COMMIT")
         except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorname", None) in _SIGNS_OF_DAMAGE:
+                raise self._damaged(str(error)) from None
             raise CortecError(
-                f"Cannot use the ledger {self.path}: {error}. Restore it, or set CORTEC_HOME to "
-                "the folder that holds yours."
+                f"Cannot use the ledger {self.path}: {error}. Check that you may write there and "
+                "that its disk has room, or set CORTEC_HOME to the folder that holds yours."
             ) from None
+
+    def _create(self) -> None:
+        """A ledger is whole before it has its name, so an empty one is always a damaged one."""
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(NameTakenError), whole_file(self.path, overwrite=False) as draft:
+            draft.chmod(0o600)
+            with closing(sqlite3.connect(":memory:")) as db:
+                for statement in _TABLES:
+                    db.execute(statement)
+                draft.write_bytes(db.serialize())
+
+    def _damaged(self, damage: str) -> CortecError:
+        return CortecError(
+            f"Cannot use the ledger {self.path}, which is damaged: {damage}. Nothing can be spent "
+            "until you restore it from a backup. Without one, move it aside and cap each account "
+            "at what it has left, with `cortec ledger --account NAME --budget E`."
+        )
+
+
+def _damage(db: sqlite3.Connection, size: int) -> str | None:
+    """Why the totals cannot be trusted, if they cannot."""
+    # SQLite takes an empty file for a new database, and reads zeros past the end of a cut one.
+    whole = _pragma(db, "page_count") * _pragma(db, "page_size")
+    if size < whole or _pragma(db, "user_version") != LEDGER_VERSION:
+        return "it is empty or cut short"
+    if db.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+        return "it fails SQLite's integrity check"
+    accounts = set()
+    for name, *caps in db.execute("SELECT name, budget, delta_budget FROM accounts"):
+        accounts.add(name)
+        if not all(cap is None or _is_amount(cap) for cap in caps):
+            return f"a cap of account {quoted(name)} is no amount"
+    spends = db.execute("SELECT id, account, epsilon, delta FROM spends ORDER BY id")
+    for expected, (number, account, epsilon, delta) in enumerate(spends, 1):
+        if number != expected:
+            return f"spend {expected} is missing"
+        if account not in accounts:
+            return f"spend {number} has no account"
+        if not (_is_amount(epsilon) and _is_amount(delta) and 0 < Fraction(epsilon) <= MAX_EPSILON):
+            return f"spend {number} has epsilon {quoted(epsilon)} and delta {quoted(delta)}"
+    return None
+
+
+def _is_amount(stored: object) -> bool:
+    written = isinstance(stored, str) and re.fullmatch(r"[0-9]{1,400}(/[1-9][0-9]{0,400})?", stored)
+    return bool(written) and Fraction(str(stored)) <= sys.float_info.max
+
+
+def _pragma(db: sqlite3.Connection, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchone()[0])
 
 
 def _asked(payer: Payer) -> list[Fraction | None]:
