@@ -36,9 +36,7 @@ def read_text(path: PathLike, what: str, limit: int) -> str:
 
 def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
     """Refuse now what `whole_file` would refuse after the work. It leaves nothing behind."""
-    target = Path(path)
-    if os.path.isdir(target):
-        raise CortecError(f"{target} is a folder. Name a file to write.")
+    target = _file_named(path)
     if not overwrite and os.path.lexists(target):
         raise _exists(target)
     if os.path.exists(target) and not os.path.isfile(target):
@@ -72,7 +70,7 @@ def check_distinct(output: PathLike, *inputs: object) -> None:
 @contextmanager
 def whole_file(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a draft to write, which takes the name `path` only if the block succeeds."""
-    target = Path(path)
+    target = _file_named(path)
     draft = None
     try:
         draft = _new_draft(target)
@@ -93,6 +91,13 @@ def whole_file(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
 def write_text(path: PathLike, text: str, *, overwrite: bool = True) -> None:
     with whole_file(path, overwrite=overwrite) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def _file_named(path: PathLike) -> Path:
+    # `Path` drops a final slash, and with it the sign that a folder was meant.
+    if os.path.isdir(path) or os.path.basename(path) in ("", "."):
+        raise CortecError(f"{os.fspath(path) or '.'} is a folder. Name a file to write.")
+    return Path(path)
 
 
 def _holds_release(target: Path) -> bool:

@@ -37,6 +37,7 @@ def demo(output: PathLike = "demo") -> Run:
         with tempfile.TemporaryDirectory(prefix="cortec-demo-") as home:
             ledger = Ledger(Path(home) / "ledger.sqlite")
             job = Job(table, clinic_schema(), Settings(Budget.of(_EPSILON)), ledger)
-            release = spend(job, stored)
+            release = spend(job, None)
+        release.save(stored)
     review(release, output=page)
     return Run(stored, page, rows, decode(release, _DRAW, output=rows), reused)

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Literal
 
 from cortec.api.inputs import SchemaLike, as_schema
@@ -31,4 +30,4 @@ def release(
     """
     settings = Settings.of(epsilon, delta, method, floor, alpha, gamma)
     job = Job(data, as_schema(schema), settings, Ledger.default(), engine, master)
-    return spend(job, None if output is None else Path(output))
+    return spend(job, output)

@@ -9,7 +9,7 @@ from cortec.curator.ledger import Ledger
 from cortec.curator.settings import Settings
 from cortec.curator.spend import Job, reuse, spend
 from cortec.decode.rows import check_draw
-from cortec.files import PathLike, check_distinct, check_writable
+from cortec.files import NameTakenError, PathLike, check_distinct, check_writable
 from cortec.limits import FLOOR
 from cortec.release.model import Method
 from cortec.tables.read.source import Data, Source
@@ -54,8 +54,10 @@ def run(
     for path in (page, rows):
         check_distinct(path, data.data if isinstance(data, Source) else data)
         check_writable(path)
-    reused = stored.exists()
-    release = reuse(job, stored) if reused else spend(job, stored)
+    try:
+        release, reused = spend(job, stored), False
+    except NameTakenError:
+        release, reused = reuse(job, stored), True
     review(release, output=page)
     return Run(stored, page, rows, decode(release, n, output=rows, seed=seed), reused)
 

@@ -1,8 +1,18 @@
-from typing import Annotated
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cortec.cli.options import Json, print_json
 from cortec.errors import quoted
+
+if TYPE_CHECKING:
+    from cortec.curator.ledger import Account
+
+
+@dataclass(frozen=True)
+class _Listing:
+    accounts: "tuple[Account, ...]"
 
 
 def command(
@@ -11,6 +21,7 @@ def command(
     delta_budget: Annotated[
         float | None, typer.Option(help="Set the account's cap on delta.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
     """Show what has been spent, or change an account's cap.
 
@@ -25,6 +36,9 @@ def command(
     from cortec.curator.ledger import Ledger
 
     accounts = ledger(account, budget=budget, delta_budget=delta_budget)
+    if as_json:
+        print_json(_Listing(accounts))
+        return
     print(f"Ledger: {Ledger.default().path}")
     if not accounts:
         print("Nothing has been spent.")

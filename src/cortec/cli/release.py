@@ -1,10 +1,9 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cortec.cli.engine import Engine, Master
-from cortec.cli.options import Epsilon, SchemaFile
+from cortec.cli.options import Epsilon, Json, SchemaFile, print_json
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.settings import Alpha, Delta, Floor, Gamma, Method
 from cortec.errors import CortecError
@@ -24,7 +23,7 @@ def command(
     schema: SchemaFile,
     epsilon: Epsilon,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="The release to write.")
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="The release to write.")
     ] = None,
     delta: Delta = 0.0,
     method: Method = "linked",
@@ -37,6 +36,7 @@ def command(
     rows: Annotated[
         int | None, typer.Option(help="With --dry-run: a public guess at the number of rows.")
     ] = None,
+    as_json: Json = False,
     engine: Engine = "local",
     master: Master = None,
     source: MakeSource,
@@ -61,12 +61,17 @@ def command(
             alpha=alpha,
             gamma=gamma,
         )
-        _print_plan(planned, assumed=rows is None)
+        if as_json:
+            print_json(planned)
+        else:
+            _print_plan(planned, assumed=rows is None)
         return
     if data is None or output is None:
         raise CortecError("Name the table, and the release to write with -o. Or add --dry-run.")
     if rows is not None:
         raise CortecError("--rows goes with --dry-run. A real release counts its rows, with noise.")
+    if as_json:
+        raise CortecError("--json goes with --dry-run. The release itself is a JSON file.")
     from cortec.api.release import release
 
     made = release(

@@ -1,6 +1,7 @@
 """Notes, warnings and progress on standard error."""
 
 import logging
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -9,10 +10,14 @@ from contextlib import contextmanager
 from cortec.progress import Advance, log, showing
 
 _SECONDS_BETWEEN_LINES = 5.0
+_INTERRUPTED = (128 + signal.SIGINT, 128 + signal.SIGTERM)  # exit statuses
 
 
 class _Notes(logging.Handler):
+    spent: object = None
+
     def emit(self, record: logging.LogRecord) -> None:
+        self.spent = getattr(record, "spent", self.spent)
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         # Looked up each time, because a progress bar replaces the stream to print above itself.
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
@@ -26,6 +31,11 @@ def attached() -> Iterator[None]:
     try:
         with showing(_bar if sys.stderr.isatty() else _lines):
             yield
+    except SystemExit as stop:
+        if stop.code in _INTERRUPTED:
+            cost = "no privacy budget" if handler.spent is None else handler.spent
+            print(f"Interrupted. This command spent {cost}.", file=sys.stderr)
+        raise
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

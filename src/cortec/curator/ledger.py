@@ -60,6 +60,13 @@ class Account:
 
 
 @dataclass(frozen=True)
+class Charge:
+    number: int
+    result: str | None
+    """A digest of what it bought, once that is known."""
+
+
+@dataclass(frozen=True)
 class Payer:
     """An account, with the caps that a schema asks for."""
 
@@ -107,8 +114,19 @@ class Ledger:
         log.info(
             "Spent %s. Account %s has now spent %s%s. Ledger: %s",
             *(cost, quoted(payer.account), total, of_cap, self.path),
+            extra={"spent": cost},
         )
         return cursor.lastrowid or 0
+
+    def charges(self, payer: Payer, cost: Budget, purpose: str) -> dict[str, Charge]:
+        """The latest such spend on each of the inputs that have had one."""
+        with self._transaction() as db:
+            rows = db.execute(
+                "SELECT inputs, id, release FROM spends WHERE inputs IS NOT NULL AND "
+                "(account, epsilon, delta, purpose) = (?, ?, ?, ?) ORDER BY id",
+                (payer.account, str(cost.epsilon), str(cost.delta), purpose),
+            )
+            return {str(inputs): Charge(number, result) for inputs, number, result in rows}
 
     def record_release(self, spend: int, digest: str) -> None:
         with self._transaction() as db:

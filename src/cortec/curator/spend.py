@@ -1,16 +1,16 @@
-"""Spending budget on a release, in the one safe order: validate, charge, draw noise, write."""
+"""Spending budget on a release, or reusing one that is paid for."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from cortec.curator.count.engine import Counter, open_counter
+from cortec.curator.count.engine import open_counter
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.methods.assemble import measure
 from cortec.curator.methods.plan import check_feasible
+from cortec.curator.purchase import Purchase, digest
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
-from cortec.files import check_writable, write_text
+from cortec.files import PathLike
 from cortec.progress import log, step
 from cortec.release.model import Release, as_json
 from cortec.release.warning import drowned
@@ -28,20 +28,19 @@ class Job:
     master: str | None = None
 
 
-def spend(job: Job, output: Path | None) -> Release:
-    payer, budget = Payer.of(job.schema), job.settings.budget
-    check_feasible(job.schema, job.settings)
-    if output is not None:
-        check_writable(output, overwrite=False)
-    job.ledger.check(payer, budget)
+def spend(job: Job, output: PathLike | None) -> Release:
+    payer, room = Payer.of(job.schema), check_feasible(job.schema, job.settings)
+    cost = job.settings.budget
+    purchase = Purchase(job.ledger, payer, cost, "release", _request(job), room, output)
+    purchase.check()
     with open_counter(job.data, job.schema, engine=job.engine, master=job.master) as counter:
-        number = job.ledger.charge(payer, budget, "release", _inputs(job, counter))
-        with step("Measuring with noise"):
-            release = measure(counter, job.schema, job.settings)
-    text = as_json(release)
-    if output is not None:
-        write_text(output, text, overwrite=False)
-    job.ledger.record_release(number, _digest(text))
+
+        def draw() -> str:
+            with step("Measuring with noise"):
+                return as_json(measure(counter, job.schema, job.settings))
+
+        with purchase.result(digest(counter.fingerprint), draw) as text:
+            release = Release._from_json(text, "The result")
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
     return release
@@ -54,13 +53,13 @@ def reuse(job: Job, path: Path) -> Release:
         "Choose another folder to spend again, or use `cortec decode` on the release for free. "
         "No budget was spent."
     )
-    recorded = job.ledger.inputs_of(_digest(path.read_text(encoding="utf-8")))
+    recorded = job.ledger.inputs_of(digest(path.read_text(encoding="utf-8")))
     if recorded is None:
         raise CortecError(
             f"{path} exists, and the ledger {job.ledger.path} does not know it. {advice}"
         )
     with open_counter(job.data, job.schema, engine=job.engine, master=job.master) as counter:
-        now = _inputs(job, counter)
+        now = f"{_request(job)} {digest(counter.fingerprint)}"
     for what, old, new in zip(
         ("schema", "settings", "data"), recorded.split(), now.split(), strict=True
     ):
@@ -70,23 +69,11 @@ def reuse(job: Job, path: Path) -> Release:
     return release
 
 
-def _inputs(job: Job, counter: Counter) -> str:
-    """Digests of the schema, settings and table. Ledgers store them, so keep the recipe."""
+def _request(job: Job) -> str:
+    """Digests of the schema and the settings. Ledgers store them, so keep the recipe."""
     settings = job.settings
     chosen = (settings.budget.epsilon, settings.budget.delta, settings.method, settings.floor)
     # A cap says how much may be spent, and changes nothing that a release measures.
     caps = {"privacy": {"budget", "delta_budget"}}
-    return " ".join(
-        map(
-            _digest,
-            (
-                job.schema.model_dump_json(exclude_defaults=True, exclude=caps),
-                " ".join(map(str, (*chosen, settings.alpha, settings.gamma))),
-                counter.fingerprint,
-            ),
-        )
-    )
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    schema = digest(job.schema.model_dump_json(exclude_defaults=True, exclude=caps))
+    return f"{schema} {digest(' '.join(map(str, (*chosen, settings.alpha, settings.gamma))))}"

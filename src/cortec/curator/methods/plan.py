@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import combinations
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
@@ -82,8 +83,11 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     return Plan(settings.method, total.epsilon, total.delta, rows, steps)
 
 
-def check_feasible(schema: Schema, settings: Settings) -> None:
-    """Refuse, before any spend, a release that could not be stored or decoded."""
+def check_feasible(schema: Schema, settings: Settings) -> int:
+    """Refuse, before any spend, a release that could not be stored or decoded.
+
+    Returns a generous estimate of its bytes.
+    """
     if settings.budget.delta and settings.budget.epsilon > limits.MAX_ZCDP_EPSILON:
         raise CortecError(
             f"With a delta, epsilon can be at most {limits.MAX_ZCDP_EPSILON:g}. Leave delta out."
@@ -124,3 +128,10 @@ def check_feasible(schema: Schema, settings: Settings) -> None:
     if resolved.levels and not resolved.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")
     check_possible(schema)
+    # A method adds up to three tables a column of its own choice. Allow for the largest pairs.
+    pairs = sorted(
+        8 * classes * a.size * b.size + 1_000 + 4 * (text[a] + text[b])
+        for a, b in combinations(resolved.features, 2)
+    )
+    chosen = sum(pairs[-3 * len(resolved.features) :])
+    return min(10_000 + 2 * size + chosen, limits.MAX_RELEASE_BYTES)
