@@ -89,6 +89,7 @@ def assert_conforms(data, person, **engine):
         assert counted == outcome(reference.counter if person else CodedCounter(codes))
     assert (reading.rows, reading.clamped) == (ROWS, reference.clamped)
     assert reading.census == reference.census
+    assert reading.outcomes == reference.outcomes
     if person:
         sizes = np.unique(table["who"].to_pylist(), return_counts=True)[1]
         assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS

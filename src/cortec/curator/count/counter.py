@@ -34,3 +34,5 @@ class Reading:
     clamped: Mapping[str, int]
     census: Census
     """All zeros if the schema names no person."""
+    outcomes: Mapping[int, int]
+    """Before the limit, the rows in each bin of the target. Empty without a person or a target."""

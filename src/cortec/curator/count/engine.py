@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from cortec.curator.count.counter import Counter, Reading
+from cortec.curator.count.left_out import report_left_out
 from cortec.curator.count.local import open_local
 from cortec.errors import CortecError, quoted
-from cortec.progress import log
 from cortec.schema.model import Schema
 from cortec.tables.read.source import Data, Source, as_source
 
@@ -20,19 +20,21 @@ def open_counter(
 ) -> Iterator[Counter]:
     """Validate the whole table and apply the limit on rows per person, and only then yield."""
     with open_reading(data, schema, engine=engine, master=master) as reading:
-        if over := reading.census.over_limit:
-            log.info(
-                f"Left out {reading.rows - reading.counter.rows:,} of {reading.rows:,} rows: "
-                f"{over:,} of {reading.census.people:,} people are over the limit of "
-                f"{schema.privacy.max_rows_per_person:,} each. Keep these exact figures private."
-            )
         yield reading.counter
 
 
+@contextmanager
 def open_reading(
     data: Data, schema: Schema, *, engine: str = "local", master: str | None = None
+) -> Iterator[Reading]:
+    with _open(as_source(data), schema, engine, master) as reading:
+        report_left_out(reading, schema)
+        yield reading
+
+
+def _open(
+    source: Source, schema: Schema, engine: str, master: str | None
 ) -> AbstractContextManager[Reading]:
-    source = as_source(data)
     if engine not in ("local", "spark"):
         raise CortecError(f"There is no engine {quoted(engine)}. Choose local or spark.")
     if engine == "spark" or _is_spark_frame(source):

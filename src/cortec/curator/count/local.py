@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from cortec.curator.count.counter import Reading
+from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import ShelvedCounter
 from cortec.curator.count.people import Census, Owned, limited
 from cortec.curator.count.shelf import Shelf
@@ -25,6 +26,7 @@ _SHELF_BYTES = 2**29
 def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     rows, census = 0, Census()
     clamped: collections.Counter[str] = collections.Counter()
+    outcomes: collections.Counter[int] = collections.Counter()
 
     def read() -> Iterator[Coded]:
         nonlocal rows
@@ -32,6 +34,7 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
             for coded in coded_batches(source, schema):
                 rows += coded.findings.rows
                 clamped.update(coded.findings.clamped)
+                outcomes.update(outcomes_in(coded.codes, schema))
                 yield coded
 
     def within_limit() -> Iterator[Codes]:
@@ -44,4 +47,4 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     with Shelf(_SHELF_BYTES) as shelf:
         batches = within_limit() if schema.privacy.person else (coded.codes for coded in read())
         counter = ShelvedCounter(batches, shelf)
-        yield Reading(counter, rows, clamped, census)
+        yield Reading(counter, rows, clamped, census, outcomes)

@@ -4,6 +4,7 @@ Between tasks, rows travel as opaque blobs of codes, which spares the JVM any wo
 A blob's `shard` says which people it holds, or is `NOTES` for what a task tells the driver.
 """
 
+import collections
 import glob
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.curator.count.hashing import Digest
+from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import CHUNK_BYTES, rechunked
 from cortec.curator.count.people import Census, Owned, dealt, limit_shard
 from cortec.curator.count.tally import tally
@@ -43,12 +45,14 @@ class Notes:
 
     findings: Findings = field(default_factory=Findings)
     census: Census = field(default_factory=Census)
+    outcomes: collections.Counter[int] = field(default_factory=collections.Counter)
     kept: Digest = field(default_factory=Digest)
     refusal: str | None = None
 
     def merge(self, later: "Notes") -> None:
         self.findings.merge(later.findings)
         self.census += later.census
+        self.outcomes += later.outcomes
         self.kept += later.kept
         self.refusal = self.refusal or later.refusal
 
@@ -84,6 +88,7 @@ class Coding:
         def noted() -> Iterator[Coded]:
             for coded in parts:
                 notes.findings.merge(coded.findings)
+                notes.outcomes += outcomes_in(coded.codes, self.schema)
                 yield coded
 
         try:

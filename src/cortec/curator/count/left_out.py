@@ -1,0 +1,61 @@
+"""Telling the curator what the limit on rows per person leaves out. It changes no count."""
+
+import collections
+
+import numpy as np
+
+from cortec.curator.count.counter import Reading
+from cortec.errors import quoted
+from cortec.progress import log
+from cortec.schema.model import Schema, layout
+from cortec.tables.code.coding import Codes
+
+_MANY = 0.1  # of the rows
+# A rate has shifted if it moves by a point or by a tenth of itself, and by more than a few rows.
+_POINT, _TENTH, _FEW_ROWS = 0.01, 0.1, 10
+
+
+def outcomes_in(codes: Codes, schema: Schema) -> collections.Counter[int]:
+    """The rows in each bin of the target's column. Nothing, where no limit can change them."""
+    target = layout(schema).target
+    if target is None or schema.privacy.person is None:
+        return collections.Counter()
+    return collections.Counter(dict(enumerate(np.bincount(codes[target.column]).tolist())))
+
+
+def report_left_out(reading: Reading, schema: Schema) -> None:
+    if not (left_out := reading.rows - reading.counter.rows):
+        return
+    figures = (
+        f"Left out {left_out:,} of {reading.rows:,} rows: {reading.census.over_limit:,} of "
+        f"{reading.census.people:,} people are over the limit of "
+        f"{schema.privacy.max_rows_per_person:,} each."
+    )
+    shift = _shift(reading, schema)
+    if shift or left_out >= _MANY * reading.rows:
+        log.warning(
+            f"{figures}{shift} A release describes only the rows kept. If it should describe all, "
+            "raise privacy.max_rows_per_person, which adds noise: choose it from what you know of "
+            "the service. Keep these exact figures private."
+        )
+    else:
+        log.info(f"{figures} Keep these exact figures private.")
+
+
+def _shift(reading: Reading, schema: Schema) -> str:
+    """A sentence on the outcome whose rate the limit moves most for its size, if it moves any."""
+    target = layout(schema).target
+    if target is None:
+        return ""
+    read = np.array([sum(reading.outcomes.get(b, 0) for b in bins) for bins in target.groups])
+    (kept,) = reading.counter.count([(target,)])
+    before, after = read / read.sum(), kept / kept.sum()
+    moved = np.abs(after - before)
+    shifted = (moved >= np.minimum(_POINT, _TENTH * before)) & (moved * kept.sum() >= _FEW_ROWS)
+    if not shifted.any():
+        return ""
+    most = max(np.flatnonzero(shifted), key=lambda place: moved[place] / before[place])
+    return (
+        f" {quoted(target.name)} is {quoted(target.labels[most])} in {before[most]:.2%} of all "
+        f"rows, but in {after[most]:.2%} of those kept."
+    )
