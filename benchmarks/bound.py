@@ -1,11 +1,14 @@
 """Stage C on NHANES: does the bound cover the true gaps, and can shuffled rows pass?
 
-    python -m benchmarks.bound --data FOLDER
+    python -m benchmarks.bound [--data FOLDER]
 
 Each trial splits the table anew, makes a release at epsilon 2 with real noise, and bounds 900 rows
 twice: from the release alone, and with a fresh estimate at epsilon 1. The bound sees only the rows'
 counts in one level, so the long runs draw those straight from the released level, which is quick.
 The short runs use the decoder, as `cortec decode` does.
+
+First, and with no data, comes the hard case for coverage: an invented table whose eight levels all
+lie just under the floor, so that noise picks the default level.
 """
 
 import argparse
@@ -16,7 +19,9 @@ from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
+import pyarrow as pa
 
+import cortec
 from cortec.assess.bound import Bound, stage_c
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.fresh import fresh_level
@@ -115,11 +120,39 @@ def report(name, done):
     print("|", " | ".join(cells), "|", flush=True)
 
 
+def coverage_when_noise_picks(method, epsilon, releases=1_000):
+    names = [f"c{n}" for n in range(8)]
+    document = {
+        "name": "coins",
+        "target": "y",
+        "privacy": {"max_rows_per_person": 1},
+        "columns": {name: {"type": "category", "values": ["a", "b"]} for name in (*names, "y")},
+        "workload": {"levels": [[name] for name in names]},
+    }
+    schema = Schema.from_dict(document)
+    codes = np.random.default_rng(0).integers(2, size=(9, 200), dtype=np.uint16)
+    rows = pa.table(dict.fromkeys(document["columns"], ("a", "b")))
+    covered = 0
+    for _ in range(releases):
+        release = measure(CodedCounter(codes), schema, Settings(Budget.of(epsilon), method))
+        result = cortec.bound(release, rows)
+        column = codes[names.index(*result.level)]
+        covered += all(
+            cell.low <= codes[-1, column == place].mean() <= cell.high
+            for place, cell in enumerate(result.cells)
+        )
+    print(f"{method}, epsilon {epsilon}, noise picks the level: {covered} of {releases} covered")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="holds nhanes.csv.gz")
+    parser.add_argument("--data", type=Path, help="holds nhanes.csv.gz")
     arguments = parser.parse_args()
     logging.getLogger("cortec").setLevel(logging.ERROR)
+    coverage_when_noise_picks("linked", 4)
+    coverage_when_noise_picks("paper", 4)
+    if arguments.data is None:
+        return
     schema = Schema.load(Path(__file__).parent / "schemas" / "nhanes.toml")
     codes = read_rows(arguments.data / "nhanes.csv.gz", schema).codes
     rng = np.random.default_rng(0)

@@ -9,7 +9,8 @@ from pyarrow import csv
 import cortec as library
 from cortec.privacy import mechanisms
 from tests.command import cortec
-from tests.release.samples import category, sample, schema_of
+from tests.release.samples import category, edited, sample, schema_of
+from tests.small import release_of
 
 RATES = [0.1, 0.3, 0.8]
 
@@ -57,6 +58,26 @@ def test_the_free_bound_is_just_over_the_true_gap_in_the_finest_level(method):
     assert spent() == 100
 
 
+def test_the_bound_holds_though_noise_picks_the_level():
+    # Twenty levels alike, all under the floor: the default is whichever noise lifts over it.
+    names = [f"c{n}" for n in range(20)]
+    columns = dict.fromkeys([*names, "y"], category(1)) | {"y": category(2)}
+    schema = schema_of(columns, target="y", workload={"levels": [[name] for name in names]})
+    release = release_of(np.zeros((21, 148), np.uint16), schema)
+
+    def plant(document):
+        levels = [table for table in document["mechanisms"] if table["purpose"] == "level"]
+        for table in levels:
+            table["counts"] = [74, 74]
+        # One release in seven has a draw this large among its forty.
+        levels[7]["counts"][1] += round(5.5 * levels[7]["scale"])
+
+    made = pa.table({name: ["v0"] for name in columns})
+    result = library.bound(edited(release, plant), made)
+    assert result.level == ("c7",)
+    assert result.cells[0].low <= 0.5 <= result.cells[0].high
+
+
 def test_a_bound_from_an_edited_release_comes_with_a_warning(caplog):
     document = released(rows(6_000)).model_dump()
     document["mechanisms"][-1]["scale"] /= 2
@@ -87,6 +108,7 @@ def test_only_a_failed_verdict_exits_with_1_and_any_hold_out_is_marked_in_house(
     assert text.status == as_json.status == status
     assert json.loads(as_json.stdout)["verdict"] == verdict
     assert f"Verdict    {verdict or 'none'}" in text.stdout
+    assert "among the rows kept" in text.stdout
     assert "in-house" in text.stdout
     assert "in-house" in as_json.stderr
 

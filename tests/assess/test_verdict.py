@@ -26,7 +26,7 @@ def level(rates=RATES, scale=1.0):
 def judged(synthetic, holdout, released=None):
     """The last cell has 100 released rows, and so lies under the floor."""
     released = released or level()
-    intervals = Intervals.of(released, (1,), judged_cells(released, 150))
+    intervals = Intervals.of(released, (1,), judged_cells(released, 150), len(released.counts))
     return judge(released, intervals, tolerance(released, released, intervals), synthetic, holdout)
 
 
@@ -41,7 +41,7 @@ def test_a_cell_under_the_floor_is_not_judged():
 
 def test_without_noise_the_tolerance_is_half_the_widest_gap_to_the_overall_rate():
     exact = level(scale=1e-9)
-    intervals = Intervals.of(exact, (1,), judged_cells(exact, 150))
+    intervals = Intervals.of(exact, (1,), judged_cells(exact, 150), len(exact.counts))
     assert tolerance(exact, exact, intervals) == pytest.approx((0.5 - FLAT[0]) / 2, abs=0.003)
 
 
@@ -49,7 +49,7 @@ def test_fresh_counts_cannot_move_the_tolerance():
     released = level(scale=20.0)
     cells = judged_cells(released, 150)
     first, second = (
-        tolerance(released, fresh, Intervals.of(fresh, (1,), cells))
+        tolerance(released, fresh, Intervals.of(fresh, (1,), cells, len(cells)))
         for fresh in (level(), level(FLAT))
     )
     assert first == second
@@ -75,7 +75,7 @@ def test_there_is_no_verdict_unless_every_condition_holds(synthetic, holdout, re
 
 def test_there_is_no_verdict_where_the_shuffled_hold_out_passes():
     released = level(FLAT)
-    intervals = Intervals.of(released, (1,), judged_cells(released, 150))
+    intervals = Intervals.of(released, (1,), judged_cells(released, 150), len(released.counts))
     result = judge(released, intervals, 0.2, table(900), table(800, FLAT))
     assert result.verdict is None
     assert "differ too little" in result.reasons[0]

@@ -48,7 +48,7 @@ def test_the_intervals_of_a_level_hold_all_at_once():
     for _ in range(150):
         counts = truth + laplace(rng, 9.0, truth.shape)
         level = LevelCounts.by_class((), counts.astype(float), Noise("discrete_laplace", 9.0, 1))
-        rates = Intervals.of(level, (1,), np.ones(len(truth), dtype=bool)).rates
+        rates = Intervals.of(level, (1,), np.ones(len(truth), dtype=bool), len(truth)).rates
         missed += not ((rates.low <= true) & (true <= rates.high)).all()
     # Six intervals at 95% each would miss some 30 times.
     assert missed <= 12

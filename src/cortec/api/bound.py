@@ -34,7 +34,8 @@ def bound(
 
     From the release alone this spends nothing. With `data` and `epsilon` it counts the private
     table afresh, and charges the ledger. Only with `holdout` is there a verdict, which reads real
-    rows without noise and must stay in-house. `level` is counted from 1.
+    rows without noise and must stay in-house. `level` is counted from 1. The private rates are
+    those among the rows kept by the limit on rows for each person.
     """
     if (data is None) != (epsilon is None):
         raise CortecError(

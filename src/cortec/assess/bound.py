@@ -10,6 +10,7 @@ from cortec.release.gaps import Intervals, judged_cells, tolerance
 from cortec.release.intervals import MISS
 from cortec.release.model import Release, contents
 from cortec.release.rates import LevelCounts, reported_classes
+from cortec.schema.axis import cell_count
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def stage_c(
     """`estimate` is the released level itself, or a fresh count of it that cost `epsilon`."""
     held = contents(release)
     classes = reported_classes(release.table_schema)
-    intervals = Intervals.of(estimate, classes, judged_cells(released, held.floor))
+    # The level was picked, by default or by eye, on the released noise. Fresh noise had no say.
+    among = sum(map(cell_count, held.levels if estimate is released else [released.axes]))
+    intervals = Intervals.of(estimate, classes, judged_cells(released, held.floor), among)
     allowed = tolerance(released, estimate, intervals)
     judgement = judge(released, intervals, allowed, synthetic, holdout)
     rates = intervals.rates_of(synthetic)

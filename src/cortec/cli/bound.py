@@ -94,6 +94,7 @@ def _print_cells(result: "Bound") -> None:
         print(f"and {len(judged) - _MOST_LINES:,} smaller bounds, which --json lists.")
     if small := (len(result.cells) - len(judged)) // len(outcomes):
         print(f"Cells under the floor, left out here and listed by --json: {small:,}.")
+    print("Private rates are among the rows kept by any limit on rows for each person.")
 
 
 def _print_summary(result: "Bound") -> None:

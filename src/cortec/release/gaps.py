@@ -25,11 +25,15 @@ class Intervals:
     classes: tuple[int, ...]
     judged: NDArray[np.bool_]
     """The cells that the bound is taken over."""
+    among: int
+    """The cells that share the chance of a miss: all that the noise could have had a say in
+    choosing. That includes those under the floor, and in a release those of its other levels."""
 
     @classmethod
-    def of(cls, level: LevelCounts, classes: tuple[int, ...], judged: NDArray[np.bool_]) -> Self:
-        # Shared over every cell: which ones clear the floor depends on this same noise.
-        return cls(level.rates(classes, MISS / (len(judged) * len(classes))), classes, judged)
+    def of(
+        cls, level: LevelCounts, classes: tuple[int, ...], judged: NDArray[np.bool_], among: int
+    ) -> Self:
+        return cls(level.rates(classes, MISS / (among * len(classes))), classes, judged, among)
 
     def only_judged(self) -> Self:
         kept = self.judged
@@ -84,8 +88,8 @@ def tolerance(released: LevelCounts, estimate: LevelCounts, intervals: Intervals
     Both are scored on the released counts with the noise that the estimate has, so the tolerance
     follows from the release and public settings, and no fresh count can move it.
     """
-    classes = intervals.classes
-    expected = Intervals.of(replace(released, draws=estimate.draws), classes, intervals.judged)
+    classes, as_noisy = intervals.classes, replace(released, draws=estimate.draws)
+    expected = Intervals.of(as_noisy, classes, intervals.judged, intervals.among)
     totals = np.maximum(released.counts.sum(axis=0), 0)
     overall = totals[list(classes)] / max(totals.sum(), 1)
     return float(expected.bound(expected.rates.rate) + expected.bound(overall)) / 2
