@@ -68,7 +68,8 @@ def test_checks_that_miss_their_control_are_never_a_pass():
 def test_each_person_is_one_candidate_and_on_one_side(caplog):
     train = pd.concat([TRAIN.head(300).assign(id=np.arange(300))] * 3)
     test = pd.concat([TEST.head(100).assign(id=np.arange(290, 390))] * 3)
-    assert attacked(STRANGERS, train, test, privacy=BY_PERSON).candidates == 2 * 90
+    result = attacked(STRANGERS, train, test, privacy=BY_PERSON)
+    assert (result.candidates, result.verdict) == (2 * 90, "uninformative")
     assert "People in both --train and --test: 10." in caplog.text
     with pytest.raises(CortecError, match="someone in --test who is not"):
         attacked(STRANGERS, train, train, privacy=BY_PERSON)
@@ -82,3 +83,17 @@ def test_a_full_copy_gets_no_pass_when_nothing_is_held_out():
     result = attacked(TRAIN, TRAIN, TRAIN)
     assert result.verdict == "uninformative"
     assert "no leak found" not in findings(result)
+
+
+@pytest.mark.parametrize("shared", [400, 200])
+def test_strangers_are_not_called_a_leak_when_test_rows_are_training_rows(shared):
+    result = attacked(STRANGERS, TRAIN, pd.concat([TRAIN.head(shared), TEST.iloc[shared:]]))
+    assert findings(result) == ["uninformative"] * 6
+    assert result.verdict == "uninformative"
+
+
+def test_a_table_full_of_equal_rows_still_gets_a_verdict():
+    twice = pd.concat([TRAIN.head(800)] * 2).sample(frac=1, random_state=0)
+    train, test = twice.iloc[400:], twice.head(400)
+    assert attacked(STRANGERS, train, test).verdict == "no leak found"
+    assert attacked(train, train, test).verdict == "leak"

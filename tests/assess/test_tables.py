@@ -33,3 +33,10 @@ def test_a_test_table_that_was_not_held_out_is_warned_of():
     assert not tables(STRANGERS).warnings
     (warning,) = tables(STRANGERS, TRAIN, TRAIN.head(300)).warnings
     assert "test rows are training rows too" in warning
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3])
+def test_overlap_is_told_from_equal_rows(copies):
+    table = pd.concat([TRAIN] * copies).sample(frac=1, random_state=0)
+    assert tables(STRANGERS, table.iloc[300:], table.head(300)).held_out
+    assert not tables(STRANGERS, table.iloc[200:], table.head(300)).held_out

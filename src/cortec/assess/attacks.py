@@ -1,6 +1,6 @@
 """Running every check for leakage, each on the synthetic rows and on a positive control."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -84,7 +84,7 @@ def run_attacks(tables: Tables, claim: Budget | None, seed: int) -> Attacks:
         membership = []
         for name, attack in ATTACKS.items():
             found = (_advantage(attack(adversary, rows)) for rows in (tables.exposed, control))
-            membership.append(_membership(name, *found, held_out=tables.held_out))
+            membership.append(_membership(name, *found))
             advance(1)
         copied = at_most(control, size(tables.exposed), rng)
         near = closest(tables, copied, (inside, outside), space, rng)
@@ -92,10 +92,14 @@ def run_attacks(tables: Tables, claim: Budget | None, seed: int) -> Attacks:
         same = copies(tables, copied)
         advance(1)
 
+    if not tables.held_out:
+        # Every check compares members with others. Where the others are members too, it can
+        # miss a full copy, and cry leak over strangers.
+        membership = [replace(one, finding="uninformative") for one in membership]
+        near, same = replace(near, finding="uninformative"), replace(same, finding="uninformative")
     findings = {near.finding, same.finding, *(attack.finding for attack in membership)}
-    able = tables.held_out and "no leak found" in findings
     return Attacks(
-        verdict=finding(on_rows="leak" in findings, on_control=able),
+        verdict=finding(on_rows="leak" in findings, on_control="no leak found" in findings),
         tables=tables.intake,
         candidates=2 * half,
         control_rows=size(control),
@@ -126,13 +130,10 @@ def _advantage(scores: Scores) -> Estimate:
     return advantage(*np.split(scores, 2))
 
 
-def _membership(
-    name: str, on_rows: Estimate, on_control: Estimate, *, held_out: bool
-) -> Membership:
-    # Against other members the control, which is a part of them, still shows. A full copy does not.
+def _membership(name: str, on_rows: Estimate, on_control: Estimate) -> Membership:
     return Membership(
         name,
         on_rows.interval(-1, 1),
         on_control.interval(-1, 1),
-        finding(on_rows=on_rows.exceeds(0), on_control=held_out and on_control.exceeds(0)),
+        finding(on_rows=on_rows.exceeds(0), on_control=on_control.exceeds(0)),
     )

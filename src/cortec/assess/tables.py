@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
+from scipy.stats import binom
 
-from cortec.assess.distance import identities, lone
+from cortec.assess.distance import identities
+from cortec.assess.estimate import FALSE_ALARM
 from cortec.assess.sampling import size, take
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
@@ -17,8 +19,7 @@ from cortec.tables.code.rows import Rows, read_rows
 from cortec.tables.read.header import listed
 from cortec.tables.read.source import Data
 
-# By chance a row matches exactly one other at most 1 / e of the time.
-_SUSPECT_OVERLAP = 0.6
+_COPIES = range(2, 9)  # a row with more copies than these is on both sides of most splits
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Tables:
     intake: Intake
     warnings: tuple[str, ...]
     held_out: bool
-    """False if the test rows seem to be training rows too."""
+    """False if test rows, or their people, are in the training table too."""
 
     @property
     def layout(self) -> Layout:
@@ -71,15 +72,18 @@ def read_tables(rows: Data, train: Data, test: Data, schema: Schema, *, person: 
                 f"No row of the {flag} table fits the schema. Run `cortec check` on it to see why."
             )
     intake = Intake(*(_tally(read, layout(schema)) for read in (synthetic, *real)))
-    overlap = float(np.isin(identities(real[1]), lone(identities(real[0]))).mean())
-    warnings = (
-        *_synthetic_warnings(intake.synthetic, findings),
-        *_real_warnings(real[0], real[1], overlap),
-    )
+    overlap = _shared_people(*real) or _shared_rows(*real)
+    warnings = [*_synthetic_warnings(intake.synthetic, findings), *_real_warnings(*real)]
+    if overlap:
+        warnings.append(
+            f"{overlap} That flatters the students, and makes the attacks uninformative. Hold rows "
+            "out first, with `cortec split`."
+        )
     for warning in warnings:
         log.warning(warning)
-    held_out = overlap <= _SUSPECT_OVERLAP
-    return Tables(schema, synthetic, real[0], real[1], exposed, intake, warnings, held_out)
+    return Tables(
+        schema, synthetic, real[0], real[1], exposed, intake, tuple(warnings), not overlap
+    )
 
 
 def _synthetic(data: Data, schema: Schema) -> tuple[Rows, Rows, Findings]:
@@ -132,24 +136,39 @@ def _synthetic_warnings(tally: Tally, findings: Findings) -> list[str]:
     return warnings
 
 
-def _real_warnings(train: Rows, test: Rows, overlap: float) -> list[str]:
-    warnings = [
+def _real_warnings(train: Rows, test: Rows) -> list[str]:
+    return [
         f"{name} rows outside the schema, which are left out: {rows.outside:,} of "
         f"{size(rows) + rows.outside:,}. Run `cortec check` on the table to see why."
         for name, rows in (("Training", train), ("Test", test))
         if rows.outside
     ]
-    if train.people is not None and test.people is not None:
-        both = len(test.people.filter(pc.is_in(test.people, train.people)).unique())
-        if both:
-            warnings.append(
-                f"People in both --train and --test: {both:,}. They count as members, so the rest "
-                "of --test is no random sample, and the attacks may report a leak that is not "
-                "there. Split by person with `cortec split`."
-            )
-    if overlap > _SUSPECT_OVERLAP:
-        warnings.append(
-            f"{overlap:.0%} of the test rows are training rows too, which flatters the students "
-            "and blinds the attacks. Hold rows out first, with `cortec split`."
-        )
-    return warnings
+
+
+def _shared_people(train: Rows, test: Rows) -> str | None:
+    if train.people is None or test.people is None:
+        return None
+    both = len(test.people.filter(pc.is_in(test.people, train.people)).unique())
+    return f"People in both --train and --test: {both:,}." if both else None
+
+
+def _shared_rows(train: Rows, test: Rows) -> str | None:
+    """Whether equal rows lie on both sides more often than a random split would put them there.
+
+    Different people can have equal rows, and a split deals such copies out by chance. The copy of
+    a row that was never held out is on the other side every time.
+    """
+    every = np.concatenate([identities(train), identities(test)])
+    _, row, copies = np.unique(every, return_inverse=True, return_counts=True)
+    tested = np.bincount(row[size(train) :], minlength=len(copies))
+    both, share = (tested > 0) & (tested < copies), size(test) / len(every)
+    chance = min(
+        binom.sf(both[copies == n].sum() - 1, (copies == n).sum(), 1 - share**n - (1 - share) ** n)
+        for n in _COPIES
+    )
+    if chance >= FALSE_ALARM / len(_COPIES):
+        return None
+    return (
+        f"{tested[both].sum():,} of the {size(test):,} test rows are training rows too, more than "
+        "equal rows in a random split explain."
+    )

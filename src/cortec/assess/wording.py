@@ -173,7 +173,7 @@ def verdict_sentence(result: Attacks) -> str:
         among = "" if able == len(checks) else f", but only {able} of {len(checks)} checks can tell"
         return f"No leak found{among}. That proves nothing about stronger attacks."
     return (
-        "Uninformative: the checks could not detect a leak, so this is no pass. There may be "
+        "Uninformative: the checks cannot tell if the rows leak, so this is no pass. There may be "
         "too few rows or columns, or the test rows may be training rows too."
     )
 
