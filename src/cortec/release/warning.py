@@ -36,6 +36,8 @@ def drowning(release: Release) -> Drowning | None:
     if noise < DROWNED * max(rows, 1):
         return None
     size = f"about {round(rows):,} rows"
+    if release.table_schema.privacy.person:
+        size += " kept by the limit for each person"
     if rows < 2 * math.sqrt(variance):
         size = "too few rows to count through the noise"
     # The count of rows is itself noisy, and advice must not divide by next to nothing.

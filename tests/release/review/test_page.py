@@ -152,3 +152,17 @@ def test_a_catch_all_for_numbers_is_put_in_words():
     )
     release = release_of(np.zeros((1, 50), np.uint8), schema)
     assert "Any other value counts as missing." in words(library.review(release))
+
+
+def test_figures_are_said_to_be_among_the_rows_kept_where_a_limit_drops_rows():
+    limited, whole = words(page("hostile")), words(page("plain"))
+    assert "Rows in the table" not in limited
+    assert "the true rate among the rows kept" in limited
+    assert "the true count among the rows kept" in limited
+    assert "Rows in the table" in whole
+    assert "rows kept" not in whole
+
+
+def test_the_limit_on_guessing_is_not_claimed_for_people_whose_values_are_related():
+    assert "can do no better" not in words(page("plain"))
+    assert "the others\N{RIGHT SINGLE QUOTATION MARK} rows can tell more" in words(page("plain"))
