@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Asked:
     index: int
     """How many completions were asked for before this one."""
+    path: str
     headers: dict
     body: dict
 
@@ -110,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         with self.server.lock:
-            asked = Asked(len(self.server.requests), headers, body)
+            asked = Asked(len(self.server.requests), self.path, headers, body)
             self.server.requests.append(asked)
         if answer := self.server.script(asked):
             self._send(answer)

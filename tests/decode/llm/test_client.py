@@ -87,3 +87,9 @@ def test_a_key_in_the_address_is_refused_unseen(paper, form):
         outcome = cortec(*arguments(paper, address))
     assert_refused(outcome, "CORTEC_API_KEY")
     assert KEY not in outcome.stderr
+
+
+def test_a_query_in_the_address_follows_the_path(paper):
+    with serving() as server:
+        assert_correct(cortec(*arguments(paper, f"{server.url}?api-version=2024-10-21")))
+    assert {one.path for one in server.requests} == {"/v1/chat/completions?api-version=2024-10-21"}

@@ -56,6 +56,7 @@ FAULTS = {
     "forbidden": (forbidden, "were forbidden"),
     "one row repeated": (one_row_repeated, "were repeated"),
     "overflow": (OVERFLOW, "Even one row overflows"),
+    "declined": (lambda asked: completion(None, refusal="Not that."), 'answer: "Not that."'),
     "chat": (chat, 'held no row: "Happy to help!'),
 }
 
@@ -229,6 +230,42 @@ def test_only_the_field_that_a_server_refuses_is_given_up(paper, field, complain
     with serving(lambda asked: (refusal if field in asked.body else obedient)(asked)) as server:
         assert_correct(decode(paper, server))
     assert kept in server.requests[-1].body
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "'max_tokens' or 'max_completion_tokens' is too large: 3000. This model's maximum context "
+        "length is 4096 tokens and your request has 1200 input tokens (3000 > 4096 - 1200).",
+        "This model's maximum context length is 4096 tokens. However, you requested 4200 tokens "
+        "(1200 in the messages, 3000 in the completion).",
+        "This model's maximum context length is 4096 tokens. However, you requested 3000 output "
+        "tokens and your prompt contains at least 1200 input tokens.",
+    ],
+)
+def test_a_limit_that_overflows_is_lifted_and_only_a_long_prompt_shrinks_the_batch(
+    paper, complaint
+):
+    def script(asked):
+        limited = asked.body.keys() & {"max_tokens", "max_completion_tokens"}
+        return (error(400, complaint) if limited or asked.size > 12 else obedient)(asked)
+
+    with serving(script) as server:
+        assert_correct(decode(paper, server, "--concurrency", 1))
+    assert [asked.size for asked in server.requests[:3]] == [25, 25, 12]
+
+
+def test_a_model_that_takes_only_max_completion_tokens_still_gets_a_limit(paper):
+    refusal = error(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
+    with serving(lambda a: (refusal if "max_tokens" in a.body else obedient)(a)) as server:
+        assert_correct(decode(paper, server))
+    assert server.requests[-1].body["max_completion_tokens"] > 256
+
+
+def test_a_limit_under_either_name_replaces_the_decoders_own(paper):
+    with serving() as server:
+        assert_correct(decode(paper, server, "--extra-body", '{"max_completion_tokens": 9000}'))
+    assert not any("max_tokens" in asked.body for asked in server.requests)
 
 
 def test_the_cap_on_calls_counts_retries_too(paper):

@@ -116,7 +116,7 @@ class Calls:
 
     def _learn_from(self, request: Request, reply: Reply, written: int) -> None:
         asked = request.batch.size
-        if not answer_in(reply.text) and not request.form.thinks:
+        if not (answer_in(reply.text) or reply.refusal or request.form.thinks):
             self._requester.allow_for_thought()
         elif reply.cut and written < asked and 2 * asked > request.form.rows:
             self._requester.shrink(max(written, asked // 2), "A reply was cut short.")
@@ -127,6 +127,8 @@ class Calls:
     def _describe(self, reply: Reply, rejected: Counter[Rejection]) -> str:
         if rejected:
             return f"The rows of its last reply were {rejected.most_common(1)[0][0]}."
+        if reply.refusal:
+            return f"It declined to answer: {self._client.excerpt(reply.refusal)}."
         if not answer_in(reply.text):
             return "Its last reply was empty, as when a model spends it all on thought."
         return f"Its last reply held no row: {self._client.excerpt(reply.text)}."
@@ -135,10 +137,15 @@ class Calls:
         if isinstance(error, OutOfCallsError):
             self._capped = True
         elif isinstance(error, TooLongError):
+            if self._requester.lift_limit(request, str(error)):
+                return
             if request.batch.size > 1:
                 self._requester.shrink(request.batch.size // 2, "A prompt overflowed the context.")
             else:
-                self._fail(f"{error} Even one row overflows. Give the model a larger context.")
+                self._fail(
+                    f"{error} Even one row overflows. Give the model a larger context, or lower "
+                    "any limit on tokens in --extra-body."
+                )
         elif isinstance(error, RefusedError):
             if not self._requester.simplify(request, str(error)):
                 self._fail(f"{error} Check --model and --extra-body.")

@@ -49,6 +49,7 @@ class TooLongError(RefusedError):
 @dataclass(frozen=True)
 class Reply:
     text: str
+    refusal: str
     cut: bool
     prompt_tokens: int | None
     reply_tokens: int | None
@@ -64,6 +65,7 @@ class _Part(BaseModel):
 
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
+    refusal: str | None = None
 
 
 class _Choice(BaseModel):
@@ -114,6 +116,8 @@ class Client:
         if not re.fullmatch(r"[!-~]*", self._key):
             raise CortecError(f"{KEY_VARIABLE} holds a space or an odd character. Set it again.")
         address = urlsplit(settings.base_url)
+        # The client would put each path after the query. Messages leave it out too.
+        self._url, self._query = address._replace(query="").geturl(), address.query
         local = bool(_LOOPBACK.fullmatch(address.hostname or ""))
         if self._key and address.scheme == "http" and not local:
             log.warning(f"The key travels unencrypted to {address.hostname}. Prefer https.")
@@ -123,7 +127,7 @@ class Client:
         self.cap = settings.max_calls
         try:
             self._openai = _OpenAI(
-                base_url=settings.base_url,
+                base_url=self._url,
                 api_key="unused",
                 max_retries=RETRIES,
                 timeout=httpx2.Timeout(settings.timeout, connect=min(settings.timeout, 10)),
@@ -136,7 +140,7 @@ class Client:
             )
         except (httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
             raise CortecError(
-                f"Cannot set up a connection to {settings.base_url} ({type(error).__name__}). "
+                f"Cannot set up a connection to {self._url} ({type(error).__name__}). "
                 "Check the address, and the proxy and certificate variables."
             ) from None
 
@@ -161,7 +165,7 @@ class Client:
 
     def complete(self, fields: Mapping[str, object]) -> Reply:
         """One completion. A CortecError means that asking again, in any form, would not help."""
-        server = f"The server at {self._settings.base_url}"
+        server = f"The server at {self._url}"
         body = {"model": self._settings.model, **fields}
         try:
             answer = self._openai.post("/chat/completions", body=body, cast_to=bytes)
@@ -201,6 +205,7 @@ class Client:
     def _sending(self, request: httpx2.Request) -> None:
         for name in set(request.headers) - _HEADERS:
             del request.headers[name]
+        request.url = request.url.copy_with(params=self._query)
         request.headers["host"] = request.url.netloc.decode()
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
@@ -243,7 +248,8 @@ def _note_delay(response: httpx2.Response) -> None:
 
 def _as_reply(completion: _Completion) -> Reply:
     choice = completion.choices[0] if completion.choices else _Choice()
-    content = (choice.message and choice.message.content) or ""
+    message = choice.message or _Message()
+    content = message.content or ""
     if not isinstance(content, str):
         content = "".join(part.text for part in content if part.type == "text")
     usage = completion.usage or _Usage()
@@ -251,4 +257,5 @@ def _as_reply(completion: _Completion) -> Reply:
     if usage.total_tokens and usage.prompt_tokens:
         # Some servers count thought in the total alone, and it is billed as output.
         written = max(written or 0, usage.total_tokens - usage.prompt_tokens)
-    return Reply(content, choice.finish_reason == "length", usage.prompt_tokens, written)
+    cut = choice.finish_reason == "length"
+    return Reply(content, message.refusal or "", cut, usage.prompt_tokens, written)

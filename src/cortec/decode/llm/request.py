@@ -1,5 +1,6 @@
 """Making the next request, in a form that this server has been found to take."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,7 +15,10 @@ _REPLY_ROOM = 1.25
 """Room in the context for a reply, over its estimate: models indent their JSON."""
 _THOUGHT_TOKENS = 8_192
 _THOUGHT_OFF = {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"}
-_DROP_ORDER = (*_THOUGHT_OFF, "response_format", "max_tokens")
+# Ollama reads only the first, and OpenAI's reasoning models take only the second.
+_LIMITS = ("max_tokens", "max_completion_tokens")
+_DROP_ORDER = (*_THOUGHT_OFF, "response_format", *_LIMITS)
+_BLAMES_LIMIT = re.compile(r"max_(completion_)?tokens|in the completion|output tokens")
 
 
 @dataclass(frozen=True)
@@ -89,14 +93,29 @@ class Requester:
                 log.info(f"The server refused a request. Asking without `{name}`.")
         return bool(ours)
 
+    def lift_limit(self, request: Request, complaint: str) -> bool:
+        """Give up the limit on a reply if an overflow is blamed on it. False if it is not.
+
+        vLLM refuses a limit that the context has no room for, though the prompt fits. Given none,
+        it ends the reply where the context does.
+        """
+        ours = any(name in request.fields and name not in self._extra for name in _LIMITS)
+        if not (ours and _BLAMES_LIMIT.search(complaint)):
+            return False
+        if not self.form.refused.issuperset(_LIMITS):
+            self.form = replace(self.form, refused=self.form.refused.union(_LIMITS))
+            log.info("The limit on a reply overflowed the context. Asking without one.")
+        return True
+
     def _fields(self, prompt: Prompt) -> dict[str, object]:
         form = self.form
         # A limit stops a model that runs on, but must not cut one that only indents.
         limit = 3 * prompt.reply_tokens + 256 + _THOUGHT_TOKENS * form.thinks
         if form.context:
             limit = min(limit, form.context - prompt.tokens)
+        names = [name for name in _LIMITS if name not in form.refused]
         optional = {
-            "max_tokens": limit,
+            **dict.fromkeys(names[:1] if self._extra.keys().isdisjoint(_LIMITS) else (), limit),
             "response_format": {
                 "type": "json_schema",
                 "json_schema": {"name": "rows", "strict": True, "schema": prompt.reply_schema},

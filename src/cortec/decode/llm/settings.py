@@ -1,15 +1,18 @@
 """The settings of the language-model decoder."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from cortec import limits
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike
 
 KEY_VARIABLE = "CORTEC_API_KEY"
+
+_SECRET = re.compile(r"key|token|secret|password|auth|sig", re.I)
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,9 @@ def _check_address(address: str) -> None:
         raise CortecError(
             "--base-url must be a server's whole address, such as http://localhost:8000/v1."
         )
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    if "@" in parts.netloc or parts.fragment or any(map(_SECRET.search, parse_qs(parts.query))):
         raise CortecError(
-            f"--base-url takes no password and no query. Put a key in {KEY_VARIABLE} instead."
+            f"--base-url takes no password, key or fragment. Put a key in {KEY_VARIABLE} instead."
         )
 
 
