@@ -14,7 +14,7 @@ import pytest
 
 import cortec
 from cortec.api.clinic import SCHEMA, clinic_table
-from cortec.curator import spend
+from cortec.curator import fresh, spend
 from cortec.curator.ledger import Ledger
 from cortec.tables.write.rows import write_rows
 from tests.command import cortec as command
@@ -157,8 +157,30 @@ def test_a_second_ctrl_c_stops_at_once_and_hides_no_spend():
     assert (charges(), kept()) == (1, [])
 
 
+def test_a_discovered_schema_is_kept_for_the_same_table_alone():
+    init = ("init", "t.csv", "--epsilon", 1, "--delta", 1e-9, "--only", "sex", "-o")
+    with full_disk():
+        assert "kept as" in command(*init, "out/s.toml").stderr
+    paid_for = kept()[0].read_bytes()
+    write_rows("other.csv", clinic_table(500, 1).to_batches())
+    command("init", "other.csv", "--name", "t", *init[2:], "other.toml")
+    assert (charges(), len(kept())) == (2, 1)
+    assert command(*init, "out/s.toml").status == 0
+    assert (charges(), kept(), Path("out/s.toml").read_bytes()) == (2, [], paid_for)
+
+
+def test_an_interrupted_fresh_bound_is_paid_for_once():
+    command(*RELEASE)
+    bound = ("bound", "out/release.json", "t.csv", "--data", "t.csv", "--epsilon", 1)
+    with before(fresh, "fresh_level", interrupt):
+        assert "This command spent epsilon 1" in command(*bound).stderr
+    assert "fresh estimate at epsilon 1" in command(*bound).stdout
+    assert (charges(), kept()) == (2, [])
+
+
 def test_a_name_that_ends_in_a_slash_is_no_file():
     assert "name/ is a folder" in command("release", *JOB, "-o", "name/").stderr
+    assert "name/ is a folder" in command("init", "t.csv", "-o", "name/").stderr
     assert (charges(), os.path.exists("name")) == (0, False)
 
 

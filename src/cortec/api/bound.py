@@ -1,5 +1,6 @@
 """`cortec.bound`."""
 
+from contextlib import ExitStack
 from typing import Literal
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
@@ -7,8 +8,7 @@ from cortec.assess.bound import Bound, stage_c
 from cortec.assess.verdict import Counts
 from cortec.curator.count.engine import open_counter
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.fresh import fresh_level
-from cortec.curator.ledger import Ledger, Payer
+from cortec.curator.fresh import paid_level
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
@@ -54,19 +54,17 @@ def bound(
             "decoded from this release."
         )
     real = None if holdout is None else _counts(holdout, schema, released.axes, strict=True)
-    if data is not None and budget is not None:
-        ledger, payer = Ledger.default(), Payer.of(schema)
-        ledger.check(payer, budget)
-        with open_counter(data, schema, engine=engine, master=master) as counter:
-            ledger.charge(payer, budget, "bound")
-            estimate = fresh_level(counter, schema, released.axes, budget)
-    if real is not None:
-        log.warning(
-            "The verdict and the hold-out's figures read real rows without noise. They are outside "
-            "the privacy guarantee: keep them in-house."
-        )
-    with step("Bounding the rates"):
-        return stage_c(loaded, released, estimate, float(epsilon or 0), synthetic, real)
+    with ExitStack() as delivery:
+        if data is not None and budget is not None:
+            table = open_counter(data, schema, engine=engine, master=master)
+            estimate = delivery.enter_context(paid_level(table, schema, released.axes, budget))
+        if real is not None:
+            log.warning(
+                "The verdict and the hold-out's figures read real rows without noise. They are "
+                "outside the privacy guarantee: keep them in-house."
+            )
+        with step("Bounding the rates"):
+            return stage_c(loaded, released, estimate, float(epsilon or 0), synthetic, real)
 
 
 def _counts(table: Data, schema: Schema, level: Axes, *, strict: bool) -> Counts:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cortec import limits
 from cortec.curator.draft.document import Subject
-from cortec.curator.draft.modes import Drafted, from_private, from_public
+from cortec.curator.draft.modes import from_private, from_public
 from cortec.curator.draft.names import choose_columns
 from cortec.curator.draft.skeleton import skeleton
 from cortec.errors import CortecError, quoted
@@ -79,18 +79,19 @@ def init(
         choice = choose_columns(table, target=target, person=person, only=only)
         subject = Subject(name, choice.target, choice.person, limit)
         if budget is not None:
-            drafted = from_private(table, choice, subject, source.decimal, budget)
+            text = from_private(table, choice, subject, source.decimal, budget, output)
         elif public:
-            drafted = from_public(table, choice, subject, source.decimal)
+            text = from_public(table, choice, subject, source.decimal)
         else:
-            drafted = Drafted(skeleton(subject, choice.columns), ())
-    if output is not None:
-        write_text(output, drafted.text, overwrite=False)
-    left_out = tuple(entry.name for entry in drafted.entries if entry.column is None)
-    usable = len(left_out) < len(drafted.entries)
-    return Draft(
-        drafted.text, Schema.from_dict(tomllib.loads(drafted.text)) if usable else None, left_out
-    )
+            text = skeleton(subject, choice.columns)
+    if budget is None and output is not None:
+        write_text(output, text, overwrite=False)
+    if budget is None and not public:
+        return Draft(text, None, ())
+    keys = tomllib.loads(text)
+    drafted = keys.get("columns", {})
+    left_out = tuple(column for column in choice.columns if column not in drafted)
+    return Draft(text, Schema.from_dict(keys) if drafted else None, left_out)
 
 
 def _budget(public: bool, epsilon: float | None, delta: float | None) -> Budget | None:

@@ -21,7 +21,7 @@ def _llm(metavar: str, help: str) -> Any:
 def command(
     release: ReleaseFile,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file."),
     ] = None,
     n: Draw = None,

@@ -1,6 +1,5 @@
 """`cortec evaluate`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +17,7 @@ def command(
     test: Test,
     schema: SchemaFile,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output", "-o", metavar="FILE", help="Attack too, and write an HTML report."
         ),

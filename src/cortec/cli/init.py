@@ -1,6 +1,5 @@
 """`cortec init`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ from cortec.progress import log
 def command(
     data: Table,
     output: Annotated[
-        Path,
+        str,
         typer.Option("-o", "--output", metavar="FILE", help="The schema to write. It must be new."),
     ],
     target: Annotated[

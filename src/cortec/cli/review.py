@@ -1,6 +1,5 @@
 """`cortec review`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +10,7 @@ from cortec.cli.options import ReleaseFile
 def command(
     release: ReleaseFile,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+        str, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
     ],
 ) -> None:
     """Write a page that explains a release to whoever must approve it.

@@ -65,7 +65,7 @@ class Purchase:
                     raise
                 note = (
                     f"The result is paid for, and kept as {kept}. The same command delivers it "
-                    "with no new spend, also under another name."
+                    f"with no new spend{', also under another name' if self.output else ''}."
                 )
                 if isinstance(error, CortecError):
                     raise CortecError(f"{error} {note}") from None

@@ -54,7 +54,9 @@ _CELLS = {
 
 def schema(person):
     privacy = {"max_rows_per_person": LIMIT} | ({"person": "who"} if person else {})
-    return Schema.from_dict({"name": "awkward", "privacy": privacy, "columns": _COLUMNS})
+    return Schema.from_dict(
+        {"name": "awkward", "target": "code", "privacy": privacy, "columns": _COLUMNS}
+    )
 
 
 def table_and_codes():
@@ -89,7 +91,7 @@ def assert_conforms(data, person, **engine):
         assert counted == outcome(reference.counter if person else CodedCounter(codes))
     assert (reading.rows, reading.clamped) == (ROWS, reference.clamped)
     assert reading.census == reference.census
-    assert reading.outcomes == reference.outcomes
     if person:
+        assert reading.outcomes == dict(enumerate(np.bincount(codes[-1])))
         sizes = np.unique(table["who"].to_pylist(), return_counts=True)[1]
         assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS

@@ -1,14 +1,16 @@
 """Drafting a whole schema from a table's values: freely if it is public, at a price if not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cortec import limits
-from cortec.curator.draft.document import Entry, Subject, document
+from cortec.curator.draft.document import Subject, document
 from cortec.curator.draft.names import Choice
 from cortec.curator.draft.public import infer
 from cortec.curator.draft.tally import read_tallies
 from cortec.curator.ledger import Ledger, Payer
+from cortec.curator.purchase import Purchase, digest
 from cortec.errors import CortecError, quoted
+from cortec.files import PathLike
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
 from cortec.schema.model import Origin
@@ -28,16 +30,11 @@ category has an `other`, and whole numbers are reals with no decimals. Where a c
 these out, remove them for cleaner rows. You may change anything from public knowledge, but \
 nothing from a look at the private rows."""
 
+_ROOM = 10_000  # bytes of a draft, for each column
 _FEWEST_ROWS = 8  # times the threshold. Below, only the commonest values and ranges are found.
 
 
-@dataclass(frozen=True)
-class Drafted:
-    text: str
-    entries: tuple[Entry, ...]
-
-
-def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> Drafted:
+def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> str:
     subject = _ready(table, choice, subject)
     tallies = read_tallies(table, choice.columns, decimal)
     entries = []
@@ -50,13 +47,18 @@ def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str 
         if entry.column is None and (unusable or entry.name == choice.target):
             cause = "has no column to release" if unusable else "cannot have this target"
             raise CortecError(f"{table.name} {cause}. Column {quoted(entry.name)}: {entry.note}")
-    return Drafted(document(_PUBLIC, subject, Origin(source="public"), entries), tuple(entries))
+    return document(_PUBLIC, subject, Origin(source="public"), entries)
 
 
 def from_private(
-    table: RawTable, choice: Choice, subject: Subject, decimal: str | None, budget: Budget
-) -> Drafted:
-    """Validate, charge the ledger, and only then draw noise."""
+    table: RawTable,
+    choice: Choice,
+    subject: Subject,
+    decimal: str | None,
+    budget: Budget,
+    output: PathLike | None,
+) -> str:
+    """Validate, charge the ledger, and only then draw noise. The draft is written to `output`."""
     # Imported here because OpenDP is slow to load, and the other modes need none of it.
     from cortec.curator.draft.discover import discover
     from cortec.curator.draft.questions import Prices, Questions
@@ -77,8 +79,11 @@ def from_private(
         person=choice.person,
         max_rows_per_person=limit,
     )
-    ledger, payer = Ledger.default(), Payer(subject.name)
-    ledger.check(payer, budget)
+    request, room = digest(repr((subject, columns, decimal))), _ROOM * (1 + len(columns))
+    purchase = Purchase(
+        Ledger.default(), Payer(subject.name), budget, "init", request, room, output
+    )
+    purchase.check()
     tallies = read_tallies(table, columns, decimal, person=choice.person, limit=limit)
     if tallies[0].counts.sum() < _FEWEST_ROWS * prices.values.least:
         log.warning(
@@ -86,18 +91,22 @@ def from_private(
             f"is much for {table.name}. Fewer columns (--only) or a codebook would do better."
         )
     asked = [Questions(tally, prices) for tally in tallies]
-    ledger.charge(payer, budget, "init")
-    entries = []
-    with step("Discovering columns", len(columns)) as advance:
-        for name, questions in zip(columns, asked, strict=True):
-            entries.append(discover(name, questions))
-            advance(1)
-    if any(entry.name == choice.target and entry.column is None for entry in entries):
-        log.warning(
-            f"The target {quoted(choice.target)} was lost in the noise, so the schema names none. "
-            "Declare it from a codebook."
-        )
-    return Drafted(document(_PRIVATE, subject, origin, entries), tuple(entries))
+
+    def draw() -> str:
+        entries = []
+        with step("Discovering columns", len(columns)) as advance:
+            for name, questions in zip(columns, asked, strict=True):
+                entries.append(discover(name, questions))
+                advance(1)
+        if any(entry.name == choice.target and entry.column is None for entry in entries):
+            log.warning(
+                f"The target {quoted(choice.target)} was lost in the noise, so the schema names "
+                "none. Declare it from a codebook."
+            )
+        return document(_PRIVATE, subject, origin, entries)
+
+    with purchase.result(digest(repr([tally.fingerprint for tally in tallies])), draw) as text:
+        return text
 
 
 def _ready(table: RawTable, choice: Choice, subject: Subject) -> Subject:

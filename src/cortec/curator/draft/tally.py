@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cortec.curator.count.hashing import text_hashes
 from cortec.curator.draft.columns import MISSING_AMONG_NUMBERS
 from cortec.errors import CortecError, quoted
 from cortec.progress import step
@@ -42,6 +43,12 @@ class Tally:
     counts: NDArray[np.int64]
     numbers: NDArray[np.float64]
     """The number in each text, or NaN."""
+
+    @property
+    def fingerprint(self) -> int:
+        """The same for the same cells, in any order."""
+        hashes = text_hashes(self.texts.cast(pa.large_string()))
+        return int((hashes * self.counts.astype(np.uint64)).sum())
 
     def where(self, chosen: NDArray[np.bool_]) -> "Tally":
         texts = self.texts.filter(from_numpy(chosen))
