@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from cortec import Schema
-from cortec.tables.read.source import open_table
+from cortec.tables.read.opening import open_table
 
 
 def cortec(folder: Path, *arguments: object) -> float:

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from cortec import limits
 from cortec.errors import CortecError
 from cortec.tables.read import delimited
+from cortec.tables.read.opening import open_table
 from cortec.tables.read.records import Grammar
-from cortec.tables.read.source import Source, open_table
+from cortec.tables.read.source import Source
 from tests.tables.sample import CELLS, CODES, HEADER, category, codes, ranged, refusal, schema_of
 
 ROWS = [HEADER, *CELLS]

@@ -15,7 +15,8 @@ import xlsxwriter
 from cortec.errors import CortecError
 from cortec.tables.code.rows import read_rows
 from cortec.tables.read import raw
-from cortec.tables.read.source import Source, open_table
+from cortec.tables.read.opening import open_table
+from cortec.tables.read.source import Source
 from tests.tables.sample import (
     CELLS,
     CODES,

@@ -16,7 +16,8 @@ from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.read.source import Data, Identified, Source, as_source, open_table
+from cortec.tables.read.opening import open_table
+from cortec.tables.read.source import Data, Identified, Source, as_source
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pytest
 import cortec
 from cortec.errors import CortecError
 from cortec.schema.model import Schema
-from cortec.tables.read.source import Source, open_table
+from cortec.tables.read.opening import open_table
+from cortec.tables.read.source import Source
 from tests.command import cortec as command
 from tests.command import spawn
 from tests.curator.count.conformance import assert_conforms, table_and_codes

@@ -13,7 +13,7 @@ from cortec.curator.ledger import Ledger, Payer
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.tables.code.rows import read_rows
-from cortec.tables.read.source import open_table
+from cortec.tables.read.opening import open_table
 
 ROWS = 2_000
 AMPLE = {"epsilon": 10_000, "delta": 1e-9}

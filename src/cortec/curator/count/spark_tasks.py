@@ -27,8 +27,9 @@ from cortec.tables.arrays import to_numpy
 from cortec.tables.code.coding import Coded, Coder, Codes
 from cortec.tables.code.findings import Findings
 from cortec.tables.read.header import locate
+from cortec.tables.read.opening import open_table
 from cortec.tables.read.raw import pieces
-from cortec.tables.read.source import Source, open_table
+from cortec.tables.read.source import Source
 
 BLOBS = "shard int, blob binary"
 SUMS = "cell long, amount long"

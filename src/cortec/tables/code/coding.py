@@ -21,8 +21,9 @@ from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting
 from cortec.tables.code.matching import Flag, Matched, Matcher
 from cortec.tables.code.numbers import Mark
 from cortec.tables.read.header import search, wanted_columns
+from cortec.tables.read.opening import open_table
 from cortec.tables.read.raw import Piece, RawTable, RowNumbers, pieces
-from cortec.tables.read.source import Data, as_source, open_table
+from cortec.tables.read.source import Data, as_source
 
 Codes = NDArray[np.unsignedinteger[Any]]
 

@@ -1,10 +1,9 @@
-"""Where a table is, how to read it, and opening it."""
+"""Where a table is, and how to read it."""
 
 import codecs
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -14,12 +13,8 @@ from cortec.files import PathLike
 if TYPE_CHECKING:
     import pandas
 
-    from cortec.schema.model import Schema
-    from cortec.tables.read.raw import RawTable
-
 # A path made of a URL has lost one of its slashes. A scheme has two letters, unlike a drive.
 _URL = re.compile(r"\s*([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
-_POSTGRES = ("postgres://", "postgresql://")
 
 
 class ArrowStream(Protocol):
@@ -74,7 +69,7 @@ class Source:
 
     def __repr__(self) -> str:
         # A URL may hold a password, and a frame holds private rows.
-        if scheme := _scheme(self.data):
+        if scheme := url_scheme(self.data):
             shown = f"<{scheme} URL>"
         elif isinstance(self.data, str | os.PathLike):
             shown = repr(self.data)
@@ -102,39 +97,6 @@ def as_source(data: Data) -> Source:
     return data if isinstance(data, Source) else Source(data)
 
 
-@contextmanager
-def open_table(data: Data, schema: "Schema | None" = None) -> Iterator["RawTable"]:
-    """Open a table of any kind.
-
-    A `schema` helps to find the header below a title, names the columns of a file that has no
-    header, and chooses between the codes and the value labels of a Stata or SPSS file.
-    """
-    source = as_source(data)
-    if isinstance(source.data, str) and source.data.startswith(_POSTGRES):
-        from cortec.tables.read.postgres import open_postgres
-
-        with open_postgres(source) as table:
-            yield table
-    elif scheme := _scheme(source.data):
-        raise CortecError(
-            f"Cannot read this {scheme} URL. Give a file, a folder, or a URL that starts with "
-            "postgresql://."
-        )
-    elif source.table is not None or source.query is not None:
-        raise CortecError(
-            "--table and --query are for a database, whose URL starts with postgresql://. "
-            "For a sheet of a workbook, use --sheet."
-        )
-    elif isinstance(source.data, str | os.PathLike):
-        from cortec.tables.read.paths import open_path
-
-        yield open_path(os.fspath(source.data), source, schema)
-    else:
-        from cortec.tables.read.frames import open_frame
-
-        yield open_frame(source)
-
-
-def _scheme(data: object) -> str | None:
+def url_scheme(data: object) -> str | None:
     url = _URL.match(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
     return url[1] if url else None
