@@ -1,10 +1,10 @@
-"""The limit on rows per person.
+"""The limit on rows per person, for every engine and for discovery.
 
 A person keeps their first `limit` rows in the order of a hash of their identifier and the row's
-bins, and then, where hashes tie, of the bins themselves. Rows that tie on both are the same to
-every count. People are told apart by their whole identifiers and never by a hash. So the rows
-that someone keeps depend on their own rows alone: not on anyone else's, on positions in the
-table, or on the engine. Removing a person removes at most `limit` counted rows, and changes none.
+bins, and then, where hashes tie, of the bins themselves. Rows that tie on both keep their order.
+People are told apart by their whole identifiers and never by a hash. So the rows that someone
+keeps depend on their own rows alone: not on anyone else's, on where those lie, or on the engine.
+Removing a person removes at most `limit` counted rows, and changes none.
 
 To bound memory, people are dealt into shards by a hash, and the shards are limited one by one.
 """
@@ -108,15 +108,15 @@ def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes
             # One person may own most of the table. A row that is not among someone's first now
             # never will be, and one spare row remembers that they were over the limit.
             rows = joined(held)
-            held = [rows.take(_first(rows, limit + 1)[0])]
+            held = [rows.take(first_rows(rows, limit + 1)[0])]
             size = held[0].nbytes
             room = max(room, 2 * size)
     rows = joined(held)
-    kept, census = _first(rows, limit)
+    kept, census = first_rows(rows, limit)
     return rows.codes.take(kept, axis=1), census
 
 
-def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
+def first_rows(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     """The places of each person's first `limit` rows."""
     numbered = rows.people.dictionary_encode()
     person = to_numpy(numbered.indices)
@@ -131,7 +131,7 @@ def _first(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     same = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     among = order[tied]
-    order[tied] = among[np.lexsort((*codes.take(among, axis=1), keys[among]))]
+    order[tied] = among[np.lexsort((among, *codes.take(among, axis=1), keys[among]))]
 
     starts = np.cumsum(sizes[crowded]) - sizes[crowded]
     winners = order[(starts[:, None] + np.arange(limit if starts.size else 0)).ravel()]

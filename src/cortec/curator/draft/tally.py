@@ -5,7 +5,6 @@ rows by those rows alone. So one person adds at most their limit to a column's c
 nothing else.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -16,10 +15,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import text_hashes
+from cortec.curator.count.people import Owned, first_rows, joined
 from cortec.curator.draft.columns import MISSING_AMONG_NUMBERS
 from cortec.errors import CortecError, quoted
 from cortec.progress import step
-from cortec.tables.arrays import from_numpy, from_texts, matches, text_scalar, to_numpy
+from cortec.tables.arrays import from_numpy, from_texts, matches, to_numpy
 from cortec.tables.cells import as_text, identifiers
 from cortec.tables.code.dates import parse_dates
 from cortec.tables.code.findings import Findings, Sighting
@@ -128,24 +128,18 @@ def _texts(
 
 
 def _limited(batches: list[list[pa.Array]], limit: int) -> Iterator[list[pa.Array]]:
-    """Each person's first `limit` rows, in the order of a hash of their identifier and cells."""
-    if not sum(len(batch[0]) for batch in batches):
+    """The rows within the limit. There are no bins yet, so each cell's hash stands for its bin."""
+    if not batches:
         return
-    digests = b"".join(
-        hashlib.blake2b(row.encode(), digest_size=8).digest()
-        for batch in batches
-        for row in pc.binary_join_element_wise(*batch, text_scalar("\x1f")).to_pylist()
-    )
-    everyone = pa.concat_arrays([batch[-1].cast(pa.large_string()) for batch in batches])
-    people = to_numpy(everyone.dictionary_encode().indices)
-    order = np.lexsort((np.frombuffer(digests, ">u8"), people))
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.searchsorted(people[order], people[order])
-    start = 0
+    rows = [
+        Owned(np.array([text_hashes(texts) for texts in cells]), people)
+        for *cells, people in ([t.cast(pa.large_string()) for t in batch] for batch in batches)
+    ]
+    kept = np.zeros(sum(len(part.people) for part in rows), bool)
+    kept[first_rows(joined(rows), limit)[0]] = True
     for batch in batches:
-        kept = from_numpy(rank[start : start + len(batch[0])] < limit)
-        start += len(kept)
-        yield [texts.filter(kept) for texts in batch[:-1]]
+        here, kept = np.split(kept, [len(batch[0])])
+        yield [texts.filter(from_numpy(here)) for texts in batch[:-1]]
 
 
 class _Heap:
