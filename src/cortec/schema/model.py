@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -13,10 +13,8 @@ from cortec.files import PathLike, read_text
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
 from cortec.schema.column import Column
-from cortec.schema.resolve import Layout
+from cortec.schema.resolve import Layout, Workload
 from cortec.schema.rules import Condition
-
-_Names = Annotated[tuple[Text, ...], Field(max_length=10)]
 
 
 class Privacy(Frozen):
@@ -61,14 +59,6 @@ class Origin(Frozen):
                 f"{many(limit, 'row')}, and its cost under [origin] does not cover someone with "
                 f"{privacy.max_rows_per_person:,}. Declare the columns from a codebook, {again}"
             )
-
-
-class Workload(Frozen):
-    cohorts: _Names | None = None
-    levels: tuple[_Names, ...] | None = Field(
-        default=None, min_length=1, max_length=limits.MAX_LEVELS
-    )
-    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=limits.MAX_LINKS)
 
 
 class Schema(Frozen):
@@ -167,7 +157,7 @@ class Schema(Frozen):
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(self)
+        return Layout(self.columns, self.bands, self.target, self.forbid, self.workload)
 
 
 def layout(schema: Schema) -> Layout:

@@ -1,44 +1,61 @@
 """Resolving the names in a schema to axes, which also checks that they fit together."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import Annotated
+
+from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
 from cortec.schema.axis import Axes, Axis, cell_count
-from cortec.schema.base import require_distinct
+from cortec.schema.band import Band
+from cortec.schema.base import Frozen, Text, require_distinct
+from cortec.schema.column import Column
 from cortec.schema.rules import Condition, matching_bins, rule_axes
 
-if TYPE_CHECKING:
-    from cortec.schema.model import Schema
+_Names = Annotated[tuple[Text, ...], Field(max_length=10)]
+
+
+class Workload(Frozen):
+    cohorts: _Names | None = None
+    levels: tuple[_Names, ...] | None = Field(
+        default=None, min_length=1, max_length=limits.MAX_LEVELS
+    )
+    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=limits.MAX_LINKS)
 
 
 class Layout:
     """A schema's names resolved to axes. It stands apart so that `Schema` promises little."""
 
-    def __init__(self, schema: "Schema") -> None:
-        self.names = tuple(schema.columns)
-        self.columns = tuple(schema.columns.values())
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        bands: Mapping[str, Band],
+        target: str | None,
+        forbid: Iterable[Mapping[str, Condition]],
+        workload: Workload,
+    ) -> None:
+        self.names = tuple(columns)
+        self.columns = tuple(columns.values())
         self.axes: Axes = tuple(
             Axis(index, tuple(range(column.size)), column.labels, name)
-            for index, (name, column) in enumerate(schema.columns.items())
+            for index, (name, column) in enumerate(columns.items())
         )
         self.named = {axis.name: axis for axis in self.axes}
         """Every column and band, by name."""
-        for name, band in schema.bands.items():
-            if band.column not in schema.columns:
+        for name, band in bands.items():
+            if band.column not in columns:
                 raise ValueError(f"bands.{name}: there is no column {quoted(band.column)}.")
             index = self.named[band.column].column
             try:
                 self.named[name] = band.axis(name, index, self.columns[index])
             except ValueError as error:
                 raise ValueError(f"bands.{name}: {error}") from None
-        self.target = None if schema.target is None else self.named[schema.target]
+        self.target = None if target is None else self.named[target]
         self.outcome: Axes = () if self.target is None else (self.target,)
         """The target's axis, or nothing: what a table "by outcome" has as its last axis."""
         self.features: Axes = tuple(axis for axis in self.axes if axis is not self.target)
-        self.rules = tuple(self._rule(rule, n) for n, rule in enumerate(schema.forbid, 1))
-        workload = schema.workload
+        self.rules = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
         self.cohorts = (
             None
             if workload.cohorts is None
