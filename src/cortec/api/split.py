@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.count.shelf import Shelf, Ticket
 from cortec.curator.count.sides import copies_aside, people_aside
-from cortec.curator.count.steady import held_steady
+from cortec.curator.count.spill import Spill, Ticket
+from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
 from cortec.progress import log, step
@@ -112,13 +112,13 @@ def parts(
     table: list[Ticket] = []
 
     def read() -> Iterator[Coded]:
-        with held_steady(source):
+        with files_unchanged(source):
             for coded in coded_batches(source, declared, numbers=True):
                 if not coded.outside.any():  # or else the reading ends in an error
-                    table.append(shelf.put(memoryview(pickle.dumps(_real_batch(declared, coded)))))
+                    table.append(spill.put(memoryview(pickle.dumps(_real_batch(declared, coded)))))
                     yield coded
 
-    with Shelf(_MEMORY_BYTES) as shelf:
+    with Spill(_MEMORY_BYTES) as spill:
         aside = (people_aside if declared.privacy.person else copies_aside)(read(), test, seed)
         _check_sides(declared, aside)
         both = Part(declared, table, ~aside), Part(declared, table, aside)

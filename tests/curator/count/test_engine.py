@@ -13,7 +13,7 @@ import pytest
 import cortec
 from cortec.curator.count import local
 from cortec.curator.count.engine import open_counter
-from cortec.curator.count.shelf import Shelf
+from cortec.curator.count.spill import Spill
 from cortec.errors import CortecError
 from cortec.release.derived import noisy_total
 from cortec.release.model import contents
@@ -59,17 +59,17 @@ def test_a_file_written_or_added_during_the_read_is_noticed(name, parquet, monke
 
 def test_spilled_rows_have_no_name_and_one_reader(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with Shelf(0) as shelf:
-        ticket = shelf.put(memoryview(b"private"))
+    with Spill(0) as spill:
+        ticket = spill.put(memoryview(b"private"))
         assert ticket() == b"private"
         assert not os.listdir(tmp_path)
-        assert os.fstat(shelf._file.fileno()).st_mode & 0o077 == 0
+        assert os.fstat(spill._file.fileno()).st_mode & 0o077 == 0
 
 
 def test_a_spill_that_fails_says_where_to_put_it(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    with pytest.raises(CortecError, match="Set TMPDIR"), Shelf(0) as shelf:
-        shelf.put(memoryview(b"private"))
+    with pytest.raises(CortecError, match="Set TMPDIR"), Spill(0) as spill:
+        spill.put(memoryview(b"private"))
 
 
 def test_500_people_of_100_rows_give_a_noisy_total_near_1000(caplog):

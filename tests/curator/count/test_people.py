@@ -59,7 +59,7 @@ def test_order_batches_and_spilling_change_nothing(monkeypatch):
     codes = table()
     expected = keep(codes, 2)
     monkeypatch.setattr(people, "_HELD_BYTES", 500)
-    monkeypatch.setattr(people, "_SHELF_BYTES", 0)
+    monkeypatch.setattr(people, "_MEMORY_BYTES", 0)
     assert keep(np.random.default_rng(2).permutation(codes, axis=1), 2, batches=9) == expected
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cortec.curator.count import memory, tally
-from cortec.curator.count.memory import CodedCounter, ShelvedCounter
+from cortec.curator.count.memory import CodedCounter, SpilledCounter
 from cortec.curator.count.packing import blocks_for
-from cortec.curator.count.shelf import Shelf
+from cortec.curator.count.spill import Spill
 from cortec.schema.axis import Axis, cell_count, shape_of
 
 
@@ -75,8 +75,8 @@ def test_a_few_blocks_serve_all_pairs_by_outcome():
 def test_codes_that_spill_to_disk_count_the_same(room, monkeypatch):
     monkeypatch.setattr(memory, "CHUNK_BYTES", 1_000)
     codes, tables = random_codes([300, 3], 5_000), [(axis(1, 3), axis(0, 300)), ()]
-    with Shelf(room) as shelf:
-        counter = ShelvedCounter(np.array_split(codes, 23, axis=1), shelf)
+    with Spill(room) as spill:
+        counter = SpilledCounter(np.array_split(codes, 23, axis=1), spill)
         assert_counted(counter.count(tables), codes, tables)
         assert counter.fingerprint == CodedCounter(codes).fingerprint
 

@@ -8,7 +8,7 @@ import pytest
 
 import cortec
 from cortec.curator.draft import questions
-from cortec.curator.draft.tally import read_tallies
+from cortec.curator.draft.frequencies import read_frequencies
 from cortec.curator.ledger import Ledger, Payer
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
@@ -170,7 +170,7 @@ def test_a_table_lost_in_the_noise_still_gets_its_file(tmp_path, caplog):
 
 def test_no_question_can_be_asked_beyond_what_was_paid():
     with open_table(visits()) as table:
-        [tally] = read_tallies(table, ["age"], None)
+        [tally] = read_frequencies(table, ["age"], None)
     column = questions.Questions(tally, questions.Prices.of(Budget.of(1, 1e-9), 1, 1))
     column.kinds()
     column.values()

@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from cortec.curator.count.counter import Reading
 from cortec.curator.count.left_out import outcomes_in
-from cortec.curator.count.memory import ShelvedCounter
+from cortec.curator.count.memory import SpilledCounter
 from cortec.curator.count.people import Census, Owned, limited
-from cortec.curator.count.shelf import Shelf
-from cortec.curator.count.steady import held_steady
+from cortec.curator.count.spill import Spill
+from cortec.curator.count.unchanged import files_unchanged
 from cortec.schema.model import Schema
 from cortec.tables.code.coding import Coded, Codes, coded_batches
 from cortec.tables.read.source import Source
 
-_SHELF_BYTES = 2**29
+_MEMORY_BYTES = 2**29
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
 
     def read() -> Iterator[Coded]:
         nonlocal rows
-        with held_steady(source):
+        with files_unchanged(source):
             for coded in coded_batches(source, schema):
                 rows += coded.findings.rows
                 clamped.update(coded.findings.clamped)
@@ -44,7 +44,7 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
             census += found
             yield codes
 
-    with Shelf(_SHELF_BYTES) as shelf:
+    with Spill(_MEMORY_BYTES) as spill:
         batches = within_limit() if schema.privacy.person else (coded.codes for coded in read())
-        counter = ShelvedCounter(batches, shelf)
+        counter = SpilledCounter(batches, spill)
         yield Reading(counter, rows, clamped, census, outcomes)

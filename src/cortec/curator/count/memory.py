@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
-from cortec.curator.count.shelf import Shelf, Ticket, gathered
+from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.curator.count.tally import tally
 from cortec.schema.axis import Axes
 from cortec.tables.code.coding import Codes
@@ -39,13 +39,13 @@ class CodedCounter(_ChunkCounter):
         super().__init__([lambda: codes], codes.shape[1])
 
 
-class ShelvedCounter(_ChunkCounter):
-    """Counts a stream of codes, which it reads to the end at once and keeps on `shelf`."""
+class SpilledCounter(_ChunkCounter):
+    """Counts a stream of codes, which it reads to the end at once and keeps in `spill`."""
 
-    def __init__(self, batches: Iterable[Codes], shelf: Shelf) -> None:
+    def __init__(self, batches: Iterable[Codes], spill: Spill) -> None:
         chunks, rows = [], 0
         for codes in rechunked(batches, CHUNK_BYTES):
-            ticket = shelf.put(codes.data.cast("B"))
+            ticket = spill.put(codes.data.cast("B"))
             chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
             rows += codes.shape[1]
         super().__init__(chunks, rows)

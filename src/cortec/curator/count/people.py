@@ -21,13 +21,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
-from cortec.curator.count.shelf import Shelf, Ticket, gathered
+from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.code.coding import Coded, Codes
 
 SHARDS = 256
 _HELD_BYTES = 2**25  # of rows that are dealt or sorted at once
-_SHELF_BYTES = 2**28
+_MEMORY_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ def limited(parts: Iterable[Owned], limit: int, threads: int) -> Iterator[tuple[
 @contextmanager
 def sharded(parts: Iterable[Owned]) -> Iterator[list[list[Ticket]]]:
     """Read all the parts, and give the pieces of each shard that has any."""
-    with Shelf(_SHELF_BYTES) as shelf:
+    with Spill(_MEMORY_BYTES) as spill:
         shards: dict[int, list[Ticket]] = {}
         for shard, piece in dealt(parts):
-            shards.setdefault(shard, []).append(shelf.put(memoryview(piece)))
+            shards.setdefault(shard, []).append(spill.put(memoryview(piece)))
         yield [shards.pop(shard) for shard in list(shards)]
 
 

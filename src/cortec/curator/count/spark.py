@@ -28,7 +28,7 @@ from cortec.curator.count.spark_session import (
     open_session,
     without_secrets,
 )
-from cortec.curator.count.steady import held_steady
+from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.axis import Axes, cell_count, shape_of
@@ -80,7 +80,7 @@ class SparkCounter:
 @contextmanager
 def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[Reading]:
     with ExitStack() as stack:
-        with held_steady(source):
+        with files_unchanged(source):
             name, blobs = _coded(source, schema, master, stack)
             with explained(), step(f"Reading {name} on Spark"):
                 if schema.privacy.person is not None:

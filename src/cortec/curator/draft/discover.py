@@ -20,9 +20,9 @@ from cortec.curator.draft.columns import (
 )
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import date_marks, number_marks
+from cortec.curator.draft.frequencies import DAY_FIRST, MONTH_FIRST
+from cortec.curator.draft.noisy_edges import date_grid, noisy_cuts, number_grid
 from cortec.curator.draft.questions import PLACES, Answer, Kind, Questions
-from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST
-from cortec.curator.draft.zoom import date_grid, number_grid, zoom
 from cortec.schema.column import Column
 
 _PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.
@@ -78,7 +78,7 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
         format = DAY_FIRST if lead > 0 else MONTH_FIRST
     elif kinds.counts[Kind.DAY_FIRST : Kind.NUMBER].max() > kinds.counts[Kind.DATE] / 2:
         return Entry(name, None, f"It may hold dates, with the day or the month first. {_MORE}")
-    cuts, answers = zoom(
+    cuts, answers = noisy_cuts(
         lambda grid: questions.dates(grid, format),
         questions.histograms_left,
         date_grid(),
@@ -96,7 +96,7 @@ def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
     counts = kinds.counts[Kind.NUMBER :]
     present = np.flatnonzero(counts > max(1.5 * _PRESENT * kinds.scale, counts.max() / 50))
     places = PLACES[max(present, default=counts.argmax())]
-    cuts, answers = zoom(
+    cuts, answers = noisy_cuts(
         lambda grid: questions.numbers(grid, places),
         questions.histograms_left,
         number_grid(places),

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from cortec import limits
 from cortec.curator.draft.document import Subject, document
+from cortec.curator.draft.frequencies import read_frequencies
 from cortec.curator.draft.names import Choice
 from cortec.curator.draft.public import infer
-from cortec.curator.draft.tally import read_tallies
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.purchase import Purchase, digest
 from cortec.errors import CortecError, quoted
@@ -36,11 +36,11 @@ _FEWEST_ROWS = 8  # times the threshold. Below, only the commonest values and ra
 
 def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> str:
     subject = _ready(table, choice, subject)
-    tallies = read_tallies(table, choice.columns, decimal)
+    counted = read_frequencies(table, choice.columns, decimal)
     entries = []
-    with step("Drafting columns", len(tallies)) as advance:
-        for name, tally in zip(choice.columns, tallies, strict=True):
-            entries.append(infer(name, tally, target=name == choice.target, decimal=decimal))
+    with step("Drafting columns", len(counted)) as advance:
+        for name, seen in zip(choice.columns, counted, strict=True):
+            entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
             advance(1)
     unusable = all(entry.column is None for entry in entries)
     for entry in entries:
@@ -84,13 +84,13 @@ def from_private(
         Ledger.default(), Payer(subject.name), budget, "init", request, room, output
     )
     purchase.check()
-    tallies = read_tallies(table, columns, decimal, person=choice.person, limit=limit)
-    if tallies[0].counts.sum() < _FEWEST_ROWS * prices.values.least:
+    counted = read_frequencies(table, columns, decimal, person=choice.person, limit=limit)
+    if counted[0].counts.sum() < _FEWEST_ROWS * prices.values.least:
         log.warning(
             f"A value needs about {prices.values.least:,} rows to be found at this budget, which "
             f"is much for {table.name}. Fewer columns (--only) or a codebook would do better."
         )
-    asked = [Questions(tally, prices) for tally in tallies]
+    asked = [Questions(seen, prices) for seen in counted]
 
     def draw() -> str:
         entries = []
@@ -105,7 +105,7 @@ def from_private(
             )
         return document(_PRIVATE, subject, origin, entries)
 
-    with purchase.result(digest(repr([tally.fingerprint for tally in tallies])), draw) as text:
+    with purchase.result(digest(repr([seen.fingerprint for seen in counted])), draw) as text:
         return text
 
 

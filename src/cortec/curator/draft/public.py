@@ -25,7 +25,7 @@ from cortec.curator.draft.columns import (
 )
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, date_marks, number_marks
-from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST, Tally
+from cortec.curator.draft.frequencies import DAY_FIRST, MONTH_FIRST, Frequencies
 from cortec.errors import quoted
 from cortec.progress import log
 from cortec.schema.column import Column
@@ -37,22 +37,22 @@ _REPEATS = 5  # a value held by so many rows is no accident
 _MOST_WORDS = 20  # among numbers, that can be taken for spellings of missing
 
 
-def infer(name: str, tally: Tally, *, target: bool, decimal: str | None) -> Entry:
+def infer(name: str, seen: Frequencies, *, target: bool, decimal: str | None) -> Entry:
     """An entry that every cell of the column fits, or one that leaves the column out."""
-    filled = tally.where(~tally.spelled(MISSING_SPELLINGS))
+    filled = seen.where(~seen.spelled(MISSING_SPELLINGS))
     if not len(filled.counts):
         return Entry(name, None, "Every cell is empty or missing.")
-    entry = _dates(name, tally) or _numbers(name, tally, target)
+    entry = _dates(name, seen) or _numbers(name, seen, target)
     if entry is not None and entry.column is not None:
         # The reader has the last word on what a cell means.
-        flags = Matcher(entry.column, decimal).match(tally.texts).flags
+        flags = Matcher(entry.column, decimal).match(seen.texts).flags
         if (flags > Flag.CLAMPED).any():
             entry = None
-    return entry or _category(name, tally, target, decimal)
+    return entry or _category(name, seen, target, decimal)
 
 
-def _dates(name: str, tally: Tally) -> Entry | None:
-    filled = tally.where(~tally.spelled(MISSING_AMONG_DATES))
+def _dates(name: str, seen: Frequencies) -> Entry | None:
+    filled = seen.where(~seen.spelled(MISSING_AMONG_DATES))
     head = filled.where(np.arange(len(filled.counts)) < 50)
     fits = {}
     for format in (None, DAY_FIRST, MONTH_FIRST):
@@ -79,14 +79,14 @@ def _dates(name: str, tally: Tally) -> Entry | None:
         *_summed(fits[format][read].astype(np.int64), filled.counts[read]), date_marks
     )
     words = filled.where(~read).texts.to_pylist()
-    gaps = _gaps(tally, (*MISSING_AMONG_DATES, *words))
+    gaps = _gaps(seen, (*MISSING_AMONG_DATES, *words))
     return Entry(
         name, ranged("date", cuts, 0, format=format, **gaps), _words_note(name, words, "dates")
     )
 
 
-def _numbers(name: str, tally: Tally, target: bool) -> Entry | None:
-    filled = tally.where(~tally.spelled(MISSING_AMONG_NUMBERS))
+def _numbers(name: str, seen: Frequencies, target: bool) -> Entry | None:
+    filled = seen.where(~seen.spelled(MISSING_AMONG_NUMBERS))
     unread = np.isnan(filled.numbers)
     finite = filled.where(np.isfinite(filled.numbers))
     if not len(finite.counts) or not _few_words(filled, unread) or filled.padded().any():
@@ -105,7 +105,7 @@ def _numbers(name: str, tally: Tally, target: bool) -> Entry | None:
     if cuts[-1] - 1 < min(distinct[-1], MAX_TICK) * 10**places - 1e-6 < cuts[-1]:
         cuts[-1] += 1
     words = filled.where(unread).texts.to_pylist()
-    gaps = _gaps(tally, (*MISSING_AMONG_NUMBERS, *words))
+    gaps = _gaps(seen, (*MISSING_AMONG_NUMBERS, *words))
     column = ranged("integer" if whole else "real", cuts, places, **gaps)
     note = _words_note(name, words, "numbers")
     if beyond := int(held[(distinct < column.cuts[0]) | (distinct > column.cuts[-1])].sum()):
@@ -116,7 +116,7 @@ def _numbers(name: str, tally: Tally, target: bool) -> Entry | None:
     return Entry(name, column, note)
 
 
-def _few_words(filled: Tally, unread: NDArray[np.bool_]) -> bool:
+def _few_words(filled: Frequencies, unread: NDArray[np.bool_]) -> bool:
     """Whether the texts that could not be read are few enough to be spellings of missing."""
     words = int(unread.sum())
     if words > _MOST_WORDS or (words and len(unread) <= 10 + 10 * words):
@@ -168,8 +168,8 @@ def _places(distinct: NDArray[np.float64], held: NDArray[np.int64]) -> int:
     return most
 
 
-def _category(name: str, tally: Tally, target: bool, decimal: str | None) -> Entry:
-    filled = tally.where(~tally.spelled(MISSING_SPELLINGS))
+def _category(name: str, seen: Frequencies, target: bool, decimal: str | None) -> Entry:
+    filled = seen.where(~seen.spelled(MISSING_SPELLINGS))
     rows, most = int(filled.counts.sum()), limits.MAX_CLASSES - 2 if target else MAX_VALUES
     # Far more than can be kept, so that other spellings of the kept ones are among them.
     top = filled.where(np.argsort(np.argsort(-filled.counts, kind="stable")) < 50 * most)
@@ -185,7 +185,7 @@ def _category(name: str, tally: Tally, target: bool, decimal: str | None) -> Ent
     if 3 * sum(kept.values()) < rows:
         return Entry(name, None, _why_not(filled))
     values = in_natural_order(list(kept))
-    gaps = _gaps(tally, MISSING_SPELLINGS)
+    gaps = _gaps(seen, MISSING_SPELLINGS)
     column = Column.model_validate({"type": "category", "values": values, **gaps})
     entry = Entry(name, column, positive=event(kept))
     matched = Matcher(column, decimal).match(filled.texts)
@@ -198,7 +198,7 @@ def _category(name: str, tally: Tally, target: bool, decimal: str | None) -> Ent
     return entry
 
 
-def _why_not(filled: Tally) -> str:
+def _why_not(filled: Frequencies) -> str:
     found = f"{len(filled.counts):,} different values in {filled.counts.sum():,} rows"
     sample = filled.texts[:200].to_pylist()
     if sum(" " in text for text in sample) > len(sample) / 2:
@@ -211,9 +211,9 @@ def _why_not(filled: Tally) -> str:
     )
 
 
-def _gaps(tally: Tally, spellings: tuple[str, ...]) -> dict[str, object]:
+def _gaps(seen: Frequencies, spellings: tuple[str, ...]) -> dict[str, object]:
     """The `nullable` and `missing` keys for the spellings that occur."""
-    found = tally.where(tally.spelled(spellings)).texts.to_pylist()
+    found = seen.where(seen.spelled(spellings)).texts.to_pylist()
     missing = sorted(text for text in found if text.lower() not in ("", "nan"))
     return {"nullable": bool(found), "missing": missing}
 

@@ -25,7 +25,7 @@ from cortec.curator.draft.columns import (
     MISSING_AMONG_DATES,
     ticks_of,
 )
-from cortec.curator.draft.tally import DAY_FIRST, MONTH_FIRST, Tally
+from cortec.curator.draft.frequencies import DAY_FIRST, MONTH_FIRST, Frequencies
 from cortec.privacy.budget import Budget
 from cortec.privacy.mechanisms import calibrate, noisy_counts
 from cortec.privacy.noise import Noise
@@ -80,11 +80,11 @@ class Answer:
 class Questions:
     """One private column. A question uses up its noise, so that none can be asked unpaid."""
 
-    def __init__(self, tally: Tally, prices: Prices) -> None:
+    def __init__(self, seen: Frequencies, prices: Prices) -> None:
         # Every cell is read here, before the charge, so that no odd one can stop discovery later.
-        self._tally = tally
-        self._days = {format: tally.days(format) for format in (None, DAY_FIRST, MONTH_FIRST)}
-        self._classes = _kinds(tally, *(~np.isnan(days) for days in self._days.values()))
+        self._seen = seen
+        self._days = {format: seen.days(format) for format in (None, DAY_FIRST, MONTH_FIRST)}
+        self._classes = _kinds(seen, *(~np.isnan(days) for days in self._days.values()))
         self._kinds = [prices.kinds]
         self._values = [prices.values]
         self._histograms = list(prices.histograms)
@@ -101,12 +101,12 @@ class Questions:
     def values(self) -> dict[str, int]:
         """The texts that many rows hold, with their noisy counts."""
         self._histograms.clear()
-        cells = zip(self._tally.texts.to_pylist(), self._tally.counts.tolist(), strict=True)
+        cells = zip(self._seen.texts.to_pylist(), self._seen.counts.tolist(), strict=True)
         short = {text: count for text, count in cells if len(text) <= MAX_LENGTH}
         return noisy_keys(self._values.pop(), short)
 
     def numbers(self, cuts: Sequence[int], places: int) -> Answer:
-        return self._histogram(self._tally.numbers, cuts, places)
+        return self._histogram(self._seen.numbers, cuts, places)
 
     def dates(self, cuts: Sequence[int], format: str | None) -> Answer:
         return self._histogram(self._days[format], cuts, 0)
@@ -123,15 +123,15 @@ class Questions:
 
     def _count(self, classes: NDArray[np.int64], size: int, noise: Noise) -> NDArray[np.int64]:
         counts = np.zeros(size, np.int64)
-        np.add.at(counts, classes[classes >= 0], self._tally.counts[classes >= 0])
+        np.add.at(counts, classes[classes >= 0], self._seen.counts[classes >= 0])
         return noisy_counts(noise, counts)
 
 
 def _kinds(
-    tally: Tally, plain: NDArray[np.bool_], day: NDArray[np.bool_], month: NDArray[np.bool_]
+    seen: Frequencies, plain: NDArray[np.bool_], day: NDArray[np.bool_], month: NDArray[np.bool_]
 ) -> NDArray[np.int64]:
     """Each text's `Kind`, given which are dates with no format, day first, and month first."""
-    sizes = np.abs(np.clip(np.nan_to_num(tally.numbers), -MAX_TICK, MAX_TICK))
+    sizes = np.abs(np.clip(np.nan_to_num(seen.numbers), -MAX_TICK, MAX_TICK))
     # Places suffice if the number is written with no more, or if they give it five digits.
     enough = [
         np.isclose(scaled, scaled.round(), 1e-7, 0) | ((scaled >= 10_000) & (places >= 2))
@@ -139,12 +139,12 @@ def _kinds(
         for scaled in [sizes * 10**places]
     ]
     rules = [
-        (tally.spelled(MISSING_AMONG_DATES), Kind.BLANK),
+        (seen.spelled(MISSING_AMONG_DATES), Kind.BLANK),
         (day & ~month, Kind.DAY_FIRST),
         (month & ~day, Kind.MONTH_FIRST),
         (plain, Kind.DATE),
         (day, Kind.EITHER_FIRST),
-        (np.isnan(tally.numbers) | tally.padded(), Kind.TEXT),
+        (np.isnan(seen.numbers) | seen.padded(), Kind.TEXT),
         *((fits, Kind.NUMBER + i) for i, fits in enumerate(enough)),
     ]
     conditions, kinds = zip(*rules, strict=True)

@@ -38,7 +38,7 @@ def two_digit_years() -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Frequencies:
     texts: pa.Array
     counts: NDArray[np.int64]
     numbers: NDArray[np.float64]
@@ -50,9 +50,9 @@ class Tally:
         hashes = text_hashes(self.texts.cast(pa.large_string()))
         return int((hashes * self.counts.astype(np.uint64)).sum())
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Tally":
+    def where(self, chosen: NDArray[np.bool_]) -> "Frequencies":
         texts = self.texts.filter(from_numpy(chosen))
-        return Tally(texts, self.counts[chosen], self.numbers[chosen])
+        return Frequencies(texts, self.counts[chosen], self.numbers[chosen])
 
     def spelled(self, spellings: Sequence[str]) -> NDArray[np.bool_]:
         """Which texts are empty, NaN or one of `spellings`, in any letter case."""
@@ -71,15 +71,15 @@ class Tally:
         return days
 
 
-def read_tallies(
+def read_frequencies(
     table: RawTable,
     columns: Sequence[str],
     decimal: str | None,
     *,
     person: str | None = None,
     limit: int = 1,
-) -> list[Tally]:
-    """A tally for each of `columns`, of at most `limit` rows a person if `person` is named."""
+) -> list[Frequencies]:
+    """Count each of `columns`, over at most `limit` rows a person if `person` is named."""
     heaps = [_Heap() for _ in columns]
     with step(f"Reading {table.name}") as advance:
         batches: Iterable[list[pa.Array]] = _texts(table, columns, person, decimal)
@@ -89,19 +89,19 @@ def read_tallies(
             for heap, texts in zip(heaps, batch, strict=True):
                 heap.add(texts)
             advance(len(batch[0]))
-        findings, tallies = Findings(), []
+        findings, counted = Findings(), []
         for name, heap in zip(columns, heaps, strict=True):
             texts, counts = heap.merged()
             numbers, marks = parse_numbers(texts, decimal)
-            tallies.append(tally := Tally(texts, counts, numbers))
+            counted.append(seen := Frequencies(texts, counts, numbers))
             findings.rows = int(counts.sum())
             # The reader refuses a doubtful 1,234 among numbers, and edges must not rest on one.
-            filled = counts[~tally.spelled(MISSING_AMONG_NUMBERS)].sum()
+            filled = counts[~seen.spelled(MISSING_AMONG_NUMBERS)].sum()
             if 2 * counts[~np.isnan(numbers)].sum() > filled:
                 for mark, first in zip(*np.unique(marks, return_index=True), strict=True):
                     findings.marks.setdefault(Mark(mark), Sighting(name, texts[first].as_py()))
     findings.report(table.name)
-    return tallies
+    return counted
 
 
 def _texts(

@@ -11,22 +11,22 @@ from cortec.tables.read.source import Source
 
 
 @contextmanager
-def held_steady(source: Source) -> Iterator[None]:
+def files_unchanged(source: Source) -> Iterator[None]:
     """Refuse a reading in which one of the source's files was written, added or removed."""
     before = _stamps(source)
     try:
         yield
     except CortecError:
         # A half-written file looks malformed, which would be the wrong thing to tell its owner.
-        _compare(before, _stamps(source))
+        _refuse(before ^ _stamps(source))
         raise
-    _compare(before, _stamps(source))
+    _refuse(before ^ _stamps(source))
 
 
-def _compare(before: set[tuple[str, int, int, int]], after: set[tuple[str, int, int, int]]) -> None:
-    if before != after:
+def _refuse(changed: set[tuple[str, int, int, int]]) -> None:
+    if changed:
         raise CortecError(
-            f"{min(before ^ after)[0]} changed while the table was being read. "
+            f"{min(changed)[0]} changed while the table was being read. "
             "Wait until nothing is writing to it, or work on a copy."
         ) from None
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.draft.edges import COMMON, SINGLE_VALUES, Marks, bins_for, roundest
+from cortec.curator.draft.frequencies import two_digit_years
 from cortec.curator.draft.questions import Answer
-from cortec.curator.draft.tally import two_digit_years
 from cortec.schema.column import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
@@ -40,7 +40,7 @@ def date_grid() -> list[int]:
     return [(date(year, 1, 1) - EPOCH).days for year in years]
 
 
-def zoom(
+def noisy_cuts(
     ask: Callable[[Sequence[int]], Answer], rounds: int, grid: list[int], marks: Marks
 ) -> tuple[list[int] | None, list[Answer]]:
     """Cuts as `choose_cuts` gives them, or None if under two bins stand out, and the answers."""

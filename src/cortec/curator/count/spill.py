@@ -4,14 +4,14 @@ import mmap
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
-from types import TracebackType
-from typing import IO, Protocol, Self, TypeVar
+from typing import IO, Protocol, TypeVar
 
 from cortec.errors import CortecError
 
 Ticket = Callable[[], memoryview]
-"""Fetches what was put on a shelf."""
+"""Fetches what was put in a `Spill`."""
 
 
 class _Sized(Protocol):
@@ -37,7 +37,7 @@ def gathered(parts: Iterable[_Part], size: int) -> Iterator[list[_Part]]:
         yield group
 
 
-class Shelf:
+class Spill(AbstractContextManager["Spill"]):
     """The file is readable by its owner alone and has no name, so even a crash leaves nothing."""
 
     def __init__(self, memory: int) -> None:
@@ -45,12 +45,7 @@ class Shelf:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._file is not None:
             self._file.close()
 
