@@ -19,7 +19,7 @@ from cortec.schema.model import Schema
 from cortec.tables.code.coding import Coded, Codes, coded_batches
 from cortec.tables.read.source import Source
 
-_MEMORY_BYTES = 2**29
+_MEMORY_BYTES = 2**29  # of codes: 38 million rows of 14 columns never touch the disk
 
 
 @contextmanager

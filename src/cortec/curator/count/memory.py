@@ -14,7 +14,7 @@ from cortec.curator.count.tally import tally
 from cortec.schema.axis import Axes
 from cortec.tables.code.coding import Codes
 
-CHUNK_BYTES = 2**26
+CHUNK_BYTES = 2**26  # millions of rows to share a block's fixed cost, and little to hold at once
 
 
 class _ChunkCounter:

@@ -25,9 +25,9 @@ from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.code.coding import Coded, Codes
 
-SHARDS = 256
-_HELD_BYTES = 2**25  # of rows that are dealt or sorted at once
-_MEMORY_BYTES = 2**28
+SHARDS = 256  # a shard's number fits in a byte, and a billion rows give shards of four million
+_HELD_BYTES = 2**25  # of rows dealt or sorted at once, which takes several copies of them
+_MEMORY_BYTES = 2**28  # of shards: half of what the codes get, since both are held at once
 
 
 @dataclass(frozen=True)

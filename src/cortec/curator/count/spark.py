@@ -40,7 +40,7 @@ from cortec.tables.read.source import Source
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_MOST_FILE_TASKS = 2_000
+_MOST_FILE_TASKS = 2_000  # beyond this, small files share a task and the cost of starting it
 # Spark fixes both when it plans a query. With them it sees the cells that one machine would.
 _PARQUET_SETTINGS = {
     # A folder named zip=007 holds the text 007.

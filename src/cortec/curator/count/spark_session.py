@@ -24,7 +24,7 @@ _SETTINGS = {
     "spark.log.level": "OFF",
 }
 _ON_THIS_MACHINE = r"local(\[.*\])?|spark://(127\.0\.0\.1|localhost):\d+"
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # ample for a master that is up, and short to wait for one that is not
 
 
 @contextmanager

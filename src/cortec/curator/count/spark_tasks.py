@@ -34,8 +34,8 @@ from cortec.tables.read.source import Source
 BLOBS = "shard int, blob binary"
 SUMS = "cell long, amount long"
 NOTES = -1
-DIGEST_CELLS = 3
-_BLOB_BYTES = 2**22
+DIGEST_CELLS = 3  # the rows, and the two halves of their hashes' sum
+_BLOB_BYTES = 2**22  # few blobs for the JVM to handle, each small beside an executor's memory
 
 Batches = Iterable[pa.RecordBatch]
 

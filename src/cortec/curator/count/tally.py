@@ -18,7 +18,7 @@ Increment = Callable[[Counts, Places, int, Places], None]
 _PLAIN_ROWS = 50_000  # up to here, packing and threads cost more than they save
 _BLOCK_CELLS = 2**17  # a block must stay in the processor's cache
 _ROWS_A_CELL = 24  # with fewer, summing a block's margins costs more than counting it
-_SLICE = 2**16
+_SLICE = 2**16  # rows whose cell numbers stay in the processor's cache
 # Loading the compiled kernel takes half a second, and saves about a nanosecond an increment. A
 # release makes several passes, so one of this size already shows that it will pay.
 _COMPILED_INCREMENTS = 3 * 10**7

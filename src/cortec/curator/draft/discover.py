@@ -26,7 +26,7 @@ from cortec.curator.draft.questions import PLACES, Answer, Kind, Questions
 from cortec.schema.column import Column
 
 _PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.
-_DEVIATIONS = 3.5  # of the noise, for an average of several counts
+_DEVIATIONS = 3.5  # of the noise in an average of counts: a column of pure numbers seldom passes
 _MORE = "Declare it from a codebook, which is free."
 _TOO_FEW = f"Too few of its values stand out from the noise. {_MORE}"
 _MIXED = f"It seems to hold words or codes among its numbers or dates. {_MORE}"

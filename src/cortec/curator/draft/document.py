@@ -9,7 +9,7 @@ from datetime import date
 from cortec.schema.column import Column
 from cortec.schema.model import Origin
 
-_WIDTH = 100
+_WIDTH = 100  # of a line, so that a draft reads in an editor without wrapping
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ Marks = Callable[[int], Iterator[tuple[int, int]]]
 
 SINGLE_VALUES = 13  # a range of at most so many ticks gets a bin for each: months, scores of 0-10
 COMMON = 0.15  # a value with this share of the rows gets a bin of its own
-_COMMON_AT_AN_END = 0.02
-_BINS = 8
-_MOST_BINS = 10
-_TAIL_CUTS = 3
+_COMMON_AT_AN_END = 0.02  # enough for a heap at zero or at an end, which a wide bin would smear
+_BINS = 8  # enough to show a shape, and few enough for a pair's cells to stand above the noise
+_MOST_BINS = 10  # leaves room beside those for a common value and a tail
+_TAIL_CUTS = 3  # each leaves about a quarter of the end bin, so three reach its last hundredth
 
 
 def number_marks(tick: int) -> Iterator[tuple[int, int]]:

@@ -18,11 +18,11 @@ from cortec.curator.draft.questions import Answer
 from cortec.schema.column import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
-_SURE = 9
-_LIKELY = 3.5
-_WORTH_KEEPING = 1.5
-_A_PIECE = 7
-_MOST_PIECES = 20
+_SURE = 9  # one empty cell in 16,000 passes, and the first grid has under a hundred
+_LIKELY = 3.5  # one in 66 passes, which will do beside a sure cell
+_WORTH_KEEPING = 1.5  # above the mean size of the noise, so that a run of empty cells loses
+_A_PIECE = 7  # what each piece of a split cell should hold, to stand out in its turn
+_MOST_PIECES = 20  # of one cell: finer than the ten or so bins that are kept
 
 
 def number_grid(places: int) -> list[int]:

@@ -31,7 +31,8 @@ from cortec.privacy.mechanisms import calibrate, noisy_counts
 from cortec.privacy.noise import Noise
 from cortec.privacy.threshold import Threshold, calibrate_threshold, noisy_keys
 
-_KINDS_SHARE = Fraction(1, 4)
+_KINDS_SHARE = Fraction(1, 4)  # a dozen large counts bear more noise than values or edges do
+# The first gets most: it must find the rows among many empty cells, and the others only refine it.
 _HISTOGRAM_SHARES = (Fraction(7, 20), Fraction(1, 5), Fraction(1, 5))
 
 PLACES = (0, 1, 2, 4, 6, 9)
