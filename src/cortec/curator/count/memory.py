@@ -17,10 +17,12 @@ from cortec.tables.code.coding import Codes
 CHUNK_BYTES = 2**26  # millions of rows to share a block's fixed cost, and little to hold at once
 
 
-class _ChunkCounter:
-    def __init__(self, chunks: Sequence[Callable[[], Codes]], rows: int) -> None:
-        self._chunks = chunks
-        self.rows = rows
+class CodedCounter:
+    """Counts an array of codes."""
+
+    def __init__(self, codes: Codes) -> None:
+        self._chunks: list[Callable[[], Codes]] = [lambda: codes]
+        self.rows: int = codes.shape[1]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -32,23 +34,15 @@ class _ChunkCounter:
         return tally((fetch() for fetch in self._chunks), tables, self.rows, pa.cpu_count())
 
 
-class CodedCounter(_ChunkCounter):
-    """Counts an array of codes."""
-
-    def __init__(self, codes: Codes) -> None:
-        super().__init__([lambda: codes], codes.shape[1])
-
-
-class SpilledCounter(_ChunkCounter):
+class SpilledCounter(CodedCounter):
     """Counts a stream of codes, which it reads to the end at once and keeps in `spill`."""
 
     def __init__(self, batches: Iterable[Codes], spill: Spill) -> None:
-        chunks, rows = [], 0
+        self._chunks, self.rows = [], 0
         for codes in rechunked(batches, CHUNK_BYTES):
             ticket = spill.put(codes.data.cast("B"))
-            chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
-            rows += codes.shape[1]
-        super().__init__(chunks, rows)
+            self._chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
+            self.rows += codes.shape[1]
 
 
 def rechunked(batches: Iterable[Codes], size: int) -> Iterator[Codes]:
