@@ -36,6 +36,8 @@ def _spare_addresses() -> None:
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
             import ctypes
 
+            # Measured on two cores: `run` on Adult peaks at 820 MB of addresses with two arenas,
+            # and at 1,050 MB without. Under a cap of 900 MB, it then fails after the spend.
             if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
                 mallopt(_M_ARENA_MAX, 2)
 
