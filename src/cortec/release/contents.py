@@ -1,23 +1,40 @@
-"""A release's tables as arrays on resolved axes, which also checks that they fit the schema."""
+"""A release's workload, and its tables as arrays on axes that are checked against the schema."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
 from cortec.privacy.noise import Noise
-from cortec.release.mechanism import EVERYONE, Purpose, StoredAxis, Table
+from cortec.release.mechanism import EVERYONE, Mechanism, Purpose, StoredAxes, StoredAxis, Table
 from cortec.schema.axis import Axes, Axis, cell_count
-from cortec.schema.base import require_distinct
-from cortec.schema.model import layout
+from cortec.schema.base import Frozen, Whole, require_distinct
+from cortec.schema.model import Schema, layout
 
-if TYPE_CHECKING:
-    from cortec.release.model import Release
+
+class Cohort(Frozen):
+    name: str
+    cells: tuple[Whole, ...] = Field(
+        min_length=1,
+        max_length=limits.MAX_COHORTS,
+        description="Its cells of `cohort_axes`, numbered from 0, the last axis running fastest.",
+    )
+
+
+class ChosenWorkload(Frozen):
+    floor: Whole = Field(ge=1, le=10**15)
+    cohort_axes: StoredAxes = Field(description="Empty where everyone is one cohort.")
+    cohorts: tuple[Cohort, ...] = Field(
+        max_length=limits.MAX_COHORTS,
+        description="Empty where everyone is one cohort. A cell in no cohort fell to the floor.",
+    )
+    levels: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_LEVELS)
+    links: tuple[StoredAxes, ...] = Field(max_length=2 * limits.MAX_LINKS)
 
 
 @dataclass(frozen=True)
@@ -53,10 +70,9 @@ class NoisyTable:
 
 
 class Contents:
-    def __init__(self, release: "Release") -> None:
-        self.layout = layout(release.table_schema)
+    def __init__(self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism]) -> None:
+        self.layout = layout(schema)
         self._resolved: dict[StoredAxis, Axis] = {}
-        workload = release.workload
         self.floor = workload.floor
         self.cohort_axes = self.resolve(workload.cohort_axes)
         if cell_count(self.cohort_axes) > limits.MAX_COHORTS:
@@ -68,11 +84,11 @@ class Contents:
         self.levels = tuple(self.resolve(level) for level in workload.levels)
         """The axes of each level's cells, without the target."""
         self.links = tuple(self.resolve(link) for link in workload.links)
-        stored = [mechanism for mechanism in release.mechanisms if isinstance(mechanism, Table)]
+        stored = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
         if sum(len(table.counts) for table in stored) > limits.MAX_RELEASE_CELLS:
             raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
-        for mechanism in release.mechanisms:
+        for mechanism in ran:
             if mechanism.covers not in self._parts:
                 raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
             if not isinstance(mechanism, Table):

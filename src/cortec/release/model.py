@@ -9,10 +9,10 @@ from pydantic import Field, ValidationError, model_validator
 from cortec import limits
 from cortec.errors import CortecError, explain
 from cortec.files import PathLike, read_text, write_text
-from cortec.release.contents import Contents
-from cortec.release.mechanism import Mechanism, StoredAxes
+from cortec.release.contents import ChosenWorkload, Contents
+from cortec.release.mechanism import Mechanism
 from cortec.release.text import readable_json
-from cortec.schema.base import Frozen, Number, Whole
+from cortec.schema.base import Frozen, Number
 from cortec.schema.model import Schema
 
 FORMAT_VERSION: Final = 1
@@ -32,26 +32,6 @@ class Guarantee(Frozen):
         "read off a table declared public: not covered",
         "discovered privately: its cost is in the total",
     ]
-
-
-class Cohort(Frozen):
-    name: str
-    cells: tuple[Whole, ...] = Field(
-        min_length=1,
-        max_length=limits.MAX_COHORTS,
-        description="Its cells of `cohort_axes`, numbered from 0, the last axis running fastest.",
-    )
-
-
-class ChosenWorkload(Frozen):
-    floor: Whole = Field(ge=1, le=10**15)
-    cohort_axes: StoredAxes = Field(description="Empty where everyone is one cohort.")
-    cohorts: tuple[Cohort, ...] = Field(
-        max_length=limits.MAX_COHORTS,
-        description="Empty where everyone is one cohort. A cell in no cohort fell to the floor.",
-    )
-    levels: tuple[StoredAxes, ...] = Field(max_length=limits.MAX_LEVELS)
-    links: tuple[StoredAxes, ...] = Field(max_length=2 * limits.MAX_LINKS)
 
 
 class Release(Frozen):
@@ -111,7 +91,7 @@ class Release(Frozen):
 
     @cached_property
     def _contents(self) -> Contents:
-        return Contents(self)
+        return Contents(self.table_schema, self.workload, self.mechanisms)
 
 
 def contents(release: Release) -> Contents:

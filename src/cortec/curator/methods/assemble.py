@@ -6,9 +6,10 @@ from cortec.curator.methods.linked import run_linked
 from cortec.curator.methods.paper import run_paper
 from cortec.curator.settings import Settings
 from cortec.privacy.allowance import Allowance
+from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
-from cortec.release.model import FORMAT_VERSION, ChosenWorkload, Cohort, Release
+from cortec.release.model import FORMAT_VERSION, Release
 from cortec.schema.model import Schema, layout
 
 
