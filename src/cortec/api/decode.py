@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
-from cortec.decode.llm.draw import Draw
 from cortec.decode.llm.settings import LanguageModel
+from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import check_draw, draw_codes, typed_rows
 from cortec.decode.where import Where, condition
 from cortec.errors import CortecError
@@ -125,7 +125,7 @@ def decode(
 
     draw = Draw(loaded, model, n, narrowed=bool(where), selecting=select, top_up=top_up)
     if pool is not None:
-        from cortec.decode.llm.file import rows_from_table
+        from cortec.decode.pool.file import rows_from_table
 
         return deliver([rows_from_table(draw, pool, rng)])
     if decoder is None:

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cortec.decode.llm.reply import Rejection, rows_in
+from cortec.decode.llm.reply import rows_in
 from cortec.decode.llm.vocabulary import plain
+from cortec.decode.pool.rejection import Rejection
 from cortec.schema.model import Schema
 
 ODD = ['a "b"', "{c}", "d\\", "</think>", "é\n中", "2", "2.50", "true", "Same", "SAME"]

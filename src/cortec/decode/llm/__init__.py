@@ -1,4 +1,1 @@
-"""Pools of rows that come from outside: from a frozen language model, or from a file.
-
-The model is shown the public schema and counts derived from the release. It sees no record.
-"""
+"""A pool from a frozen language model, which is shown the schema and released counts alone."""

@@ -9,8 +9,9 @@ from cortec.decode.llm.client import Client, OutOfCallsError, RefusedError, Repl
 from cortec.decode.llm.debts import Debts
 from cortec.decode.llm.journal import Call, Journal
 from cortec.decode.llm.prompt import estimate_tokens
-from cortec.decode.llm.reply import Rejection, answer_in
+from cortec.decode.llm.reply import answer_in
 from cortec.decode.llm.request import Request, Requester
+from cortec.decode.pool.rejection import Rejection
 from cortec.errors import CortecError
 from cortec.model.junction import Codes
 from cortec.progress import Advance

@@ -15,8 +15,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.llm.coverage import Strata
-from cortec.decode.llm.reply import Rejection
+from cortec.decode.pool.coverage import Strata
+from cortec.decode.pool.rejection import Rejection
 from cortec.model.junction import Codes
 from cortec.schema.axis import Axes, cell_count
 

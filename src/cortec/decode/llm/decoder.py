@@ -13,14 +13,15 @@ import numpy as np
 import platformdirs
 
 from cortec.decode.llm.debts import Debts
-from cortec.decode.llm.draw import Draw, check_pool_size
 from cortec.decode.llm.journal import Journal, damaged, open_journal
 from cortec.decode.llm.prompt import Prompter, joint_tables
-from cortec.decode.llm.reply import Rejection, Row, rows_in
+from cortec.decode.llm.reply import Row, rows_in
 from cortec.decode.llm.request import Requester
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.llm.summary import Usage, spent
 from cortec.decode.llm.vocabulary import neutral, plain
+from cortec.decode.pool.draw import Draw, check_pool_size
+from cortec.decode.pool.rejection import Rejection
 from cortec.errors import CortecError
 from cortec.files import PathLike
 from cortec.model.junction import Codes

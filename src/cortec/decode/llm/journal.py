@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, ValidationError
 
-from cortec.decode.llm.reply import Rejection
+from cortec.decode.pool.rejection import Rejection
 from cortec.errors import CortecError
 from cortec.files import check_writable
 from cortec.schema.base import Frozen

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from enum import StrEnum
 
 from cortec.decode.llm.vocabulary import Vocabulary, folded
+from cortec.decode.pool.rejection import Rejection
 
 Row = tuple[int, ...]
 """One bin for each column."""
@@ -16,18 +16,6 @@ Row = tuple[int, ...]
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}"\\]++|"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z))*+(?:(\})|\Z)')
 # A mark inside a row is a value, so rows are matched too, only to be stepped over.
 _END_OF_THOUGHT = re.compile(rf"{_FLAT_OBJECT.pattern}|(?P<mark></think>)")
-
-
-class Rejection(StrEnum):
-    """Why a row did not join the pool."""
-
-    CUT = "cut short"
-    MALFORMED = "malformed"
-    OUTSIDE = "outside the domain"
-    FORBIDDEN = "forbidden"
-    UNWANTED = "outside --where"
-    REPEATED = "repeated"
-    SURPLUS = "not owed"
 
 
 def rows_in(text: str, vocabulary: Vocabulary) -> Iterator[Row | Rejection]:

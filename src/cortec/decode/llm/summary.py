@@ -1,12 +1,12 @@
 """What a run will take, and what it took."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cortec.decode.llm.journal import Call
-from cortec.decode.llm.reply import Rejection
 from cortec.decode.llm.settings import LanguageModel
+from cortec.decode.pool.rejection import Rejection, acceptance
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,3 @@ def spent(calls: Sequence[Call], settings: LanguageModel, n: int) -> list[str]:
     if rowless := sum(not call.rows and not call.rejected for call in calls):
         lines.append(f"Replies with no row: {rowless:,}")
     return lines
-
-
-def acceptance(accepted: int, rejected: Mapping[Rejection, int]) -> str:
-    causes = ", ".join(f"{rejected[cause]:,} {cause}" for cause in Rejection if rejected.get(cause))
-    return f"Rows: {accepted:,} accepted, {sum(rejected.values()):,} rejected" + (
-        f" ({causes})" if causes else ""
-    )

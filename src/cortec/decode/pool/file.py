@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from cortec.decode.llm.draw import Draw, check_pool_size
-from cortec.decode.llm.reply import Rejection
-from cortec.decode.llm.summary import acceptance
+from cortec.decode.pool.draw import Draw, check_pool_size
+from cortec.decode.pool.rejection import Rejection, acceptance
 from cortec.model.junction import Codes
 from cortec.progress import log
 from cortec.tables.code.coding import coded_batches

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec import limits
-from cortec.decode.llm.coverage import MARGIN, Strata
-from cortec.decode.llm.reply import Rejection
+from cortec.decode.pool.coverage import MARGIN, Strata
+from cortec.decode.pool.rejection import Rejection
 from cortec.decode.select import row_cells, select
 from cortec.errors import CortecError, quoted
 from cortec.model.junction import Codes, Model

@@ -3,7 +3,29 @@ import pytest
 from cortec.api.decode import decode
 from cortec.tables.code.rows import read_rows
 from tests.command import cortec
-from tests.decode.llm.wards import SCHEMA, assert_correct, assert_refused, distance, valid_rows
+from tests.decode.llm.wards import (
+    SCHEMA,
+    assert_correct,
+    assert_refused,
+    distance,
+    release_file,
+    valid_rows,
+)
+
+
+@pytest.fixture(scope="module")
+def linked(tmp_path_factory):
+    return release_file(tmp_path_factory.mktemp("linked"), "linked")
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    return release_file(tmp_path_factory.mktemp("paper"), "paper")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
