@@ -30,7 +30,7 @@ from cortec.curator.settings import Settings
 from cortec.decode.rows import draw_codes
 from cortec.model.fit import fit_release
 from cortec.privacy.budget import Budget
-from cortec.release.gaps import choose_level
+from cortec.release.rate_bound import choose_level
 from cortec.release.rates import reported_classes
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import read_rows

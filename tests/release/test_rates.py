@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cortec.privacy.noise import Noise
-from cortec.release.gaps import Intervals
 from cortec.release.model import contents
+from cortec.release.rate_bound import Intervals
 from cortec.release.rates import LevelCounts, reported_classes
 from tests.release.samples import category, schema_of
 from tests.small import NAMED, release_of, small_codes, small_schema

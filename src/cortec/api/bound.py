@@ -12,7 +12,7 @@ from cortec.curator.fresh import paid_level
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
-from cortec.release.gaps import choose_level
+from cortec.release.rate_bound import choose_level
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import read_rows

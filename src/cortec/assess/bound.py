@@ -6,9 +6,9 @@ from typing import Literal
 
 from cortec.assess.verdict import Counts, judge
 from cortec.release.derived import cell_names
-from cortec.release.gaps import Intervals, judged_cells, tolerance
 from cortec.release.intervals import MISS
 from cortec.release.model import Release, contents
+from cortec.release.rate_bound import Intervals, judged_cells, tolerance
 from cortec.release.rates import LevelCounts, reported_classes
 from cortec.schema.axis import cell_count
 
@@ -66,7 +66,7 @@ def stage_c(
     allowed = tolerance(released, estimate, intervals)
     judgement = judge(released, intervals, allowed, synthetic, holdout)
     rates = intervals.rates_of(synthetic)
-    gaps, private = intervals.gaps(rates), intervals.rates
+    bounds, private = intervals.cell_bounds(rates), intervals.rates
     return Bound(
         bound=float(intervals.bound(rates)),
         confidence=1 - MISS,
@@ -87,7 +87,7 @@ def stage_c(
                 estimated_rate=float(private.rate[cell, n]),
                 low=float(private.low[cell, n]),
                 high=float(private.high[cell, n]),
-                bound=float(gaps[cell, n]),
+                bound=float(bounds[cell, n]),
             )
             for cell, name in enumerate(cell_names(released.axes))
             for n, outcome in enumerate(classes)

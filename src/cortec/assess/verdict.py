@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from cortec.errors import quoted
 from cortec.release.derived import cell_names
-from cortec.release.gaps import Intervals
 from cortec.release.intervals import Floats
+from cortec.release.rate_bound import Intervals
 from cortec.release.rates import LevelCounts
 
 LEAST_ROWS = 20
@@ -108,8 +108,8 @@ def _too_thin(released: LevelCounts, intervals: Intervals, synthetic: Counts) ->
 
 
 def _holdout_fails(released: LevelCounts, intervals: Intervals, holdout: Counts) -> str:
-    gaps = intervals.gaps(intervals.rates_of(holdout)).max(axis=1)
-    worst = np.where(intervals.judged, gaps, -1).argmax()
+    bounds = intervals.cell_bounds(intervals.rates_of(holdout)).max(axis=1)
+    worst = np.where(intervals.judged, bounds, -1).argmax()
     return (
         "The real hold-out itself fails the tolerance, so failing would prove nothing. It does "
         f"worst in {_name(released, worst)}, where it has {holdout[worst].sum():,} rows."

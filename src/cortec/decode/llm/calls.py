@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from cortec.decode.llm.batches import Batcher
 from cortec.decode.llm.client import Client, OutOfCallsError, RefusedError, Reply, TooLongError
-from cortec.decode.llm.debts import Debts
 from cortec.decode.llm.journal import Call, Journal
 from cortec.decode.llm.prompt import estimate_tokens
 from cortec.decode.llm.reply import answer_in
@@ -29,11 +29,11 @@ class Calls:
     """Only the waiting happens on other threads. All state is kept by the caller's."""
 
     def __init__(
-        self, client: Client, requester: Requester, debts: Debts, journal: Journal, read: Reader
+        self, client: Client, requester: Requester, batcher: Batcher, journal: Journal, read: Reader
     ) -> None:
         self._client = client
         self._requester = requester
-        self._debts = debts
+        self._batcher = batcher
         self._journal = journal
         self._read = read
         self._answers: SimpleQueue[tuple[Request, Reply | Exception]] = SimpleQueue()
@@ -55,12 +55,12 @@ class Calls:
             # After a failure too, the calls in flight are waited for: they are paid for.
             request, answer = self._answers.get()
             in_flight -= 1
-            self._debts.release(request.batch)
+            self._batcher.release(request.batch)
             if isinstance(answer, Reply):
                 advance(self._take(request, answer))
             else:
                 self._handle(request, answer)
-        if not self._debts.owing():
+        if not self._batcher.owing():
             return None
         if self._failure:
             raise self._failure
@@ -69,7 +69,7 @@ class Calls:
         return f"The model gave nothing usable in {PATIENCE} calls in a row. {self._last_words}"
 
     def _send_next(self) -> bool:
-        cohorts = [cohort for cohort in self._debts.owing() if self._fruitless[cohort] < PATIENCE]
+        cohorts = [cohort for cohort in self._batcher.owing() if self._fruitless[cohort] < PATIENCE]
         if not cohorts or self._failure or self._capped or self._fruitless_in_all >= 2 * PATIENCE:
             return False
         try:
@@ -79,7 +79,7 @@ class Calls:
             return False
         self._number += 1
         self._requester.note_sent(request)
-        self._debts.reserve(request.batch)
+        self._batcher.reserve(request.batch)
         # A daemon, so that Ctrl-C does not wait for a reply that may take minutes.
         threading.Thread(target=self._wait_for, args=(request,), daemon=True).start()
         return True
@@ -93,7 +93,7 @@ class Calls:
     def _take(self, request: Request, reply: Reply) -> int:
         valid, rejected = self._read(reply.text)
         written = valid.shape[1] + rejected.total() - rejected[Rejection.CUT]
-        admitted, unneeded = self._debts.admit(valid)
+        admitted, unneeded = self._batcher.admit(valid)
         rows = admitted.T.tolist()
         rejected += unneeded
         self._journal.record(

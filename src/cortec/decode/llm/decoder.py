@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from cortec.decode.llm.debts import Debts
+from cortec.decode.llm.batches import Batcher
 from cortec.decode.llm.journal import Journal, damaged, open_journal
 from cortec.decode.llm.prompt import Prompter, joint_tables
 from cortec.decode.llm.reply import Row, rows_in
@@ -42,7 +42,7 @@ class Decoder:
         # Seeded even with no seed: a dry run and a resumed run must owe the same counts.
         template = draw.model.sample(self._size, np.random.default_rng(seed or 0))
         tables = [*((axis,) for axis in held.layout.axes), *self._prompter.joint]
-        self._debts = Debts(template, draw.strata, tables)
+        self._batcher = Batcher(template, draw.strata, tables)
         # The template stands for the size of the pool and for the group that is drawn.
         self._asked = f"{draw.n} {seed} {hashlib.sha256(template.tobytes()).hexdigest()}"
 
@@ -50,7 +50,7 @@ class Decoder:
         """The first prompt, and what the run takes if no row is rejected. Calls no server."""
         requester = self._requester(self._settings.context)
         estimate = self._estimate(requester).lines(self._settings, self._draw.n)
-        first = requester.draft(1, self._debts.owing())
+        first = requester.draft(1, self._batcher.owing())
         said = [f"--- {turn['role']} ---\n{turn['content']}" for turn in first.prompt.messages]
         return "\n".join([*said, "--- estimate ---", f"Pool: {self._size:,} rows", *estimate])
 
@@ -76,11 +76,11 @@ class Decoder:
         """A pool that covers the draw, and how many of its rows the model wrote."""
         self._replay(journal)
         try:
-            why = self._ask(journal) if self._debts.owing() else None
+            why = self._ask(journal) if self._batcher.owing() else None
         finally:
             for line in spent(journal.calls, self._settings, self._draw.n) if journal.calls else ():
                 log.info(line)
-        pool = self._debts.pool()
+        pool = self._batcher.pool()
         if why is None:
             return pool, pool.shape[1]
         mend = "Run again for more calls, try another model"
@@ -98,16 +98,16 @@ class Decoder:
             planned = self._estimate(requester).calls
             client.cap = settings.max_calls or 4 * planned + 20
             log.info(f"About {planned:,} calls are planned, and at most {client.cap:,} allowed.")
-            calls = Calls(client, requester, self._debts, journal, self._read)
-            with step("Asking the model for rows", sum(self._debts.owing().values())) as advance:
+            calls = Calls(client, requester, self._batcher, journal, self._read)
+            with step("Asking the model for rows", sum(self._batcher.owing().values())) as advance:
                 return calls.run(settings.concurrency, advance)
 
     def _requester(self, context: int | None) -> Requester:
-        return Requester(self._settings, self._prompter, self._debts, context)
+        return Requester(self._settings, self._prompter, self._batcher, context)
 
     def _estimate(self, requester: Requester) -> Usage:
         """From each cohort's next request. Small cohorts borrow the figures of a larger one."""
-        owing = self._debts.owing()
+        owing = self._batcher.owing()
         calls = prompt_tokens = reply_tokens = 0
         for place, cohort in enumerate(sorted(owing, key=owing.__getitem__, reverse=True)):
             if place < _COHORTS_MEASURED:
@@ -131,7 +131,7 @@ class Decoder:
         for call in journal.calls:
             if any(len(row) != len(sizes) or any(map(int.__ge__, row, sizes)) for row in call.rows):
                 raise damaged(journal.path)
-            self._debts.admit(self._as_codes(call.rows))
+            self._batcher.admit(self._as_codes(call.rows))
         if journal.calls:
             log.info(f"Carrying on from {len(journal.calls):,} calls in {journal.path}.")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from cortec.decode.llm.debts import Batch, Debts
+from cortec.decode.llm.batches import Batch, Batcher
 from cortec.decode.llm.prompt import Prompt, Prompter
 from cortec.decode.llm.settings import LanguageModel
 from cortec.errors import CortecError
@@ -42,20 +42,20 @@ class Request:
 
 class Requester:
     def __init__(
-        self, settings: LanguageModel, prompter: Prompter, debts: Debts, context: int | None
+        self, settings: LanguageModel, prompter: Prompter, batcher: Batcher, context: int | None
     ) -> None:
         self.form = Form(settings.batch_rows, context)
         self._extra = settings.extra_body
         self._prompter = prompter
-        self._debts = debts
+        self._batcher = batcher
         self._asked: Counter[int] = Counter()
 
     def draft(self, number: int, cohorts: Iterable[int]) -> Request:
         """The largest batch that fits. Cohorts take turns, so a run cut short holds them all."""
-        cohort = min(cohorts, key=lambda c: self._asked[c] / self._debts.quotas[c])
+        cohort = min(cohorts, key=lambda c: self._asked[c] / self._batcher.quotas[c])
         size, context = self.form.rows, self.form.context
         while True:
-            batch = self._debts.propose(cohort, size)
+            batch = self._batcher.propose(cohort, size)
             prompt = self._prompter.prompt(number, list(batch.blocks.values()))
             needed = round(prompt.tokens + _REPLY_ROOM * prompt.reply_tokens)
             if context is None or needed <= context:

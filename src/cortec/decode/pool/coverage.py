@@ -14,7 +14,7 @@ from cortec.schema.axis import cell_count
 MARGIN = 1.1
 """The paper asks the pool for each cohort's rows and a tenth more."""
 
-_GAPS_SHOWN = 3
+_STRATA_NAMED = 3
 
 
 class Strata:
@@ -36,19 +36,19 @@ class Strata:
     def cohort_of(self, stratum: int) -> int:
         return stratum // self._classes
 
-    def gaps(self, pool: Codes, n: int, margin: float) -> str:
+    def lacking(self, pool: Codes, n: int, margin: float) -> str:
         """What the pool lacks for a draw of n rows, in words. Empty if it lacks nothing."""
         held, needed = self._held(pool), self._needed(n * margin)
         short = sorted(np.flatnonzero(held < needed).tolist(), key=lambda s: held[s] - needed[s])
-        gaps = [
+        told = [
             f"{self._name(stratum)} has {held[stratum]:,} of the {needed[stratum]:,} needed"
-            for stratum in short[:_GAPS_SHOWN]
+            for stratum in short[:_STRATA_NAMED]
         ]
-        if len(short) > _GAPS_SHOWN:
-            gaps.append(f"and {len(short) - _GAPS_SHOWN:,} more groups are short")
+        if len(short) > _STRATA_NAMED:
+            told.append(f"and {len(short) - _STRATA_NAMED:,} more groups are short")
         if pool.shape[1] < n:
             return f"it has {pool.shape[1]:,} usable rows"
-        return "; ".join(gaps)
+        return "; ".join(told)
 
     def filling(self, pool: Codes, n: int, margin: float, rng: np.random.Generator) -> Codes:
         """As few rows of the fitted model as close the gaps."""

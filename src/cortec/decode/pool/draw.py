@@ -61,11 +61,11 @@ class Draw:
     def covering(self, pool: Codes, rng: np.random.Generator, *, why: str, mend: str) -> Codes:
         """The pool if it passes the coverage guard, and otherwise the pool topped up on request."""
         margin = MARGIN if self.selecting else 1.0
-        if not (gaps := self.strata.gaps(pool, self.n, margin)):
+        if not (lack := self.strata.lacking(pool, self.n, margin)):
             return pool
         if not self.top_up:
             raise CortecError(
-                f"{why} The pool is too thin for {self.n:,} rows: {gaps}. {mend}, or add --top-up "
+                f"{why} The pool is too thin for {self.n:,} rows: {lack}. {mend}, or add --top-up "
                 "to fill the gaps from the maximum-entropy model.".lstrip()
             )
         return np.concatenate([pool, self.strata.filling(pool, self.n, margin, rng)], axis=1)

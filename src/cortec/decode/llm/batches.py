@@ -1,4 +1,4 @@
-"""The counts that the pool is still owed, cohort by cohort and class by class.
+"""Which counts to ask for in each batch, so that the pool gets all that it is owed.
 
 The counts are those of a *template*: a draw of the pool's size from the fitted model. Counts
 rounded table by table would contradict one another in a batch of 25 (ten husbands, nine men), and
@@ -40,7 +40,7 @@ class _Account:
     template: Codes
     covered: int = 0
     """How many rows are in the pool or have been asked for."""
-    debt: Counter[int] = field(default_factory=Counter)
+    shortfall: Counter[int] = field(default_factory=Counter)
     """By cell: the count in that many rows of the template, less the count in those rows."""
 
     @property
@@ -53,7 +53,7 @@ class _Account:
         return 2 * max(Counter(row.tobytes() for row in self.template.T).values())
 
 
-class Debts:
+class Batcher:
     def __init__(self, template: Codes, strata: Strata, tables: Sequence[Axes]) -> None:
         """`template` is in random order. `tables` are those whose counts a prompt states."""
         self._strata = strata
@@ -122,8 +122,8 @@ class Debts:
         change = sign * rows.shape[1]
         low, high = sorted((account.covered, account.covered + change))
         due, paid = (self._cells(some).ravel() for some in (account.template[:, low:high], rows))
-        account.debt.update((due if sign > 0 else paid).tolist())
-        account.debt.subtract((paid if sign > 0 else due).tolist())
+        account.shortfall.update((due if sign > 0 else paid).tolist())
+        account.shortfall.subtract((paid if sign > 0 else due).tolist())
         account.covered += change
         self._owed[self._strata.cohort_of(stratum)] -= change
 
@@ -131,13 +131,13 @@ class Debts:
         # The rows wrap round, so that the last batches too have others to choose from.
         reach = min(size + _CANDIDATES, account.template.shape[1])
         rows = account.template.take(account.covered + np.arange(reach), axis=1, mode="wrap")
-        if not any(account.debt.values()):
+        if not any(account.shortfall.values()):
             return rows[:, :size]
         cells = self._cells(rows)
         known, places = np.unique(cells, return_inverse=True)
-        # This batch's share of the debt. A swap that raises its own sum of gaps lowers the
+        # This batch's share of the shortfall. A swap that raises its own sum of gaps lowers the
         # squared distance to the wanted counts, since every row lies in one cell of each table.
-        gap = np.array([account.debt[cell] for cell in known.tolist()]) * (size / account.owed)
+        gap = np.array([account.shortfall[cell] for cell in known.tolist()]) * (size / account.owed)
         chosen = np.arange(size)
         for slot in range(size):
             gap[places[slot]] += 1

@@ -45,13 +45,13 @@ class Intervals:
         sizes = counts.sum(axis=-1, keepdims=True)
         return np.asarray(counts[..., self.classes] / np.where(sizes > 0, sizes, np.nan))
 
-    def gaps(self, rates: Floats) -> Floats:
+    def cell_bounds(self, rates: Floats) -> Floats:
         """The most that each rate can lie from the private one; 1 where there is no rate."""
         return np.nan_to_num(np.maximum(self.rates.high - rates, rates - self.rates.low), nan=1.0)
 
     def bound(self, rates: Floats) -> Floats:
         """The largest gap over the judged cells, for rates shaped (..., cells, classes)."""
-        return np.asarray(self.gaps(rates)[..., self.judged, :].max(axis=(-2, -1)))
+        return np.asarray(self.cell_bounds(rates)[..., self.judged, :].max(axis=(-2, -1)))
 
 
 def choose_level(release: Release, number: int | None) -> LevelCounts:
