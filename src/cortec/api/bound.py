@@ -7,13 +7,13 @@ from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.assess.bound import Bound, stage_c
 from cortec.assess.verdict import Counts
 from cortec.curator.count.engine import open_counter
-from cortec.curator.count.memory import CodedCounter
 from cortec.curator.fresh import paid_level
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
 from cortec.release.rate_bound import choose_level
 from cortec.schema.axis import Axes, cell_count
+from cortec.schema.cells import cell_counts
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import read_rows
 from cortec.tables.read.source import Data
@@ -73,5 +73,5 @@ def _counts(table: Data, schema: Schema, level: Axes, *, strict: bool) -> Counts
         log.warning(
             "Synthetic rows outside the schema, which are left out: %s.", f"{read.outside:,}"
         )
-    (counts,) = CodedCounter(read.codes).count([(*level, *layout(schema).outcome)])
+    counts = cell_counts(read.codes, (*level, *layout(schema).outcome))
     return counts.reshape(cell_count(level), -1)

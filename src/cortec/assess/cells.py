@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.schema.cells import numbered
 from cortec.tables.code.coding import Codes
 
 Columns = tuple[int, ...]
@@ -28,8 +29,7 @@ class Cells:
 
     def split(self, bins: NDArray[np.integer], size: int) -> "Cells":
         """Finer cells, by one more column with `size` bins."""
-        finer = self.of_row * size
-        np.add(finer, bins, out=finer, casting="unsafe")
+        finer = numbered([(self.of_row, self.size), (bins, size)], len(bins)).astype(np.intp)
         if self.size * size <= max(_DENSE_CELLS, 4 * len(finer)):
             return Cells(finer, self.size * size)
         # Three wide columns have billions of cells, but no more are occupied than there are rows.

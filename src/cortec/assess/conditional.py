@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cortec.assess.cells import Cells, some_sets
 from cortec.release.contents import Contents
 from cortec.schema.axis import Axes
+from cortec.schema.cells import row_cells
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.coding import Codes
 
@@ -83,7 +84,7 @@ def conditional_error(
     for family in among:
         cells = Cells.whole(both.shape[1])
         for axis in family:
-            cells = cells.split(np.array(axis.group_of)[both[axis.column]], axis.size)
+            cells = cells.split(row_cells(both, (axis,)), axis.size)
         scored = cells.counts(slice(split)) >= group_floor(split)
         if not (groups := int(scored.sum())):
             continue

@@ -79,8 +79,7 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
 
 
 def _scores(tables: Tables, rows: Rows, groups: Families, seed: int) -> Scores:
-    schema, train = tables.schema, tables.train.codes
-    sizes = [axis.size for axis in tables.layout.axes]
+    schema, train, sizes = tables.schema, tables.train.codes, tables.sizes
     rng = np.random.default_rng(seed)
     # Drawn first, so that every source sits the same exam.
     exam = at_most(tables.test, MOST_TAUGHT, rng)

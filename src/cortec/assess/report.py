@@ -11,11 +11,12 @@ from cortec.assess.attacks import Attacks
 from cortec.assess.cells import Columns, cells_of
 from cortec.assess.evaluation import Evaluation, real_sample
 from cortec.assess.fidelity import column_sets, distances
-from cortec.assess.subgroups import LEAST_ROWS, by_outcome, reported_class, subgroups
+from cortec.assess.subgroups import LEAST_ROWS, reported_class, subgroups
 from cortec.assess.tables import Tables
 from cortec.pages.bars import Series, bars
 from cortec.pages.render import render
 from cortec.schema.axis import Axis, regroup
+from cortec.schema.cells import cell_counts
 from cortec.tables.code.coding import Codes
 
 _MOST_BARS = 16
@@ -86,8 +87,7 @@ def _shown_axis(tables: Tables, axis: Axis) -> Axis:
 
 
 def _shares(codes: Codes, axis: Axis) -> list[float]:
-    counts = np.bincount(np.array(axis.group_of)[codes[axis.column]], minlength=axis.size)
-    return [count / codes.shape[1] for count in counts.tolist()]
+    return [count / codes.shape[1] for count in cell_counts(codes, (axis,)).tolist()]
 
 
 def _figure(
@@ -112,7 +112,7 @@ def _column(tables: Tables, axis: Axis, sample: Codes) -> _Figure:
 
 
 def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure | None:
-    real, made = (by_outcome(r.codes, axis, target) for r in (tables.train, tables.synthetic))
+    real, made = (cell_counts(r.codes, (axis, target)) for r in (tables.train, tables.synthetic))
     places = np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS)
     real_rates, made_rates = (
         [row[positive] / row.sum() if row.any() else math.nan for row in table[places]]

@@ -6,13 +6,11 @@ The headline measures are means, in which a small group weighs next to nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import rel_entr
 
-from cortec.assess.cells import Cells
 from cortec.assess.tables import Tables
 from cortec.schema.axis import Axis
-from cortec.tables.code.coding import Codes
+from cortec.schema.cells import cell_counts
 
 LEAST_ROWS = 20
 """Rows that a rate needs, to say anything about a subgroup."""
@@ -44,12 +42,6 @@ class Subgroup:
         return 1.0 if self.synthetic_rate is None else abs(self.synthetic_rate - self.real_rate)
 
 
-def by_outcome(codes: Codes, axis: Axis, target: Axis) -> NDArray[np.intp]:
-    cell = np.array(axis.group_of)[codes[axis.column]] * target.size + codes[target.column]
-    table = Cells(cell.astype(np.intp), axis.size * target.size).counts(slice(None))
-    return table.reshape(axis.size, target.size)
-
-
 def reported_class(tables: Tables, target: Axis) -> int:
     """The class `positive`, or else the second commonest: of two, the rarer."""
     if tables.schema.positive is not None:
@@ -66,7 +58,9 @@ def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
     for axis in tables.layout.named.values():
         if axis.column == target.column:
             continue
-        real, made = (by_outcome(r.codes, axis, target) for r in (tables.train, tables.synthetic))
+        real, made = (
+            cell_counts(r.codes, (axis, target)) for r in (tables.train, tables.synthetic)
+        )
         scale = made.sum() / real.sum()
         for place in np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS):
             rows, made_rows = int(real[place].sum()), int(made[place].sum())

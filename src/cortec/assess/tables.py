@@ -11,6 +11,7 @@ from cortec.assess.estimate import FALSE_ALARM
 from cortec.assess.sampling import size, take
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
+from cortec.schema.cells import breaks_a_rule
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
 from cortec.tables.code.coding import coded_batches
@@ -105,12 +106,10 @@ def _synthetic(data: Data, schema: Schema) -> tuple[Rows, Rows, Findings]:
 
 
 def _tally(rows: Rows, resolved: Layout) -> Tally:
-    clamped, forbidden = np.zeros((2, size(rows)), bool)
+    clamped, forbidden = np.zeros(size(rows), bool), breaks_a_rule(rows.codes, resolved.rules)
     for column, numbers in zip(resolved.columns, rows.numbers, strict=True):
         if column.cuts:
             clamped |= (numbers < column.cuts[0]) | (numbers > column.cuts[-1])
-    for rule in resolved.rules:
-        forbidden |= np.all([np.array(a.group_of, bool)[rows.codes[a.column]] for a in rule], 0)
     return Tally(size(rows) + rows.outside, rows.outside, int(clamped.sum()), int(forbidden.sum()))
 
 

@@ -9,12 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from cortec.decode.select import HISTOGRAM_WEIGHT, cell_weights, row_cells
+from cortec.decode.select import HISTOGRAM_WEIGHT, cell_weights
 from cortec.model.coarsen import by_class, pair_views
 from cortec.model.junction import Codes, Floats, Model
 from cortec.model.pairs import offsets, pair_matrix
 from cortec.model.tree import coarsening
 from cortec.schema.axis import Axis, cell_count
+from cortec.schema.cells import row_cells
 
 _WORK = 6e7  # rows times columns squared times sweeps
 _TEMPERATURES = (2.0, 0.2)

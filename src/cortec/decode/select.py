@@ -17,7 +17,8 @@ from cortec.model.targets import stacks
 from cortec.model.tree import Index
 from cortec.release.derived import estimates
 from cortec.release.model import Release, contents
-from cortec.schema.axis import Axes, cell_count
+from cortec.schema.axis import cell_count
+from cortec.schema.cells import row_cells
 
 HISTOGRAM_WEIGHT = 8.0
 _MOST_ENTRIES = 2e7  # pool rows times tables
@@ -36,13 +37,6 @@ class _Goal:
 def cell_weights(target: Floats) -> Floats:
     """Between equal weights, which neglect small cells, and chi-square's, which chase them."""
     return 1 / np.sqrt(target + 1)
-
-
-def row_cells(codes: Codes, axes: Axes) -> Index:
-    cells = np.zeros(codes.shape[1], dtype=np.intp)
-    for axis in axes:
-        cells = cells * axis.size + np.asarray(axis.group_of)[codes[axis.column]]
-    return cells
 
 
 def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.Generator) -> Index:

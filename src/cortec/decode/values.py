@@ -7,9 +7,9 @@ Method `paper` draws them evenly. That inflates amounts wherever a wide bin hold
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.select import row_cells
 from cortec.model.coarsen import by_class
 from cortec.model.junction import Codes, Floats, Model
+from cortec.schema.cells import row_cells
 from cortec.schema.column import Column
 
 _SPIKE = 3.0  # a single value this many times denser than its neighbours is a heap of its own

@@ -9,9 +9,9 @@ from cortec.compiled import compiled
 @compiled
 def increment(
     cells: NDArray[np.int64],
-    head: NDArray[np.unsignedinteger],
+    head: NDArray[np.integer],
     size: int,
-    tail: NDArray[np.unsignedinteger],
+    tail: NDArray[np.integer],
 ) -> None:
     # Unsigned indices spare the test for a negative one.
     stride = np.uint64(size)

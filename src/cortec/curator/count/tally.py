@@ -1,18 +1,15 @@
 """Counting many tables from chunks of codes, on all cores."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cortec.curator.count.packing import Block, Counts, blocks_for
 from cortec.schema.axis import Axes, cell_count, shape_of
+from cortec.schema.cells import Places, narrow_cells, numbered
 from cortec.tables.code.coding import Codes
 
-Places = NDArray[np.unsignedinteger]
-"""For each row, the number of its cell in a table."""
 Increment = Callable[[Counts, Places, int, Places], None]
 
 _PLAIN_ROWS = 50_000  # up to here, packing and threads cost more than they save
@@ -31,7 +28,9 @@ def tally(chunks: Iterable[Codes], tables: Sequence[Axes], rows: int, threads: i
     for codes in chunks:
         if codes.shape[1] <= _PLAIN_ROWS:
             for total, axes in zip(totals, tables, strict=True):
-                total += np.bincount(_places(codes, axes), None, total.size).reshape(total.shape)
+                total += np.bincount(narrow_cells(codes, axes), None, total.size).reshape(
+                    total.shape
+                )
             continue
         blocks = blocks or blocks_for(tables, min(_BLOCK_CELLS, codes.shape[1] // _ROWS_A_CELL))
         with ThreadPoolExecutor(threads) as pool:
@@ -48,10 +47,10 @@ def _add_blocks(
         *head, tail = block.packs or ((),)
         tasks.setdefault(tuple(head), []).append((tail, block))
     packs = {(), *(pack for block in blocks for pack in block.packs)}
-    packed = dict(zip(packs, pool.map(lambda pack: _places(codes, pack), packs), strict=True))
+    packed = dict(zip(packs, pool.map(lambda pack: narrow_cells(codes, pack), packs), strict=True))
 
     def add(head: tuple[Axes, ...]) -> None:
-        places = _combined([(packed[pack], cell_count(pack)) for pack in head], codes.shape[1])
+        places = numbered([(packed[pack], cell_count(pack)) for pack in head], codes.shape[1])
         for tail, block in tasks[head]:
             cells = np.zeros(cell_count(block.axes), np.int64)
             increment(cells, places, cell_count(tail), packed[tail])
@@ -59,28 +58,6 @@ def _add_blocks(
                 totals[index] += block.margin(cells, axes)
 
     list(pool.map(add, sorted(tasks, key=lambda head: -len(tasks[head]))))
-
-
-def _places(codes: Codes, axes: Axes) -> Places:
-    digits = []
-    for axis in axes:
-        bins = codes[axis.column]
-        if not axis.is_full:
-            bins = np.array(axis.group_of, np.min_scalar_type(axis.size))[bins]
-        digits.append((bins, axis.size))
-    return _combined(digits, codes.shape[1])
-
-
-def _combined(digits: Sequence[tuple[Places, int]], rows: int) -> Places:
-    """Read each row's digits, given with their bases, as one number of the narrowest type."""
-    if len(digits) <= 1:
-        return digits[0][0] if digits else np.zeros(rows, np.uint8)
-    cells = math.prod(base for _, base in digits)
-    number: Places = digits[0][0].astype(np.min_scalar_type(cells))
-    for digit, base in digits[1:]:
-        number *= base
-        np.add(number, digit, out=number, casting="unsafe")
-    return number
 
 
 def _kernel(increments: int) -> Increment:

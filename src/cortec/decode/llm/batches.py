@@ -19,6 +19,7 @@ from cortec.decode.pool.coverage import Strata
 from cortec.decode.pool.rejection import Rejection
 from cortec.model.junction import Codes
 from cortec.schema.axis import Axes, cell_count
+from cortec.schema.cells import row_cells
 
 _CANDIDATES = 300
 """How many rows of the template compete for each place in a batch."""
@@ -57,8 +58,7 @@ class Batcher:
     def __init__(self, template: Codes, strata: Strata, tables: Sequence[Axes]) -> None:
         """`template` is in random order. `tables` are those whose counts a prompt states."""
         self._strata = strata
-        self._tables = [[(a.column, a.size, np.array(a.group_of)) for a in t] for t in tables]
-        self._starts = np.cumsum([0, *map(cell_count, tables)])
+        self._tables = list(zip(tables, np.cumsum([0, *map(cell_count, tables)]), strict=False))
         places = strata.of(template)
         self._accounts = {s: _Account(template[:, places == s]) for s in np.unique(places).tolist()}
         self._members: dict[int, list[int]] = defaultdict(list)
@@ -147,12 +147,6 @@ class Batcher:
             gap[places[chosen[slot]]] -= 1
         return rows[:, chosen]
 
-    def _cells(self, rows: Codes) -> NDArray[np.int64]:
+    def _cells(self, rows: Codes) -> NDArray[np.intp]:
         """For each row, its cell in each table, numbered on from one table to the next."""
-        cells = np.zeros((len(self._tables), rows.shape[1]), np.int64)
-        for cell, table in zip(cells, self._tables, strict=True):
-            for column, size, group_of in table:
-                cell *= size
-                cell += group_of[rows[column]]
-        cells += self._starts[:-1, None]
-        return cells.T
+        return np.array([row_cells(rows, axes) + start for axes, start in self._tables]).T

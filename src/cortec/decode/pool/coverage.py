@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.select import row_cells
 from cortec.errors import quoted
 from cortec.model.junction import Codes, Model
 from cortec.model.targets import part_index
 from cortec.model.tree import Index
 from cortec.release.contents import Contents
 from cortec.schema.axis import cell_count
+from cortec.schema.cells import row_cells
 
 MARGIN = 1.1
 """The paper asks the pool for each cohort's rows and a tenth more."""

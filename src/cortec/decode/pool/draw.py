@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from cortec import limits
 from cortec.decode.pool.coverage import MARGIN, Strata
 from cortec.decode.pool.rejection import Rejection
-from cortec.decode.select import row_cells, select
+from cortec.decode.select import select
 from cortec.errors import CortecError, quoted
 from cortec.model.junction import Codes, Model
 from cortec.progress import log, step
 from cortec.release.model import Release, contents
-from cortec.schema.axis import cell_count
+from cortec.schema.cells import breaks_a_rule, cell_counts
 
 _TOLERANCE = 0.05  # in total variation, beyond what chance explains
 
@@ -46,9 +46,7 @@ class Draw:
 
     def acceptable(self, rows: Codes) -> tuple[Codes, Counter[Rejection]]:
         """The rows that break no rule and lie in the group, and a count of the others."""
-        forbidden = np.zeros(rows.shape[1], np.bool_)
-        for rule in self.model.tree.layout.rules:
-            forbidden |= row_cells(rows, rule) == cell_count(rule) - 1
+        forbidden = breaks_a_rule(rows, self.model.tree.layout.rules)
         unwanted = np.zeros_like(forbidden)
         for column, outside in self._outside_group.items():
             unwanted |= outside[rows[column]] & ~forbidden
@@ -98,7 +96,7 @@ class Draw:
         tables = [(axis, *layout.outcome) for axis in layout.features] or [layout.outcome]
         for axes in tables:
             shares = self.model.table(axes).ravel()
-            found = np.bincount(row_cells(rows, axes), minlength=len(shares)) / self.n
+            found = cell_counts(rows, axes).ravel() / self.n
             distances.append(np.abs(found - shares).sum() / 2)
             # Half the mean absolute error of each share: a normal's, or a rare cell's whole share.
             normal = np.sqrt(np.abs(shares * (1 - shares)) / (2 * np.pi * self.n))

@@ -1,0 +1,49 @@
+"""The cell of a table that each row lies in. Cells are numbered with the last axis fastest."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.schema.axis import Axes, cell_count, shape_of
+
+Places = NDArray[np.integer]
+
+
+def numbered(digits: Sequence[tuple[Places, int]], rows: int) -> Places:
+    """Read each row's digits, given with their bases, as one number of the narrowest type."""
+    if len(digits) <= 1:
+        return digits[0][0] if digits else np.zeros(rows, np.uint8)
+    number: Places = digits[0][0].astype(np.min_scalar_type(math.prod(n for _, n in digits)))
+    for digit, base in digits[1:]:
+        number *= base
+        np.add(number, digit, out=number, casting="unsafe")
+    return number
+
+
+def narrow_cells(codes: Places, axes: Axes) -> Places:
+    """Quick to count, but too narrow to add to. It may be a view of `codes`."""
+    digits = []
+    for axis in axes:
+        bins = codes[axis.column]
+        if not axis.is_full:
+            bins = np.array(axis.group_of, np.min_scalar_type(axis.size))[bins]
+        digits.append((bins, axis.size))
+    return numbered(digits, codes.shape[1])
+
+
+def row_cells(codes: Places, axes: Axes) -> NDArray[np.intp]:
+    return narrow_cells(codes, axes).astype(np.intp)
+
+
+def cell_counts(codes: Places, axes: Axes) -> NDArray[np.intp]:
+    return np.bincount(row_cells(codes, axes), minlength=cell_count(axes)).reshape(shape_of(axes))
+
+
+def breaks_a_rule(codes: Places, rules: Iterable[Axes]) -> NDArray[np.bool_]:
+    """A rule forbids the last cell of its axes."""
+    broken = np.zeros(codes.shape[1], np.bool_)
+    for rule in rules:
+        broken |= row_cells(codes, rule) == cell_count(rule) - 1
+    return broken
