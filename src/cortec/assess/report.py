@@ -11,10 +11,11 @@ from cortec.assess.attacks import Attacks
 from cortec.assess.cells import Columns, cells_of
 from cortec.assess.evaluation import Evaluation, real_sample
 from cortec.assess.fidelity import column_sets, distances
-from cortec.assess.subgroups import LEAST_ROWS, reported_class, subgroups
+from cortec.assess.subgroups import LEAST_ROWS, subgroups
 from cortec.assess.tables import Tables
 from cortec.pages.bars import Series, bars
 from cortec.pages.render import render
+from cortec.release.rates import reported_classes
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.cells import cell_counts
 from cortec.tables.code.coding import Codes
@@ -41,7 +42,9 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
     shown = [_shown_axis(tables, axis) for axis in tables.layout.axes]
     outcome, rates = None, []
     if target is not None:
-        positive = reported_class(tables, target)
+        # A chart shows one class: of several, the second commonest.
+        rows = cell_counts(tables.train.codes, (target,))
+        positive = sorted(reported_classes(tables.schema) or [0], key=lambda c: -rows[c])[:2][-1]
         outcome = target.labels[positive]
         features = [axis for axis in shown if axis.column != target.column]
         rates = [chart for axis in features if (chart := _rates(tables, axis, target, positive))]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from cortec.assess.tables import Tables
+from cortec.release.rates import reported_classes
 from cortec.schema.axis import Axis
 from cortec.schema.cells import cell_counts
 
@@ -42,18 +43,9 @@ class Subgroup:
         return 1.0 if self.synthetic_rate is None else abs(self.synthetic_rate - self.real_rate)
 
 
-def reported_class(tables: Tables, target: Axis) -> int:
-    """The class `positive`, or else the second commonest: of two, the rarer."""
-    if tables.schema.positive is not None:
-        return target.labels.index(tables.schema.positive)
-    counts = np.bincount(tables.train.codes[target.column], minlength=target.size)
-    return int(np.argsort(-counts, kind="stable")[:2][-1])
-
-
 def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
     """Every subgroup of `LEAST_ROWS` or more: the harmed first and the thin last, by gap."""
-    one_class = tables.schema.positive is not None or target.size == 2
-    classes = [reported_class(tables, target)] if one_class else list(range(target.size))
+    classes = list(reported_classes(tables.schema)) or [0]
     found = []
     for axis in tables.layout.named.values():
         if axis.column == target.column:
