@@ -25,7 +25,7 @@ from cortec.release.model import Release
 from cortec.schema.model import Schema
 from cortec.tables.code.rows import Rows
 
-CANDIDATES = 3_000
+CANDIDATES = 3_000  # gives an advantage to about 0.04, at 95%
 
 
 @dataclass(frozen=True)

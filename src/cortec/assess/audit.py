@@ -23,12 +23,11 @@ from cortec.release.model import contents
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema
 
-FALSE_ALARM = 1e-6
-"""The chance that an honest mechanism is given a bound above its true epsilon."""
+FALSE_ALARM = 1e-6  # the chance of a bound above the true epsilon: rare enough for CI
 
-_BATCH = 250
+_BATCH = 250  # runs sent to a worker at once, so that sending costs little
 _IN_PROCESS = 2_000  # runs too few to be worth starting workers for
-_PILOT_SHARE = 0.2
+_PILOT_SHARE = 0.2  # picks the threshold; most runs are left to narrow the bound
 
 Floats = NDArray[np.float64]
 

@@ -13,7 +13,7 @@ from cortec.tables.code.coding import Codes
 
 Columns = tuple[int, ...]
 
-_DENSE_CELLS = 1 << 16
+_DENSE_CELLS = 1 << 16  # so few cells are cheaper to count than to sort
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.assess.cells import Cells, some_sets
+from cortec.limits import FLOOR
 from cortec.release.contents import Contents
 from cortec.schema.axis import Axes
 from cortec.schema.cells import row_cells
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.coding import Codes
 
-MOST_UNSEEN = 300
-_FLOOR = 150
+MOST_UNSEEN = 300  # all pairs of 25 columns; past it, time would grow with the square
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def families(schema: Schema, release: Contents | None) -> Families:
 
 def group_floor(real_rows: int) -> int:
     """The fewest real rows in a group that is scored. A smaller one's true rate is mostly luck."""
-    return max(1, min(_FLOOR, real_rows // 20))
+    return max(1, min(FLOOR, real_rows // 20))
 
 
 def outcomes(schema: Schema, codes: Codes) -> NDArray[np.intp]:

@@ -17,8 +17,7 @@ from cortec.assess.sampling import at_most, size
 from cortec.assess.tables import Tables
 from cortec.tables.code.rows import Rows
 
-MOST_MEASURED = 3_000
-"""Distances are measured from a sample of this many rows, where there are more."""
+MOST_MEASURED = 3_000  # rows that distances are measured from: a share to about 0.02
 
 
 @dataclass(frozen=True)

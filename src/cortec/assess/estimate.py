@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from cortec.privacy.budget import Budget
 
-FALSE_ALARM = 1e-4
-"""How often one check may cry leak over rows that owe nothing to the training rows."""
+FALSE_ALARM = 1e-4  # of one check, so that all six cry wolf under once in 1,000 runs
 
 Finding = Literal["leak", "no leak found", "uninformative"]
 

@@ -14,8 +14,7 @@ from cortec.progress import step
 from cortec.schema.axis import Axes
 from cortec.tables.code.rows import Rows
 
-MOST_TAUGHT = 100_000
-"""Students learn from, and are tested on, a sample of this many rows where there are more."""
+MOST_TAUGHT = 100_000  # rows that students learn from or are tested on, to bound their time
 
 
 @dataclass(frozen=True)

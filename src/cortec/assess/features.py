@@ -11,8 +11,7 @@ from cortec.tables.code.rows import Rows
 
 Features = NDArray[np.float32]
 
-MOST_INDICATORS = 500
-"""One-hot features over all columns. Past it the rarest values go without one."""
+MOST_INDICATORS = 500  # one-hot features, the commonest values first: 2 kB a row
 
 
 class Encoder:

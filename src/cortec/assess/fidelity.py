@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from cortec.assess.cells import Columns, cells_of, some_sets
 from cortec.tables.code.coding import Codes
 
-MOST_TRIPLES = 2_000
-"""Past this many triples (24 columns have more), a seeded sample of them is scored."""
+MOST_TRIPLES = 2_000  # all those of 23 columns; past it, time would grow with the cube
 
 
 def total_variation(real: Codes, synthetic: Codes, sizes: Sequence[int], order: int) -> float:

@@ -14,13 +14,12 @@ from cortec.assess.sampling import at_most, joined, size
 from cortec.schema.resolve import Layout
 from cortec.tables.code.rows import Rows
 
-MOST_MODELLED = 50_000
-"""The two attacks that fit models take a sample of this many rows, where there are more."""
+MOST_MODELLED = 50_000  # rows that an attack fits a model to, which bounds its memory
 
-_SHADOW_REFERENCE = 5_000
-_SHADOW_TREES = 32
-_BOOTSTRAPS = 16
-_TABLES_OF_AN_ORDER = 150
+_SHADOW_REFERENCE = 5_000  # real rows need only mark the background, and more cost time
+_SHADOW_TREES = 32  # each remembers every row, so a few are enough to rank by
+_BOOTSTRAPS = 16  # gives a candidate's spread to about a fifth
+_TABLES_OF_AN_ORDER = 150  # every sample counts each table, so this bounds the time
 
 Scores = NDArray[np.floating]
 

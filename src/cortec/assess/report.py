@@ -20,11 +20,11 @@ from cortec.schema.axis import Axis, regroup
 from cortec.schema.cells import cell_counts
 from cortec.tables.code.coding import Codes
 
-_MOST_BARS = 16
-_WORST_PAIRS = 6
-_WORST_CELLS = 6
-_WORST_SUBGROUPS = 10
-_MOST_HARMED = 50
+_MOST_BARS = 16  # more do not read in a small chart
+_WORST_PAIRS = 6  # enough to show a pattern, and few enough for one screen
+_WORST_CELLS = 6  # the same, for the cells of each pair
+_WORST_SUBGROUPS = 10  # listed even if none is harmed, to show how near they come
+_MOST_HARMED = 50  # past this the rows have failed, and a longer list adds nothing
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from cortec.assess.features import Encoder, Features
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import Rows
 
-_TREES = 100
-_TREES_AT_ONCE = 20
+_TREES = 100  # scikit-learn's default
+_TREES_AT_ONCE = 20  # a fifth of the forest's memory, and still work for many cores
 
 Labels = NDArray[np.intp]
 

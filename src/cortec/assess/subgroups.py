@@ -13,12 +13,11 @@ from cortec.release.rates import reported_classes
 from cortec.schema.axis import Axis
 from cortec.schema.cells import cell_counts
 
-LEAST_ROWS = 20
-"""Rows that a rate needs, to say anything about a subgroup."""
+LEAST_ROWS = 20  # with fewer, one row moves a rate by over five points
 
 _ERRORS_APART = 4  # there are hundreds of subgroups, and some lie three errors apart by chance
-_LEAST_GAP = 0.05
-_EXPECTED_IF_ABSENT = 10
+_LEAST_GAP = 0.05  # in a large table far smaller gaps are real, but harm nobody
+_EXPECTED_IF_ABSENT = 10  # by chance none of so many comes once in 22,000 draws
 
 
 @dataclass(frozen=True)

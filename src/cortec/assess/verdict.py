@@ -17,13 +17,12 @@ from cortec.release.intervals import Floats
 from cortec.release.rate_bound import Intervals
 from cortec.release.rates import LevelCounts
 
-LEAST_ROWS = 20
-"""A cell with fewer synthetic rows has no rate worth a verdict."""
+LEAST_ROWS = 20  # with fewer, one synthetic row moves a rate by over five points
 
 _AIM = 35  # a cell that expects this many rows gets under 20 once in 400 draws
-_TWINS = 101
+_TWINS = 101  # odd, so that the median is one of them
 _SHUFFLES = 20_000  # so shuffled rows get a pass at most once in this many tries
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 2_000_000  # 16 MB of shuffled counts
 
 _SHARPEN = (
     "The private rates are too noisy: narrow them with a fresh estimate (--data and --epsilon), "

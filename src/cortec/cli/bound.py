@@ -12,7 +12,7 @@ from cortec.errors import quoted
 if TYPE_CHECKING:
     from cortec.assess.bound import Bound
 
-_MOST_LINES = 40
+_MOST_LINES = 40  # about one screen
 
 
 @reads_tables

@@ -23,7 +23,7 @@ SampleSeed = Annotated[
     int, typer.Option("--seed", min=0, help="Chooses the samples. One seed gives one result.")
 ]
 
-_WIDEST = 88
+_WIDEST = 88  # longer lines of prose are hard to read
 
 
 def print_grids(*grids: "Grid") -> None:

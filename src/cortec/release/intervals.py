@@ -20,9 +20,9 @@ Floats = NDArray[np.float64]
 
 # The ends that a rate's interval can have. They crowd near 0 and 1, for rare outcomes.
 _RATES = np.sin(np.linspace(0, np.pi / 2, 601)) ** 2
-_GAUSSIAN_TERMS = 4096
+_GAUSSIAN_TERMS = 4096  # past this many, an integral is as good as the sum
 _GAUSSIAN_REACH = 10  # scales; the mass beyond is under 1e-22
-_LATTICE = 1024
+_LATTICE = 1024  # a power of two, for the Fourier transform
 _STEPS_IN_A_DEVIATION = 28  # the lattice spans 18 deviations each way, and leaves out under 1e-11
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-_WIDTH = 100
+_WIDTH = 100  # of a line that a reviewer can read without scrolling
 
 
 def readable_json(document: object) -> str:

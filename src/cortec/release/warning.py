@@ -9,8 +9,7 @@ from cortec.release.contents import ALL_ROWS, Contents
 from cortec.release.derived import noisy_total
 from cortec.release.model import Release, contents
 
-DROWNED = 0.5
-"""The noise in a typical column's counts, as a share of the rows, from which cortec warns."""
+DROWNED = 0.5  # warn once the noise in a typical column's counts adds up to half its rows
 
 _CLEAR = 0.2  # the share that the advice aims for
 

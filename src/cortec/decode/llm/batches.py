@@ -21,8 +21,7 @@ from cortec.model.junction import Codes
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.cells import row_cells
 
-_CANDIDATES = 300
-"""How many rows of the template compete for each place in a batch."""
+_CANDIDATES = 300  # rows that compete for a place: a dozen default batches to choose from
 
 
 @dataclass(frozen=True, eq=False)

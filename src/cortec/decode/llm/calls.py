@@ -19,7 +19,7 @@ from cortec.progress import Advance
 PATIENCE = 12
 """Calls in a row that add nothing, after which a cohort is given up. Twice as many end the run."""
 
-_LEAST_CONTEXT = 1_000
+_LEAST_CONTEXT = 1_000  # a count of tokens below any real context shows no cut
 
 Reader = Callable[[str], tuple[Codes, Counter[Rejection]]]
 """From a reply's text to its valid rows and the causes of the others."""

@@ -22,9 +22,8 @@ from cortec.decode.llm.settings import KEY_VARIABLE, LanguageModel
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 
-RETRIES = 4
-OLLAMA_CONTEXT = 4_096
-"""What Ollama gives a model on a small GPU. It states no context, and cuts a longer prompt."""
+RETRIES = 4  # with the client's back-off, this outlasts a fault of a few seconds
+OLLAMA_CONTEXT = 4_096  # Ollama's default on a small GPU
 
 _HEADERS = {"accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 _LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|::1")
@@ -161,6 +160,8 @@ class Client:
             ours = entry.id == self._settings.model or len(listed) == 1
             if ours and (stated := entry.max_model_len or (entry.meta and entry.meta.n_ctx)):
                 return stated
+        # Ollama states no context and silently cuts a longer prompt, counts and all. So it is
+        # worth knowing by its mark: the alternative is rows that ignore the release.
         return OLLAMA_CONTEXT if any(entry.owned_by == "library" for entry in listed) else None
 
     def complete(self, fields: Mapping[str, object]) -> Reply:
@@ -239,7 +240,7 @@ class Client:
 
 
 def _note_delay(response: httpx2.Response) -> None:
-    """Gemini says how long to wait in the body, where the client would not look."""
+    """Gemini gives its delay in the body. Unread, all retries fall within one minute's quota."""
     if response.status_code == 429 and "retry-after" not in response.headers:
         response.read()
         if delay := _DELAY_IN_BODY.search(response.text):

@@ -28,7 +28,7 @@ from cortec.model.junction import Codes
 from cortec.progress import log, step
 from cortec.release.model import as_json, contents
 
-_COHORTS_MEASURED = 20
+_COHORTS_MEASURED = 20  # each takes a drafted prompt, and there may be hundreds
 
 
 class Decoder:

@@ -11,9 +11,8 @@ from cortec.decode.llm.settings import LanguageModel
 from cortec.errors import CortecError
 from cortec.progress import log
 
-_REPLY_ROOM = 1.25
-"""Room in the context for a reply, over its estimate: models indent their JSON."""
-_THOUGHT_TOKENS = 8_192
+_REPLY_ROOM = 1.25  # over a reply's estimate, since models indent their JSON
+_THOUGHT_TOKENS = 8_192  # room for a model that cannot be stopped from thinking
 _THOUGHT_OFF = {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"}
 # Ollama reads only the first, and OpenAI's reasoning models take only the second.
 _LIMITS = ("max_tokens", "max_completion_tokens")

@@ -11,10 +11,9 @@ from cortec.release.contents import Contents
 from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
 
-MARGIN = 1.1
-"""The paper asks the pool for each cohort's rows and a tenth more."""
+MARGIN = 1.1  # the paper asks the pool for each cohort's rows and a tenth more
 
-_STRATA_NAMED = 3
+_STRATA_NAMED = 3  # more would bury the advice that follows them
 
 
 class Strata:

@@ -14,12 +14,12 @@ from cortec.release.contents import NoisyTable
 from cortec.release.intervals import margin
 from cortec.schema.axis import Axes, Axis, cell_count, shape_of
 
-RAW_LABEL_LENGTH = 160
+RAW_LABEL_LENGTH = 160  # a whole sentence, but no page swollen by one label
 
 _MOST_CLASSES = 4  # more than this many are an axis like any other, not colours or panels
 _MOST_JOINT_BARS = 16  # rows of bars for two or more columns, past which a heat map reads better
 _MOST_ROWS = 30  # a longer chart opens with its largest rows, and the whole is a click away
-_EXCERPT_ROWS = 16
+_EXCERPT_ROWS = 16  # about half of that, so that an excerpt is clearly shorter
 _AND = " · "
 
 
