@@ -13,8 +13,8 @@ from cortec.curator.count.memory import CodedCounter
 from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
 from cortec.decode.rows import draw_codes, typed_rows
+from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_release
-from cortec.model.junction import Model
 from cortec.privacy.budget import Budget
 from cortec.release.model import Release
 from cortec.schema.model import Schema, layout
@@ -90,7 +90,7 @@ class Split:
         return Score(*distances, aucs.logistic, aucs.forest, aucs.boosting)
 
 
-def draw(release: Release, n: int, seed: int, model: Model | None = None) -> Rows:
+def draw(release: Release, n: int, seed: int, model: Distribution | None = None) -> Rows:
     """What `cortec decode` gives, read back as any generator's rows would be."""
     model, rng = model or fit_release(release), np.random.default_rng(seed)
     batches = typed_rows(release, model, draw_codes(release, model, n, rng, selecting=True), rng)

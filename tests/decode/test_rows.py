@@ -33,7 +33,7 @@ def drawn(name, n, *, selecting=True):
 
 def mean_distance(name, codes, order):
     model = fitted(name)[1]
-    tables = itertools.combinations(model.tree.layout.axes, order)
+    tables = itertools.combinations(model.layout.axes, order)
     return np.mean([distance(shares(codes, axes), model.table(axes)) for axes in tables])
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from cortec.decode.polish import polish
 from cortec.decode.select import select
 from cortec.decode.values import Values
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW
-from cortec.model.junction import Codes, Model
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes
 from cortec.release.model import Release
 from cortec.tables.write.rows import typed_batch
 
@@ -31,19 +31,19 @@ def check_draw(n: int | None, seed: int | None) -> None:
 
 
 def draw_codes(
-    release: Release, model: Model, n: int, rng: np.random.Generator, *, selecting: bool
+    release: Release, model: Distribution, n: int, rng: np.random.Generator, *, selecting: bool
 ) -> Iterator[Codes]:
     """Exactly n rows of bins, in batches of bounded size."""
     if selecting and n <= MOST_SELECTED:
         yield _selected(release, model, n, rng)
         return
-    batch = _BATCH_CELLS // len(model.tree.layout.axes)
+    batch = _BATCH_CELLS // len(model.layout.axes)
     for done in range(0, n, batch):
         yield model.sample(min(batch, n - done), rng)
 
 
 def typed_rows(
-    release: Release, model: Model, batches: Iterable[Codes], rng: np.random.Generator
+    release: Release, model: Distribution, batches: Iterable[Codes], rng: np.random.Generator
 ) -> Iterator[pa.RecordBatch]:
     """Rows in the schema's types, with each value drawn inside its bin."""
     values = Values(model, shaped=release.method == "linked")
@@ -51,8 +51,8 @@ def typed_rows(
         yield typed_batch(release.table_schema, codes, values.draw(codes, rng))
 
 
-def _selected(release: Release, model: Model, n: int, rng: np.random.Generator) -> Codes:
+def _selected(release: Release, model: Distribution, n: int, rng: np.random.Generator) -> Codes:
     if release.method == "linked":
-        return polish(model, model.sample(n, rng), rng)
+        return model.sample(n, rng, balanced=True)
     pool = model.sample(_POOL_FACTOR * n, rng)
     return pool[:, select(release, model, pool, n, rng)]

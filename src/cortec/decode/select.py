@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.model.balance import HISTOGRAM_WEIGHT, cell_weights
 from cortec.model.coarsen import pair_views
-from cortec.model.junction import Codes, Floats, Model, ratio, sums
-from cortec.model.pairs import offsets, pair_matrix
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes, Floats, ratio, sums
+from cortec.model.pairs import offsets
 from cortec.model.targets import stacks
 from cortec.model.tree import Index
 from cortec.release.derived import estimates
@@ -20,7 +22,6 @@ from cortec.release.model import Release, contents
 from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
 
-HISTOGRAM_WEIGHT = 8.0
 _MOST_ENTRIES = 2e7  # pool rows times tables
 _WORK = 1.5e8  # cells compared while swapping
 _RAKES = 10
@@ -34,12 +35,9 @@ class _Goal:
     weight: float
 
 
-def cell_weights(target: Floats) -> Floats:
-    """Between equal weights, which neglect small cells, and chi-square's, which chase them."""
-    return 1 / np.sqrt(target + 1)
-
-
-def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.Generator) -> Index:
+def select(
+    release: Release, model: Distribution, pool: Codes, n: int, rng: np.random.Generator
+) -> Index:
     """The places of exactly n different rows of `pool`, in random order."""
     from cortec.decode.kernels import swap_rows
 
@@ -47,7 +45,7 @@ def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.G
     if size < n:
         raise ValueError("the pool must hold at least n rows")
     goals = _released_goals(release, model, pool)
-    classes = row_cells(pool, model.tree.layout.outcome)
+    classes = row_cells(pool, model.layout.outcome)
     chosen = _rake_and_sample(goals, classes, n, rng).astype(np.int32)
     if linked:
         goals += _pair_goals(model, pool)
@@ -66,10 +64,14 @@ def select(release: Release, model: Model, pool: Codes, n: int, rng: np.random.G
     return rng.permutation(chosen).astype(np.intp)
 
 
-def _released_goals(release: Release, model: Model, pool: Codes) -> list[_Goal]:
-    layout = model.tree.layout
+def _released_goals(release: Release, model: Distribution, pool: Codes) -> list[_Goal]:
+    layout = model.layout
     goals = [
-        _Goal(stack.index()[row_cells(pool, stack.scope)], model.marginal(stack.view(model)), 1.0)
+        _Goal(
+            stack.index()[row_cells(pool, stack.scope)],
+            sums(stack.index(), model.table(stack.scope).ravel(), 0),
+            1.0,
+        )
         for stack in stacks(estimates(contents(release).tables))
     ]
     whole = [(axis, *layout.outcome) for axis in layout.features] + [layout.outcome]
@@ -77,13 +79,13 @@ def _released_goals(release: Release, model: Model, pool: Codes) -> list[_Goal]:
     return goals + [_Goal(row_cells(pool, a), model.table(a).ravel(), weight) for a in whole]
 
 
-def _pair_goals(model: Model, pool: Codes) -> list[_Goal]:
+def _pair_goals(model: Distribution, pool: Codes) -> list[_Goal]:
     """Every pair of columns by outcome, unless the table is too wide for that."""
-    outcome, width = model.tree.layout.outcome, len(model.tree.layout.features)
+    outcome, width = model.layout.outcome, len(model.layout.features)
     if pool.shape[1] * width**2 / 2 > _MOST_ENTRIES:
         return []
     views = pair_views(model, 0.0)
-    matrix, start = pair_matrix(model, views), offsets(views)
+    matrix, start = model.pairs(views), offsets(views)
     goals = []
     for a, b in itertools.combinations(range(len(views)), 2):
         block = matrix[:, start[a] : start[a + 1], start[b] : start[b + 1]]

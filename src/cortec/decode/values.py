@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.model.coarsen import by_class
-from cortec.model.junction import Codes, Floats, Model
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes, Floats
 from cortec.schema.cells import row_cells
 from cortec.schema.column import Column
 
@@ -21,8 +22,8 @@ _LOW_EDGE = np.log(np.abs(_TILTS) / -np.expm1(-np.abs(_TILTS))) - np.maximum(_TI
 
 
 class Values:
-    def __init__(self, model: Model, *, shaped: bool) -> None:
-        self._layout = layout = model.tree.layout
+    def __init__(self, model: Distribution, *, shaped: bool) -> None:
+        self._layout = layout = model.layout
         self._tilts: dict[int, Floats] = {}
         for axis, column in zip(layout.axes, layout.columns, strict=True):
             if column.spans and shaped and axis != layout.target:

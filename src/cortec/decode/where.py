@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from cortec.errors import CortecError, quoted
-from cortec.model.junction import Model
+from cortec.model.distribution import Distribution
 from cortec.schema.axis import Axis
 from cortec.schema.column import MISSING_LABEL, position
 from cortec.schema.resolve import Layout
@@ -18,27 +18,26 @@ Where = Mapping[str, _Value | Iterable[_Value]]
 _LEAST_SHARE = 1e-11  # the fit leaves about 1e-14 in cells that it wants empty
 
 
-def condition(model: Model, where: Where) -> tuple[Model, float]:
+def condition(model: Distribution, where: Where) -> tuple[Distribution, float]:
     """The model within the group, and the group's share of all rows.
 
     Several values of one column mean any of them, and several columns mean all of them.
     """
     share = 1.0
     for name, wanted in where.items():
-        axis = _axis(model.tree.layout, name)
+        axis = _axis(model.layout, name)
         cells = np.zeros(axis.size, dtype=np.bool_)
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         for value in cast("Iterable[_Value]", wanted if several else [wanted]):
             text = "" if value is None else str(value).strip()
-            cells[_place(model.tree.layout, axis, text)] = True
-        view = model.view((axis,))
-        share *= float(model.marginal(view)[cells].sum())
+            cells[_place(model.layout, axis, text)] = True
+        share *= float(model.table((axis,))[cells].sum())
         if share < _LEAST_SHARE:
             raise CortecError(
                 f"No row can meet the condition on {quoted(name)}: the rules or the released "
                 "counts leave that group empty. Ask for a wider group."
             )
-        model = model.given(view, cells)
+        model = model.given(axis, cells)
     return model, share
 
 

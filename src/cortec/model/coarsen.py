@@ -1,8 +1,10 @@
 """Coarser views of a column, chosen from released numbers alone."""
 
+from typing import Protocol
+
 import numpy as np
 
-from cortec.model.junction import Floats, Model
+from cortec.model.junction import Floats
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.resolve import Layout
 
@@ -10,14 +12,21 @@ _MOST_PLACES = 32  # of one column, in a table with other columns
 _MOST_PAIR_CELLS = 3e6  # in all pair-by-outcome tables together
 
 
-def by_class(model: Model, axis: Axis) -> Floats:
+class Tabulated(Protocol):
+    @property
+    def layout(self) -> Layout: ...
+
+    def table(self, axes: Axes) -> Floats: ...
+
+
+def by_class(model: Tabulated, axis: Axis) -> Floats:
     """The model's shares of a column, as (places, classes)."""
-    return model.table((axis, *model.tree.layout.outcome)).reshape(axis.size, -1)
+    return model.table((axis, *model.layout.outcome)).reshape(axis.size, -1)
 
 
-def pair_views(model: Model, least_share: float) -> Axes:
+def pair_views(model: Tabulated, least_share: float) -> Axes:
     """Each column as it stands in pair tables: rare bins merged, and not too many places."""
-    layout = model.tree.layout
+    layout = model.layout
     room = (_MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 / max(len(layout.features), 1)
     most = int(np.clip(room, 2, _MOST_PLACES))
     return tuple(

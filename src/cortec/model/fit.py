@@ -1,13 +1,13 @@
 """From a release to the model that its method fits."""
 
-from cortec.model.junction import Model
+from cortec.model.distribution import Distribution
 from cortec.model.least_squares import fit_least_squares
 from cortec.model.linked import fit_linked
 from cortec.release.derived import estimates, noisy_total
 from cortec.release.model import Release, contents
 
 
-def fit_release(release: Release) -> Model:
+def fit_release(release: Release) -> Distribution:
     held = contents(release)
     tables = estimates(held.tables)
     if release.method == "linked":

@@ -42,7 +42,7 @@ class Model:
 
     def __init__(self, tree: Tree) -> None:
         tree.require_small()
-        self.tree = tree
+        self.tree, self.layout = tree, tree.layout
         cliques = tree.cliques
         self.own_separator = [cell_index(c.axes, c.separator) for c in cliques]
         self.parent_separator = [

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cortec.model.blas import one_blas_thread
+from cortec.model.distribution import Distribution
 from cortec.model.junction import Floats, Model, View, ratio
 from cortec.model.targets import Stack, stacks
 from cortec.model.tree import Tree
@@ -21,7 +22,7 @@ _SETTLED = 0.05  # a fall in the chi-square over 25 steps that no longer matters
 
 
 @one_blas_thread()
-def fit_least_squares(layout: Layout, tables: Sequence[Estimate], total: float) -> Model:
+def fit_least_squares(layout: Layout, tables: Sequence[Estimate], total: float) -> Distribution:
     """`total` is the number of rows, which the model's shares are multiplied by."""
     measured = stacks(tables)
     model = Model(Tree(layout, [stack.scope for stack in measured]))
@@ -60,7 +61,7 @@ def fit_least_squares(layout: Layout, tables: Sequence[Estimate], total: float) 
                 break
             checkpoint = loss
     evaluate(best)
-    return model
+    return Distribution(model)
 
 
 def _padded(values: Floats, view: View) -> Floats:

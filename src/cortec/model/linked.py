@@ -12,6 +12,7 @@ import numpy as np
 
 from cortec.errors import CortecError
 from cortec.model.blas import one_blas_thread
+from cortec.model.distribution import Distribution
 from cortec.model.junction import Floats, Model, View, sums
 from cortec.model.merge import common, merge, pooled, rake, summed
 from cortec.model.shrink import FEW_SPREADS, shrink
@@ -44,7 +45,7 @@ _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by
 @one_blas_thread()
 def fit_linked(
     layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
-) -> Model:
+) -> Distribution:
     by_cohort = stacks([table for table in tables if table.part != ALL_ROWS])
     whole = [table for table in tables if table.part == ALL_ROWS]
     model = Model(Tree(layout, [t.axes for t in whole] + [stack.scope for stack in by_cohort]))
@@ -59,7 +60,7 @@ def fit_linked(
             fit_proportionally(model, fit.large + fit.small, 1)
     fit_proportionally(model, fit.large + fit.small, care.sweeps)
     fit_proportionally(model, fit.small, care.sweeps)
-    return model
+    return Distribution(model)
 
 
 def _over_everyone(stack: Stack) -> Estimate:

@@ -11,7 +11,7 @@ from cortec.curator.methods.links import LinkChooser
 from cortec.curator.methods.shares import TOTAL, Shares, by_size, linked_shares
 from cortec.curator.methods.workload import Workload, automatic_level
 from cortec.curator.settings import Settings
-from cortec.model.junction import Model
+from cortec.model.distribution import Distribution
 from cortec.model.linked import DRAFT, fit_linked
 from cortec.model.tree import Tree
 from cortec.release.contents import ALL_ROWS, REMAINDER, NoisyTable, Part
@@ -54,14 +54,16 @@ def _measure(meter: Meter, purpose: Purpose, tables: list[Axes], share: Fraction
         meter.tables([Query(purpose, *query) for query in zip(tables, parts, strict=True)])
 
 
-def _measure_chosen_links(meter: Meter, shares: Shares, rows: float) -> tuple[list[Axes], Model]:
+def _measure_chosen_links(
+    meter: Meter, shares: Shares, rows: float
+) -> tuple[list[Axes], Distribution]:
     """Choose and measure links in rounds. Also gives the last model that was fitted on the way."""
     model = _fit(meter)
     links: list[Axes] = []
     if not shares.links:
         return links, model
     each = shares.chosen_links / shares.links
-    chooser = LinkChooser(meter, model, rows, shares)
+    chooser = LinkChooser(meter, model, _scopes(meter), rows, shares)
     # A round's links form a forest, so it cannot hold more than a spanning tree's.
     fewest = math.ceil(shares.links / (len(meter.layout.features) - 1))
     for batch in np.array_split(range(shares.links), max(min(_ROUNDS, shares.links), fewest)):
@@ -77,7 +79,7 @@ def _measure_chosen_links(meter: Meter, shares: Shares, rows: float) -> tuple[li
 
 
 def _measure_automatic_level(
-    meter: Meter, model: Model, rows: float, share: Fraction, floor: int
+    meter: Meter, model: Distribution, rows: float, share: Fraction, floor: int
 ) -> Axes:
     scopes = _scopes(meter)
     least = max(floor, _CLEAR_OF_NOISE * meter.allowance.deviation(share))
@@ -118,6 +120,6 @@ def _scopes(meter: Meter) -> list[Axes]:
     return list(dict.fromkeys((*table.part.axes, *table.axes) for table in meter.released))
 
 
-def _fit(meter: Meter) -> Model:
+def _fit(meter: Meter) -> Distribution:
     laplace = not meter.allowance.concentrated
     return fit_linked(meter.layout, estimates(meter.released), laplace=laplace, care=DRAFT)

@@ -13,8 +13,8 @@ from cortec.curator.gate.scores import Scoreboard
 from cortec.curator.methods.shares import Shares
 from cortec.limits import MAX_MODEL_CELLS, MAX_RELEASE_BYTES
 from cortec.model.coarsen import pair_views
-from cortec.model.junction import Floats, Model
-from cortec.model.pairs import pair_matrix
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Floats
 from cortec.model.tree import Tree
 from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
@@ -30,10 +30,12 @@ def _text(meter: Meter, axes: Axes) -> int:
 
 
 class LinkChooser:
-    def __init__(self, meter: Meter, model: Model, rows: float, shares: Shares) -> None:
+    def __init__(
+        self, meter: Meter, model: Distribution, scopes: Sequence[Axes], rows: float, shares: Shares
+    ) -> None:
         deviation = meter.allowance.deviation(shares.chosen_links / shares.links)
         self._meter, self._rows, self._deviation = meter, rows, deviation
-        self._room = min(2 * model.tree.cells + _MODEL_CELLS, MAX_MODEL_CELLS)
+        self._room = min(2 * Tree(meter.layout, scopes).cells + _MODEL_CELLS, MAX_MODEL_CELLS)
         views = pair_views(model, min(_RARE * deviation / rows, 0.05))
         self._views = tuple(view for view in views if view.size > 1)
         classes = cell_count(meter.layout.outcome)
@@ -52,7 +54,7 @@ class LinkChooser:
         )
 
     def choose(
-        self, model: Model, scopes: Sequence[Axes], count: int, each: Fraction
+        self, model: Distribution, scopes: Sequence[Axes], count: int, each: Fraction
     ) -> list[Axes]:
         """Up to `count` links that form no cycle, since the model is not refitted between them.
 
@@ -66,7 +68,7 @@ class LinkChooser:
             self._views,
             layout.outcome,
             self._candidates,
-            self._rows * pair_matrix(model, self._views),
+            self._rows * model.pairs(self._views),
             round(_SLACK * self._deviation),
             np.rint(bonus).astype(np.int64),
         )
@@ -89,7 +91,7 @@ class LinkChooser:
         fits_packed = Tree(layout, [*scopes, *packed]).cells <= max(self._room, tree.cells)
         return packed if fits_packed else links
 
-    def _log_odds(self, model: Model) -> Floats:
+    def _log_odds(self, model: Distribution) -> Floats:
         """How likely each candidate is to be a good one, before the table is read.
 
         A noisy max weighs a candidate by about exp(score / scale), so these settle only the

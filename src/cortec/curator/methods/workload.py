@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cortec.model.coarsen import by_class, merge_bins
-from cortec.model.junction import Floats, Model, ratio
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Floats, ratio
 from cortec.model.tree import Tree
 from cortec.release.contents import ALL_ROWS, Part
 from cortec.schema.axis import Axes, Axis, cell_count
@@ -32,12 +33,14 @@ def information(counts: Floats) -> float:
     return float(joint[lift > 0] @ np.log(lift[lift > 0]))
 
 
-def automatic_level(model: Model, rows: float, least: float, scopes: list[Axes], room: int) -> Axes:
+def automatic_level(
+    model: Distribution, rows: float, least: float, scopes: list[Axes], room: int
+) -> Axes:
     """Bands of the columns that tell most about the outcome, while each cell has `least` rows.
 
     With the tables over `scopes`, the level must fit a model of `room` cells.
     """
-    layout = model.tree.layout
+    layout = model.layout
     ranked = sorted(layout.features, key=lambda axis: -information(by_class(model, axis)))
     bands: list[Axis] = [
         merge_bins(layout, axis, by_class(model, axis), most, least / rows)

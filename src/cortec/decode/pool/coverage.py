@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import quoted
-from cortec.model.junction import Codes, Model
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes
 from cortec.model.targets import part_index
 from cortec.model.tree import Index
 from cortec.release.contents import Contents
@@ -19,7 +20,7 @@ _STRATA_NAMED = 3  # more would bury the advice that follows them
 class Strata:
     """Each class of each cohort. The cells that fell to the floor count as one last cohort."""
 
-    def __init__(self, contents: Contents, model: Model) -> None:
+    def __init__(self, contents: Contents, model: Distribution) -> None:
         self._contents = contents
         self._model = model
         self._axes = (*contents.cohort_axes, *contents.layout.outcome)

@@ -12,7 +12,8 @@ from cortec.decode.pool.coverage import MARGIN, Strata
 from cortec.decode.pool.rejection import Rejection
 from cortec.decode.select import select
 from cortec.errors import CortecError, quoted
-from cortec.model.junction import Codes, Model
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes
 from cortec.progress import log, step
 from cortec.release.model import Release, contents
 from cortec.schema.cells import breaks_a_rule, cell_counts
@@ -33,7 +34,7 @@ class Draw:
     """The rows that are wanted."""
 
     release: Release
-    model: Model
+    model: Distribution
     """The fitted model, within the group if the draw is `narrowed` to one."""
     n: int
     narrowed: bool
@@ -46,7 +47,7 @@ class Draw:
 
     def acceptable(self, rows: Codes) -> tuple[Codes, Counter[Rejection]]:
         """The rows that break no rule and lie in the group, and a count of the others."""
-        forbidden = breaks_a_rule(rows, self.model.tree.layout.rules)
+        forbidden = breaks_a_rule(rows, self.model.layout.rules)
         unwanted = np.zeros_like(forbidden)
         for column, outside in self._outside_group.items():
             unwanted |= outside[rows[column]] & ~forbidden
@@ -86,12 +87,12 @@ class Draw:
 
     @cached_property
     def _outside_group(self) -> dict[int, NDArray[np.bool_]]:
-        axes = self.model.tree.layout.axes if self.narrowed else ()
+        axes = self.model.layout.axes if self.narrowed else ()
         return {axis.column: self.model.table((axis,)) == 0 for axis in axes}
 
     def _report_distance(self, rows: Codes) -> None:
         """A pool can cover every cohort and still lack the values that the release calls for."""
-        layout = self.model.tree.layout
+        layout = self.model.layout
         distances, by_chance = [], []
         tables = [(axis, *layout.outcome) for axis in layout.features] or [layout.outcome]
         for axes in tables:

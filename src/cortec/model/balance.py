@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from cortec.decode.select import HISTOGRAM_WEIGHT, cell_weights
 from cortec.model.coarsen import by_class, pair_views
 from cortec.model.junction import Codes, Floats, Model
 from cortec.model.pairs import offsets, pair_matrix
@@ -17,12 +16,18 @@ from cortec.model.tree import coarsening
 from cortec.schema.axis import Axis, cell_count
 from cortec.schema.cells import row_cells
 
+HISTOGRAM_WEIGHT = 8.0
 _WORK = 6e7  # rows times columns squared times sweeps
 _TEMPERATURES = (2.0, 0.2)
 
 
+def cell_weights(target: Floats) -> Floats:
+    """Between equal weights, which neglect small cells, and chi-square's, which chase them."""
+    return 1 / np.sqrt(target + 1)
+
+
 def polish(model: Model, codes: Codes, rng: np.random.Generator) -> Codes:
-    from cortec.decode.kernels import revise_column
+    from cortec.model.kernels import revise_column
 
     layout, n = model.tree.layout, codes.shape[1]
     if not layout.features:
