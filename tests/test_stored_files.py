@@ -20,7 +20,7 @@ STORED = Path(__file__).parent / "fixtures" / "format-1"
 def test_a_stored_release_opens_whole_verifies_and_decodes(name, epsilon, delta):
     path = STORED / f"{name}.json"
     release = cortec.Release.load(path)
-    assert json.loads(as_json(release)) == json.loads(path.read_text())
+    assert json.loads(as_json(release)) == json.loads(path.read_text()) | {"format_version": 2}
     result = cortec.verify(release)
     assert (result.valid, result.delta) == (True, delta)
     assert result.epsilon == pytest.approx(epsilon)

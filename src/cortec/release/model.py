@@ -15,7 +15,7 @@ from cortec.release.text import readable_json
 from cortec.schema.base import Frozen, Number
 from cortec.schema.model import Schema
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 Method = Literal["linked", "paper"]
 
@@ -37,7 +37,7 @@ class Guarantee(Frozen):
 class Release(Frozen):
     """Noisy counts with their public schema. Reading and decoding one costs no privacy."""
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2] = Field(description="Format 1 becomes 2 on loading.")
     method: Method
     guarantee: Guarantee
     table_schema: Schema = Field(alias="schema")
@@ -83,6 +83,14 @@ class Release(Frozen):
             return cls.model_validate(document)
         except ValidationError as error:
             raise CortecError(f"{source} is not a valid release: {explain(error)}") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, document: object) -> object:
+        """Format 2 only adds optional fields, whose defaults mean what format 1 meant."""
+        if isinstance(document, dict) and document.get("format_version") == 1:
+            return document | {"format_version": FORMAT_VERSION}
+        return document
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -141,7 +141,9 @@ class Decoder:
     def _fingerprint(self) -> str:
         """All that decides what is asked of whom. The address is left out: servers move."""
         settings = self._settings
-        asked = [as_json(self._draw.release), self._asked]
+        # Journals hold paid replies, so a migration must not change their key.
+        release = self._draw.release.model_copy(update={"format_version": 1})
+        asked = [as_json(release), self._asked]
         of_whom = [settings.model, settings.anonymise, {**settings.extra_body}]
         return hashlib.sha256(json.dumps(asked + of_whom, sort_keys=True).encode()).hexdigest()
 
