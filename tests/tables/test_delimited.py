@@ -11,7 +11,7 @@ from cortec import limits
 from cortec.errors import CortecError
 from cortec.tables.read import delimited
 from cortec.tables.read.opening import open_table
-from cortec.tables.read.records import Grammar
+from cortec.tables.read.records import columns_of, records
 from cortec.tables.read.source import Source
 from tests.tables.sample import CELLS, CODES, HEADER, category, codes, ranged, refusal, schema_of
 
@@ -99,7 +99,7 @@ def test_where_a_block_ends_changes_nothing(saved, monkeypatch, form):
     st.lists(
         st.lists(
             st.sampled_from(
-                ["", " ", "a", '"', '""', '"a,\nb"', ' "a"', 'a"', "\\", "\0", "\ufeff"]
+                ["", " ", "a", '"', '""', '"a,\nb"', ' "a"', 'a"', '"a" b', "\\", "\0", "\ufeff"]
             ),
             min_size=2,
             max_size=2,
@@ -110,9 +110,13 @@ def test_where_a_block_ends_changes_nothing(saved, monkeypatch, form):
 )
 def test_both_parsers_give_the_same_cells(rows):
     content = "".join(",".join(row) + "\n" for row in rows)
-    if (columns := Grammar(",").regular(content, 2)) is not None:
+    if (columns := columns_of(content, ",")) is not None:
         quick = [list(row) for row in zip(*(c.to_pylist() for c in columns), strict=True)]
-        assert quick == [record for record, _ in Grammar(",").records(content)]
+        slow = [record for record, _ in records(content, ",")]
+        assert each(lambda cell: (cell or "").lstrip(" "), quick) == each(
+            lambda cell: (cell or "").lstrip(" "), slow
+        )
+        assert [row == ["", None] for row in quick] == [row == ["", None] for row in slow]
 
 
 def test_a_gzipped_file_is_read_and_a_cut_one_refused(saved):

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cortec import limits
@@ -71,6 +71,8 @@ def init(
             f"not {limit}."
         )
     source = as_source(data)
+    if public:  # nobody's privacy hangs on a doubtful quote here, so a warning will do
+        source = replace(source, multiline=True)
     name = (_name_of(source) if name is None else name).strip()
     if not 0 < len(name) <= 200 or not name.isprintable():
         raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")

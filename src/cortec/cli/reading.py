@@ -45,6 +45,9 @@ def _reading(
     columns: Annotated[
         str | None, _text("--columns", "A,B,...", "Name every column, in place of the header.")
     ] = None,
+    multiline: Annotated[
+        bool, typer.Option("--multiline", help="Lines in a quoted cell are never rows.")
+    ] = False,
     sheet: Annotated[str | None, _text("--sheet", "NAME", "The sheet of a workbook.")] = None,
     table: Annotated[str | None, _text("--table", "NAME", "The table of a database.")] = None,
     query: Annotated[str | None, _text("--query", "SQL", "A query, in place of --table.")] = None,
@@ -61,6 +64,7 @@ def _reading(
         decimal=decimal,
         header=not no_header,
         columns=[name.strip() for name in names] if names else None,
+        multiline=multiline,
         sheet=sheet,
         table=table,
         query=query,

@@ -3,25 +3,27 @@
 import io
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec import limits
-from cortec.errors import CortecError, quoted
+from cortec.errors import CortecError, many, quoted
+from cortec.progress import log
 from cortec.schema.model import Schema
-from cortec.tables.arrays import from_texts
+from cortec.tables.arrays import from_texts, to_numpy
 from cortec.tables.cells import is_blank
-from cortec.tables.read.grid import TOP_ROWS, Body, Rows, filled_width, header_row, read_top
-from cortec.tables.read.header import named_in, wanted_columns
+from cortec.tables.read.grid import Body, filled, filled_width, spans
 from cortec.tables.read.raw import Piece, batch_rows
-from cortec.tables.read.records import Grammar, Record, StrayQuote
+from cortec.tables.read.records import Record, as_rows, columns_of, records, well_quoted
 from cortec.tables.read.source import Source
+from cortec.tables.read.top import TOP_ROWS, Rows, choose_delimiter, read_top
 
 _BLOCK = limits.MAX_LINE_CHARACTERS
 _DELIMITERS = ",;\t|"
@@ -41,28 +43,32 @@ class Table:
         self.name = path
         self._encoding = source.encoding or "utf-8"
         self._schema = schema
+        self._multiline, self._warned = source.multiline, False
         with closing(self._blocks()) as blocks:
             top = next(blocks, "")
         if "\0" in top.partition("\n")[0] or top.startswith("\0", top.find("\n") + 1):
             raise self._undecodable()
         hint = _EXCEL_HINT.match(top)
-        start = hint.end() if hint else 0
-        delimiters = source.delimiter or (hint[1] if hint else _DELIMITERS)
-        tops = {delimiter: _top_rows(top, start, delimiter) for delimiter in delimiters}
-        delimiter = max(tops, key=lambda delimiter: _fit(tops[delimiter], schema))
-        self._grammar = Grammar(delimiter)
-        if not tops[delimiter] and top[start:]:
-            raise self._stray_quote(1 + bool(hint))
-        self.header, above = read_top(tops[delimiter], source, schema, path)
-        ends = [end for _, end in islice(self._grammar.records(top, start), above)]
-        self._start = ends[-1] if ends else start
-        self._first_row = 1 + bool(hint) + above
+        self._start, self._first_row = (hint.end(), 2) if hint else (0, 1)
+        top = top[self._start :]
+        tops = {
+            d: _top_rows(top, d) for d in source.delimiter or (hint[1] if hint else _DELIMITERS)
+        }
+        self._delimiter = choose_delimiter(tops, source, schema, path)
+        if top and not tops[self._delimiter]:
+            raise self._stray_quote(self._first_row)
+        self._shape, above = read_top(tops[self._delimiter], source, schema, path)
+        self.header = self._shape.header
+        for _, written in islice(records(top, self._delimiter), above):
+            self._check_lines(written, self._first_row)
+            self._start += len(written)
+            self._first_row += 1
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
-        body = Body(self.name, self.header, columns, self._schema)
+        body = Body(self.name, self._shape, columns, self._schema)
         ragged, message = 0, ""
         for run in self._runs():
             if run.misfits:
@@ -70,59 +76,90 @@ class Table:
                 message = message or self._ragged(*run.misfits[0])
             if len(run.rows):
                 yield body.piece(run.cells, run.rows)
-        body.finish()
-        if ragged:
-            raise CortecError(message + f" {ragged:,} rows have this problem." * (ragged > 1))
+        body.finish(message + f" {ragged:,} rows have this problem." * (ragged > 1))
 
     def _runs(self) -> Iterator[_Run]:
         row, rest, start = self._first_row, "", self._start
-        size = batch_rows(8 * len(self.header))  # a cell costs more as a Python object
+        size = batch_rows(8 * len(self.header))  # a cell costs about 8 times as much in Python
         for block in self._blocks():
             text, start = rest + block[start:], 0
-            if cells := self._as_columns(text):
+            if cells := self._as_columns(text, row):
                 yield _Run(cells, np.arange(row, row + len(cells[0])), [])
                 row, rest = row + len(cells[0]), ""
                 continue
-            records: dict[int, Record] = {}
+            held: dict[int, Record] = {}
             done = 0
-            try:
-                for record, end in self._grammar.records(text):
-                    if record != [None] or len(self.header) == 1:
-                        records[row] = record
-                    row, done = row + 1, end
-                    if len(records) == size:
-                        yield self._gathered(records)
-                        records = {}
-            except StrayQuote:
-                raise self._stray_quote(row) from None
-            yield self._gathered(records)
+            for record, written in records(text, self._delimiter):
+                self._check_lines(written, row)
+                if record != [None] or len(self.header) == 1:
+                    held[row] = record
+                row, done = row + 1, done + len(written)
+                if len(held) == size:
+                    yield self._gathered(held)
+                    held = {}
+            yield self._gathered(held)
             rest = text[done:]
             if len(rest) > _BLOCK:
                 break
         if rest:
             raise self._stray_quote(row)
 
-    def _gathered(self, records: Mapping[int, Record]) -> _Run:
-        """A row fits if it reaches the last named column, and has only empty cells past the end."""
-        width, needed = len(self.header), filled_width(self.header)
+    def _gathered(self, held: Mapping[int, Record]) -> _Run:
+        width = len(self.header)
         kept, misfits = {}, []
-        for row, record in records.items():
-            filled = filled_width(record)
-            if filled <= width and len(record) >= needed:
+        for row, record in held.items():
+            if len(record) == width or spans(record, self.header):
                 kept[row] = record[:width] + [None] * (width - len(record))
-            elif filled:
+            elif filled(record):
                 misfits.append((row, len(record)))
         cells = [from_texts(column) for column in zip(*kept.values(), strict=True)]
         return _Run(cells, np.array(list(kept), np.int64), misfits)
 
-    def _as_columns(self, text: str) -> list[pa.Array] | None:
+    def _as_columns(self, text: str, row: int) -> list[pa.Array] | None:
         width = len(self.header)
-        cells = self._grammar.regular(text, width)
+        cells = columns_of(text, self._delimiter)
         if not cells or len(cells) < filled_width(self.header):
             return None
         if not all(is_blank(extra).all() for extra in cells[width:]):
             return None
+        if '"' in text and len(cells[0]) < text.count("\n"):
+            lines = text.split("\n")
+            heights = 1 + np.sum([to_numpy(pc.count_substring(c, "\n")) for c in cells], axis=0)
+            ends = np.cumsum(heights)
+            for i in np.flatnonzero(heights > 1).tolist():
+                self._check_lines("\n".join(lines[ends[i] - heights[i] : ends[i]]) + "\n", row + i)
         return cells[:width] + [pa.nulls(len(cells[0]), pa.string())] * (width - len(cells))
+
+    def _check_lines(self, written: str, row: int) -> None:
+        """Refuse a record of several lines that may be several people's, joined by stray quotes.
+
+        A line that was swallowed would fit the table alone. The last line of a true cell often
+        does, since it ends as its row does, so that line counts only together with the first.
+        """
+        if written.count("\n") == 1:
+            return
+        if not well_quoted(written, self._delimiter):
+            raise self._stray_quote(row)
+        first, *inner, last = written[:-1].split("\n")
+        if self._warned or not (
+            any(map(self._is_row, inner)) or all(map(self._is_row, (last, first)))
+        ):
+            return
+        doubt = (
+            f'{self.name}, row {row:,}: a quote (") opens a cell that runs over the next '
+            f"{many(len(inner) + 1, 'line')}, where there seem to be other rows. If it is a stray "
+            "quote, remove it."
+        )
+        if not self._multiline:
+            raise CortecError(f"{doubt} If those lines are truly one cell, pass --multiline.")
+        log.warning(f"{doubt} The lines were read as one cell.")
+        self._warned = True
+
+    def _is_row(self, line: str) -> bool:
+        if line.count(self._delimiter) + 1 < filled_width(self.header):
+            return False
+        rows = as_rows(line, self._delimiter, len(self.header))
+        return bool(line.strip(self._delimiter + " ")) and any(map(self._shape.fits, rows))
 
     def _blocks(self) -> Generator[str, None, None]:
         """The text in blocks of whole lines, with every line ending made a line feed."""
@@ -166,7 +203,7 @@ class Table:
     def _ragged(self, row: int, cells: int) -> str:
         width = filled_width(self.header)
         remedy = (
-            f"Put quotes around any cell that holds {quoted(self._grammar.delimiter)}. If the "
+            f"Put quotes around any cell that holds {quoted(self._delimiter)}. If the "
             "header lacks a name, give them all with --columns."
             if cells > width
             else "Complete the row, or delete it if it is a note. Check that the file is whole."
@@ -177,22 +214,6 @@ class Table:
         )
 
 
-def _top_rows(text: str, start: int, delimiter: str) -> Rows:
-    rows = []
-    with suppress(StrayQuote):
-        for record, _ in islice(Grammar(delimiter).records(text, start), TOP_ROWS):
-            rows.append([cell or "" for cell in record[: limits.MAX_FILE_COLUMNS + 1]])
-    return rows
-
-
-def _fit(rows: Rows, schema: Schema | None) -> tuple[int, int, int]:
-    """How well a delimiter splits a file's first rows. The header decides, given a schema."""
-    if not rows:
-        return -1, 0, 0
-    place = header_row(rows, schema)
-    header = rows[place]
-    if named := named_in(header, wanted_columns(schema)) if schema else 0:
-        return named, -place, len(header)
-    width = filled_width(header)
-    alike = sum(len(row) >= width and 0 < filled_width(row) <= len(header) for row in rows[place:])
-    return 0, alike * (width > 1), width
+def _top_rows(text: str, delimiter: str) -> Rows:
+    first = islice(records(text, delimiter), TOP_ROWS)
+    return [[cell or "" for cell in record[: limits.MAX_FILE_COLUMNS + 1]] for record, _ in first]

@@ -16,10 +16,11 @@ from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, matches, text_scalar, to_numpy
 from cortec.tables.cells import as_text, folded
-from cortec.tables.read.grid import TOP_ROWS, Body, header_row, read_top
+from cortec.tables.read.grid import Body
 from cortec.tables.read.header import listed, named_in, wanted_columns
 from cortec.tables.read.raw import Piece, batch_rows
 from cortec.tables.read.source import Source
+from cortec.tables.read.top import TOP_ROWS, header_row, read_top
 
 _ERROR_CELL = "#ERROR"
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
@@ -33,7 +34,7 @@ class Table:
         try:
             _check_size(path)
             self._book = fastexcel.read_excel(path)
-            sheet = self._chosen(source.sheet)
+            sheet = self._chosen(source)
             if len(self._book.sheet_names) > 1:
                 self.name = f"{path}, sheet {quoted(sheet.name)}"
             self._cells = self._texts(sheet, source.decimal)
@@ -42,13 +43,20 @@ class Table:
                 f"Cannot read {path} as a workbook: {quoted(str(error).splitlines()[0], 200)}. "
                 "Remove any password, and save it again as .xlsx or .csv."
             ) from None
-        self.header, self._above = read_top(_top_rows(self._cells), source, schema, self.name)
+        self._shape, self._above = read_top(_top_rows(self._cells), source, schema, self.name)
+        self.header = self._shape.header
+        # A sheet starts at its first filled column, so a note on the left would shift every cell.
+        if not source.header and len(self._cells) > len(self.header):
+            raise CortecError(
+                f"{self.name} has no header, and cells beside its {len(self.header):,} columns. "
+                "Delete them, or name every column with --columns."
+            )
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
-        body = Body(self.name, self.header, columns, self._schema)
+        body = Body(self.name, self._shape, columns, self._schema)
         size = batch_rows(len(self._cells))
         for start in range(self._above, len(self._cells[0]), size):
             cells = [column.slice(start, size) for column in self._cells]
@@ -58,9 +66,9 @@ class Table:
     def _load(self, name: str, kind: Any = "string") -> fastexcel.ExcelSheet:
         return self._book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
-    def _chosen(self, wanted: str | None) -> fastexcel.ExcelSheet:
+    def _chosen(self, source: Source) -> fastexcel.ExcelSheet:
         """The sheet that is named, or the only one that is filled or has the schema's columns."""
-        names = self._book.sheet_names
+        names, wanted = self._book.sheet_names, source.sheet
         if wanted is not None:
             for name in names:
                 if folded(name) == folded(wanted):
@@ -72,9 +80,10 @@ class Table:
             if not sheet.width or sheet.visible != "visible":
                 continue
             named = 0
-            if self._schema and len(names) > 1:
+            if self._schema and source.header and len(names) > 1:
                 rows = _top_rows(sheet.to_arrow().columns)
-                named = named_in(rows[header_row(rows, self._schema)], wanted_columns(self._schema))
+                header = rows[header_row(rows, source, self._schema)]
+                named = named_in(header, wanted_columns(self._schema))
             if chosen is None or named > most:
                 best, chosen, most = [], sheet, named
             best += [sheet.name] * (named == most)

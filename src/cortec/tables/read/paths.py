@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,7 @@ from cortec.errors import CortecError
 from cortec.progress import log
 from cortec.schema.model import Schema
 from cortec.tables.arrays import text_scalar
+from cortec.tables.cells import folded
 from cortec.tables.read.header import listed, locate
 from cortec.tables.read.raw import Piece, RawTable, pieces
 from cortec.tables.read.source import Source
@@ -36,7 +37,7 @@ def open_path(path: str, source: Source, schema: Schema | None) -> RawTable:
     files = files_of(path)
     if files == [path]:
         return _open_file(path, source, schema)
-    return _Files(path, files, lambda file: _open_file(file, source, schema))
+    return _Files(path, files, source, schema)
 
 
 def files_of(path: str) -> list[str]:
@@ -115,12 +116,24 @@ def _open_file(path: str, source: Source, schema: Schema | None) -> RawTable:
 class _Files:
     """Files with the same columns, in any order. One is open at a time."""
 
-    def __init__(self, name: str, files: list[str], open_file: Callable[[str], RawTable]) -> None:
+    def __init__(self, name: str, files: list[str], source: Source, schema: Schema | None) -> None:
         self.name = name
         self._files = files
-        self._open = open_file
-        self.header = [*open_file(files[0]).header]
+        self._source = source
+        self._schema = schema
+        self.header = [*self._open(files[0]).header]
         self.header += [key for key in self._partition(files[0]) if key not in self.header]
+
+    def _open(self, file: str) -> RawTable:
+        schema, keys = self._schema, set(map(folded, self._partition(file)))
+        if schema and keys and self._source.header:
+            # A header need not name these, so a row that does must not be taken for it.
+            columns = {n: column for n, column in schema.columns.items() if folded(n) not in keys}
+            update: dict[str, object] = {"columns": columns}
+            if folded(schema.privacy.person or "") in keys:
+                update["privacy"] = schema.privacy.model_copy(update={"person": None})
+            schema = schema.model_copy(update=update)
+        return _open_file(file, self._source, schema)
 
     def _partition(self, file: str) -> dict[str, str]:
         """The columns that Spark and Hive keep in the names of folders, such as year=2020."""

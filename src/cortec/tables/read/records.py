@@ -1,95 +1,96 @@
-"""The grammar of delimited text.
+"""Splitting delimited text, whose every line ends in a line feed, into cells.
 
-Arrow's parser is quick, but takes only rows of one width, and lets a stray quote swallow the rows
-below it. So it gets only text that is proved regular, and the rest is split here. Both give the
-same cells for a row, so how a row is read never depends on its neighbours.
+Arrow is the quicker, but takes only rows of one width, and no space before a quote. The csv module
+splits the rest. Both give the same cells for a row, so its neighbours never change how it is read.
 """
 
+import csv
+import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.csv
 
-from cortec.limits import MAX_FILE_COLUMNS
+from cortec.limits import MAX_FILE_COLUMNS, MAX_LINE_CHARACTERS
 from cortec.tables.arrays import from_texts, matches
 
-_MAX_CELLS = 2**25
+_MAX_CELLS = 2**25  # Arrow pads empty lines to the full width; this many cells take 128 MB
 
 Record = list[str | None]
-"""A row's cells. An empty one is None, unless it is in quotes."""
+"""A row's cells. Empty ones are None, but for the `""` that stands for a row of missing values."""
+
+# The module has one limit for the whole process. A text holds up to three rows at our own.
+csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_CHARACTERS))
 
 
-class StrayQuote(Exception):
-    """A quote opens a cell and does not close it."""
+def records(text: str, delimiter: str) -> Iterator[tuple[Record, str]]:
+    """Each record, with its own text. Stops before one whose quote does not close."""
+    lines, start = io.StringIO(text + "\n"), 0
+    for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "):
+        if lines.tell() > len(text):
+            return
+        written, start = text[start : lines.tell()], lines.tell()
+        record = [cell or None for cell in cells] or [None]
+        if written.rstrip(delimiter + "\n") == '""':
+            record[0] = ""
+        yield record, written
 
 
-class Grammar:
-    """Splits text whose every line ends in a line feed."""
-
-    def __init__(self, delimiter: str) -> None:
-        self.delimiter = delimiter
-        d = f"\\x{ord(delimiter):02x}"
-        pad = "" if delimiter == " " else " *"
-        bare = rf'{pad}(?:[^ "\n{d}][^\n{d}]*)?'
-        self._regular = rf'^(?:(?:"(?:[^"]|"")*"|{bare})[\n{d}])*$'
-        inside = r'(?:[^"]++|"")*+'
-        # The middle form is a cell such as `"Big" Joe`, from a writer that quotes nothing.
-        self._cell = re.compile(
-            rf'(?:{pad}"({inside})"{pad}|({pad}"[^"\n{d}]*+"[^\n{d}]*+|{bare}))([\n{d}])'
-        )
-        self._open = re.compile(rf'{pad}"{inside}\Z')
-
-    def records(self, text: str, start: int = 0) -> Iterator[tuple[Record, int]]:
-        """Each record, with where the next one starts. Stops before one that is not complete."""
-        while end := text.find("\n", start) + 1:
-            line = text[start : end - 1]
-            if '"' not in line:
-                yield [cell or None for cell in line.split(self.delimiter)], end
-                start = end
-                continue
-            record: Record = []
-            while found := self._cell.match(text, start):
-                enclosed, bare, after = found.groups()
-                record.append(bare or None if enclosed is None else enclosed.replace('""', '"'))
-                start = found.end()
-                if after == "\n":
-                    break
-            else:
-                if self._open.match(text, start):
-                    return
-                raise StrayQuote
-            yield record, start
-
-    def regular(self, text: str, usual_width: int) -> list[pa.Array] | None:
-        """The columns of a text whose records are all complete and of one width, or else None."""
-        content = from_texts([text])
-        # Arrow would take a mark at the start of the text for the file's, and drop it.
-        if text.startswith("\ufeff") or ('"' in text and not matches(content, self._regular)[0]):
-            return None
-        start = len(text) - len(text.lstrip("\n"))
-        first, _ = next(self.records(text, start), ([None] * usual_width, 0))
-        # Empty lines are padded to the full width, so a block of them could fill the memory.
-        if len(first) > MAX_FILE_COLUMNS or text.count("\n") * len(first) > _MAX_CELLS:
-            return None
-        names = [str(i) for i in range(len(first))]
-        with suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(content.buffers()[2]),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=content.nbytes
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
-                ),
-            )
-            return [pa.concat_arrays(c.chunks) if c.num_chunks > 1 else c.chunk(0) for c in table]
+def columns_of(text: str, delimiter: str) -> list[pa.Array] | None:
+    """The columns of a text whose records are all complete and of one width, or else None."""
+    # A quote that is left open takes in the empty line that is added here.
+    content = from_texts([text + "\n"])
+    padded = ' "' in text and matches(content, rf'(^|[\n\x{ord(delimiter):02x}]) +"')[0]
+    width = len(next(records(text.lstrip("\n")[:MAX_LINE_CHARACTERS], delimiter), ([], ""))[0])
+    # Arrow would take a mark at the start of the text for the file's, and drop it.
+    if padded or text.startswith("\ufeff") or not 0 < width <= MAX_FILE_COLUMNS:
         return None
+    if text.count("\n") * width > _MAX_CELLS:
+        return None
+    names = [str(i) for i in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content.buffers()[2]),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=content.nbytes
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if table[-1][-1].is_valid:
+        return None
+    return [column.chunk(0)[:-1] for column in table.combine_chunks()]
+
+
+def well_quoted(written: str, delimiter: str) -> bool:
+    """Whether nothing but padding follows each closing quote of a record."""
+    if delimiter != " ":
+        written = re.sub(rf'" +(?=[\n{re.escape(delimiter)}])', '"', written)
+    try:
+        next(csv.reader([written], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def as_rows(line: str, delimiter: str, width: int) -> Iterator[list[str]]:
+    """The cells that a line may hold if it is a whole row, and a quote in it is a stray one."""
+    yield line.split(delimiter)
+    if '"' in line:
+        reader = csv.reader([line + "\n"], delimiter=delimiter, skipinitialspace=delimiter != " ")
+        *closed, last = next(reader)
+        rest = last[:-1].split(delimiter) if last.endswith("\n") else [last]
+        yield closed + rest
+        if (spare := len(closed) + len(rest) - width) > 0:
+            yield [*closed, delimiter.join(rest[: spare + 1]), *rest[spare + 1 :]]

@@ -33,6 +33,7 @@ class Source:
         decimal: The decimal mark, "." or ",". Needed only where a number is ambiguous.
         header: False if a text file or a sheet has no row of column names.
         columns: A name for every column, in order, in place of the header's.
+        multiline: True to read a quoted cell of several lines even if some look like rows.
         sheet: The sheet of a workbook.
         table: The table of a database.
         query: A query to read from a database, in place of a table.
@@ -48,6 +49,7 @@ class Source:
     sheet: str | None = None
     table: str | None = None
     query: str | None = None
+    multiline: bool = False
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
