@@ -244,3 +244,10 @@ def test_a_row_with_notes_beside_it_is_not_offered_as_a_header(saved):
     rows = "name,ward,job,,\n" + "Bo,a,nurse,,\n" * 5 + "Al,c,judge,ill,call\nCy,a,cook,,\n"
     with pytest.raises(CortecError, match="row 1 or row 7"), open_table(Source(saved(rows))):
         pass
+
+
+@pytest.mark.parametrize("foot", ["Source: the registry", "Total", "Figures are not final"])
+def test_a_line_under_the_table_is_not_mended_by_widening_the_schema(saved, foot):
+    message = refusal(saved(text([*ROWS, [""] * 4, [foot, "", "", ""]])))
+    assert f'row 7: the last rows hold "{foot}"' in message
+    assert "nullable" not in message

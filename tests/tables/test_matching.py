@@ -4,10 +4,13 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import cortec
+from cortec.errors import CortecError
 from cortec.schema.column import Column
 from cortec.tables.code.coding import Coder
 from cortec.tables.code.findings import Findings
@@ -226,3 +229,20 @@ def test_a_catch_all_for_numbers_or_dates_hides_no_other_problem():
     assert "not a whole number" in refused(["1.5"], whole)
     day = whole | {"type": "date", "edges": ["2020-01-01", "2020-12-31"]}
     assert "ambiguous" in refused(["03/04/2020"], day)
+
+
+@pytest.mark.parametrize("word", ["NA", " n/a", "NaN", "NULL", "None", ".", "-", "#N/A", "\\N"])
+def test_a_word_for_missing_does_not_make_many_people_one(word):
+    table = pa.table({"id": ["Nat King", word, word], "x": ["a"] * 3})
+    assert 'row 2: column "id" is empty or holds a word for missing' in refusal(table, PEOPLE)
+
+
+def test_bytes_identify_people_each_on_their_own(tmp_path):
+    ids = [b"\xff\x00", b"\xff\x00", b"ff00", b"\x00\x01", b"\x01\x00", b"7", b" 7.0"]
+    pq.write_table(pa.table({"id": ids, "x": ["a"] * 7}), tmp_path / "t.parquet")
+    assert cortec.check(tmp_path / "t.parquet", PEOPLE).people == 5
+
+
+def test_identifiers_of_a_type_that_has_no_text_are_refused():
+    with pytest.raises(CortecError, match='column "id" holds values of type'):
+        cortec.check(pa.table({"id": [[1]], "x": ["a"]}), PEOPLE)

@@ -7,12 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cortec.tables.arrays import from_numpy, from_texts, holds_byte, text_scalar, to_numpy
+from cortec.tables.arrays import from_numpy, from_texts, holds_byte, matches, text_scalar, to_numpy
 
 # Every kind of space, the invisible marks that pasting leaves, and fixed-width exports' NUL.
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
 # Letters, digits and signs as East Asian keyboards type them.
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# How R, pandas, SQL, SAS, Stata, spreadsheets and people write that a value is missing.
+_NOBODY = (
+    r"(?i)^(n/?a|n\.a\.?|<na>|nan|nat|null|\(null\)|\\N|none|nil|missing|unknown|undefined"
+    r"|#(n/a|error|null!|ref!|value!|name\?)|[-.?\x{2013}\x{2014}]+)$"
+)
 
 
 def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
@@ -56,13 +61,30 @@ def distinct(cells: pa.Array, decimal: str | None = None) -> tuple[pa.Array, NDA
 
 
 def identifiers(cells: pa.Array) -> pa.Array:
-    """Who each row belongs to, as text that is the same from every format: 7, 7.0 and " 7"."""
+    """Who each row belongs to, as text that is the same from every format: 7, 7.0 and " 7".
+
+    It is empty where a cell names nobody. Taken for a name, NA would make many people one.
+    """
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
     if pa.types.is_fixed_size_binary(cells.type):
         return from_texts([(raw or b"").hex() for raw in cells.to_pylist()])
+    if cells.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        cells = from_texts([_bytes_text(raw or b"") for raw in cells.to_pylist()])
     texts = as_text(cells)
+    if pa.types.is_integer(cells.type):
+        return texts
+    if (nobody := matches(texts, _NOBODY)).any():
+        texts = pc.if_else(from_numpy(nobody), text_scalar(""), texts)
     if holds_byte(texts, b"."):
         return pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     return texts
+
+
+def _bytes_text(raw: bytes) -> str:
+    """Some writers store text as bytes. Other bytes are spelled as no such text can be."""
+    text = raw.decode(errors="surrogateescape")
+    return text if text.isprintable() else "\x01" + raw.hex()
 
 
 def is_blank(texts: pa.Array) -> NDArray[np.bool_]:

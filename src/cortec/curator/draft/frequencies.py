@@ -121,8 +121,9 @@ def _texts(
                 ) from None
         if person is not None and matches(texts[-1], "^$").any():
             raise CortecError(
-                f"{table.name}: column {quoted(person)} has empty cells, but must say whose each "
-                "row is. Fill in the identifiers, or remove those rows."
+                f"{table.name}: column {quoted(person)} has empty cells or words for missing, such "
+                "as NA, but must say whose each row is. Fill in the identifiers, or remove "
+                "those rows."
             )
         yield texts
 

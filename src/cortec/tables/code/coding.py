@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.model import Schema
-from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting
 from cortec.tables.code.matching import Flag, Matched, Matcher
@@ -56,6 +56,7 @@ class Coder:
         self.columns = wanted_columns(schema, person=person)
         self._declared = list(schema.columns.values())
         self._matchers = [Matcher(column, decimal) for column in self._declared]
+        self._person = len(self.columns) > len(self._declared)
         self._numbers = numbers
         self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
 
@@ -64,7 +65,8 @@ class Coder:
         shape = (len(self._matchers), batch.num_rows)
         codes = np.zeros(shape, self.dtype)
         numbers = np.full(shape, np.nan) if self._numbers else None
-        people = None
+        # Nobody, until the column is read: one that cannot be is reported after the last batch.
+        people = pa.repeat(text_scalar(""), batch.num_rows) if self._person else None
         notes = _Notes(batch.num_rows, rows, file)
         for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
             try:

@@ -127,7 +127,7 @@ _WORDING = {
         "does. A year needs four digits where the edges span over a century.",
     ),
     Flag.NO_PERSON: (
-        "is empty, but must say whose row this is",
+        "is empty or holds a word for missing, such as NA, but must say whose row this is",
         "Fill in the identifier or remove the row: privacy.person names this column.",
     ),
     Flag.UNREADABLE: (
