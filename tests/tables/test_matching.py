@@ -246,3 +246,13 @@ def test_bytes_identify_people_each_on_their_own(tmp_path):
 def test_identifiers_of_a_type_that_has_no_text_are_refused():
     with pytest.raises(CortecError, match='column "id" holds values of type'):
         cortec.check(pa.table({"id": [[1]], "x": ["a"]}), PEOPLE)
+
+
+def test_a_group_entry_that_matches_nothing_is_named_if_rows_fall_to_other(caplog):
+    column = category("n", "z", other="z", groups={"n": ["Abby", "Beck", "7"]})
+    schema = schema_of(x=column)
+    read_rows(pa.table({"x": pa.chunked_array([["beck", "z"], ["7.0"]])}), schema)
+    read_rows(pa.table({"x": pa.chunked_array([["Abby", "Cole"], ["beck", "7.0"]])}), schema)
+    assert not caplog.text
+    read_rows(pa.table({"x": pa.chunked_array([["Aby", "beck"], ["7.0", "Aby", "z"]])}), schema)
+    assert '2 rows counted as `other`, such as "Aby", while no row matches "Abby" in' in caplog.text

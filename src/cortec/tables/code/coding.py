@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from cortec.progress import step
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
-from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting
+from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
 from cortec.tables.code.matching import Flag, Matched, Matcher
 from cortec.tables.code.numbers import Mark
 from cortec.tables.read.header import search, wanted_columns
@@ -82,8 +83,12 @@ class Coder:
                 continue
             codes[i] = matched.by_row(matched.bins)
             notes.add(name, matched)
+            column = self._declared[i]
+            if column.groups and column.other:
+                met, strays = self._matchers[i].groups_met(matched)
+                idle = [code for code in chain(*column.groups.values()) if code not in met]
+                notes.findings.strays[name] = Strays(strays.total(), next(iter(strays), ""), idle)
             if numbers is not None and matched.numbers is not None:
-                column = self._declared[i]
                 low, high = column.cuts[0], column.cuts[-1]
                 finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
                 numbers[i] = np.where(codes[i] < len(column.spans), matched.by_row(finite), np.nan)

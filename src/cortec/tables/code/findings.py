@@ -7,6 +7,7 @@ from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
 from cortec.tables.code.matching import Flag
 from cortec.tables.code.numbers import Mark
+from cortec.tables.read.header import listed
 
 EXAMPLES = 5  # distinct values kept for each kind of problem in a column
 
@@ -32,6 +33,20 @@ class Problem:
     examples: dict[str, Sighting] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Strays:
+    """The cells of one column that only `other` took, and the entries of `groups` that none met."""
+
+    rows: int
+    example: str
+    idle: list[str]
+
+    def __add__(self, later: "Strays") -> "Strays":
+        still = set(later.idle)
+        idle = [code for code in self.idle if code in still]
+        return Strays(self.rows + later.rows, self.example or later.example, idle)
+
+
 @dataclass
 class Findings:
     """Findings from any number of batches. Its size does not grow with theirs."""
@@ -40,6 +55,7 @@ class Findings:
     clamped: Counter[str] = field(default_factory=Counter)
     problems: dict[tuple[str, Flag], Problem] = field(default_factory=dict)
     marks: dict[Mark, Sighting] = field(default_factory=dict)
+    strays: dict[str, Strays] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     """Messages about the table's header or its form."""
 
@@ -48,6 +64,8 @@ class Findings:
         self.clamped.update(later.clamped)
         self.faults += later.faults
         self.marks = later.marks | self.marks
+        for column, strays in later.strays.items():
+            self.strays[column] = self.strays[column] + strays if column in self.strays else strays
         for key, found in later.problems.items():
             problem = self.problems.setdefault(key, Problem())
             problem.rows += found.rows
@@ -76,6 +94,13 @@ class Findings:
                 f"{table}: column {quoted(column)} has {many(count, 'value')} outside its edges, "
                 "counted in the nearest bin."
             )
+        for column, strays in self.strays.items():
+            if strays.rows and strays.idle:
+                log.warning(
+                    f"{table}: column {quoted(column)} has {many(strays.rows, 'row')} counted as "
+                    f"`other`, such as {quoted(strays.example)}, while no row matches "
+                    f"{listed(strays.idle)} in `groups`. Check those against the codebook."
+                )
 
     def _doubts(self, table: str) -> list[str]:
         """`1,234` passes only among decimal commas, and `1.234` anywhere but among them."""

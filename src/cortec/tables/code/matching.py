@@ -1,11 +1,14 @@
 """Which bin a column's cells fall in. Each cell is judged alone, whatever the others hold."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
+from functools import lru_cache
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -71,12 +74,28 @@ class Matcher:
         self._by_case = _keyed(missing, folded) | _keyed(declared, folded)
         self._by_number = _keyed(missing, _amount) | _keyed(declared, _amount)
         self._other = place.get(column.other or "")
+        self._codes: dict[Hashable, list[str]] = defaultdict(list)
+        for code in chain(*column.groups.values()):
+            self._codes[_loosest(code)].append(code)
+        self._entries = lru_cache(_REMEMBERED)(self._entries_of)
         self._seen: dict[str, int | None] = {}
         self._missing_numbers = [n for text in missing for n in _stand_ins(text, column)]
 
     def knows(self, text: str) -> bool:
         """Whether the schema names this text, as a value or as a spelling of missing."""
         return self._declared(text) is not None
+
+    def groups_met(self, matched: Matched) -> tuple[set[str], Counter[str]]:
+        """The entries of `groups` that these cells hold, and the cells that only `other` took."""
+        met, strays = set[str](), Counter[str]()
+        rows = np.bincount(matched.by_row(np.arange(len(matched.entries))))
+        for text, count in zip(matched.entries.to_pylist(), rows.tolist(), strict=False):
+            if count and text.lower() not in ("", "nan"):
+                if (entries := self._entries(text)) is None:
+                    strays[text] += count
+                else:
+                    met.update(entries)
+        return met, strays
 
     def match(self, cells: pa.Array) -> Matched:
         kind = cells.type
@@ -101,6 +120,10 @@ class Matcher:
         if found is None and self._by_number:
             return self._by_number.get(_amount(text, self._decimal))
         return found
+
+    def _entries_of(self, text: str) -> list[str] | None:
+        keys = (_loosest(text), _loosest(text, self._decimal))
+        return [c for key in keys for c in self._codes.get(key, ())] if self.knows(text) else None
 
     def _category(self, text: str) -> int | None:
         found = self._declared(text)
@@ -203,6 +226,11 @@ def _amount(text: str, decimal: str | None = None) -> Decimal | None:
         return Decimal(found[0])
     except InvalidOperation:  # an exponent of twenty digits
         return None
+
+
+def _loosest(text: str, decimal: str | None = None) -> Hashable:
+    amount = _amount(text, decimal)
+    return folded(text) if amount is None else amount
 
 
 def _keyed(bins: Mapping[str, int], key: Callable[[str], Hashable]) -> dict[Hashable, int | None]:
