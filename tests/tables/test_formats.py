@@ -1,9 +1,11 @@
 import os
 import subprocess
 import sys
+import zipfile
 from datetime import date
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -151,6 +153,28 @@ def test_two_sheets_that_fit_need_a_choice(workbook):
 def test_an_error_cell_does_not_pass_for_a_missing_value(workbook):
     path = workbook(a=[[], HEADER, [1, "Vale", "#N/A", "2020-01-01"]])
     assert 'row 3: column "dose" holds "#ERROR"' in refusal(path)
+
+
+def test_a_formula_with_no_stored_result_does_not_pass_for_a_missing_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [1, 2], [3, "=A3*2"], [None, "=A4*2"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    message = refusal(path, schema_of(y=ranged("integer", 0, 9, nullable=True)))
+    assert 'row 3: column "y" holds a formula with no stored result' in message
+    assert codes(path, schema_of(x=ranged("integer", 0, 2, 9))) == [[0, 1]]
+
+
+def test_a_formula_whose_result_is_the_empty_text_is_a_missing_value(workbook, tmp_path):
+    with (
+        zipfile.ZipFile(workbook(a=[["x", "y"], [1, '=""'], [2, "=0"]])) as book,
+        zipfile.ZipFile(tmp_path / "excel.xlsx", "w") as saved,
+    ):
+        for name in book.namelist():  # as Excel stores it
+            part = book.read(name).replace(b'><f>""</f><v>0</v>', b' t="str"><f>""</f><v></v>')
+            saved.writestr(name, part)
+    schema = schema_of(y=ranged("integer", 0, 9, nullable=True))
+    assert codes(tmp_path / "excel.xlsx", schema) == [[1, 0]]
 
 
 def test_a_sheets_numbers_keep_their_value_under_any_decimal_mark(workbook):

@@ -1,6 +1,5 @@
 """A sheet of an Excel or OpenDocument workbook. Every cell is read as text, whatever its type."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,19 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cortec import limits
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, matches, text_scalar, to_numpy
 from cortec.tables.cells import as_text, folded
 from cortec.tables.read.grid import Body
-from cortec.tables.read.header import listed, named_in, wanted_columns
+from cortec.tables.read.header import listed, named_in, places_of, wanted_columns
 from cortec.tables.read.raw import Piece, batch_rows
 from cortec.tables.read.source import Source
 from cortec.tables.read.top import TOP_ROWS, header_row, read_top
+from cortec.tables.read.xlsx import UNCALCULATED, prepared
 
 _ERROR_CELL = "#ERROR"
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
 _SHOWN_PLACES = 9  # where fastexcel rounds a number that it turns into text
 
 
@@ -32,17 +30,22 @@ class Table:
         self.name = path
         self._schema = schema
         try:
-            _check_size(path)
-            self._book = fastexcel.read_excel(path)
+            self._book = fastexcel.read_excel(prepared(path))
             sheet = self._chosen(source)
             if len(self._book.sheet_names) > 1:
                 self.name = f"{path}, sheet {quoted(sheet.name)}"
-            self._cells = self._texts(sheet, source.decimal)
+            texts = self._texts(sheet, source.decimal)
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
             raise CortecError(
                 f"Cannot read {path} as a workbook: {quoted(str(error).splitlines()[0], 200)}. "
                 "Remove any password, and save it again as .xlsx or .csv."
             ) from None
+        self._uncalculated = [matches(cells, f"^{UNCALCULATED}$") for cells in texts]
+        # In a column that is not read, they must not make a record of an empty row.
+        self._cells = [
+            pc.if_else(from_numpy(flags), pa.nulls(len(cells), cells.type), cells)
+            for flags, cells in zip(self._uncalculated, texts, strict=True)
+        ]
         self._shape, self._above = read_top(_top_rows(self._cells), source, schema, self.name)
         self.header = self._shape.header
         # A sheet starts at its first filled column, so a note on the left would shift every cell.
@@ -57,6 +60,13 @@ class Table:
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         body = Body(self.name, self._shape, columns, self._schema)
+        for name, place in zip(columns, places_of(self.header, columns), strict=True):
+            if (rows := np.flatnonzero(self._uncalculated[place][self._above :])).size:
+                raise CortecError(
+                    f"{self.name}, row {self._above + rows[0] + 1:,}: column {quoted(name)} holds "
+                    "a formula with no stored result.\nOpen the workbook in a spreadsheet program "
+                    "and save it, so that its formulas are calculated."
+                )
         size = batch_rows(len(self._cells))
         for start in range(self._above, len(self._cells[0]), size):
             cells = [column.slice(start, size) for column in self._cells]
@@ -126,36 +136,3 @@ class Table:
 def _top_rows(cells: Sequence[pa.Array]) -> list[list[str]]:
     columns = (column[:TOP_ROWS].to_pylist() for column in cells)
     return [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
-
-
-def _check_size(path: str) -> None:
-    """A sheet is loaded whole, as a rectangle, so a small file can ask for any amount of memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as book:
-        if sum(part.file_size for part in book.infolist()) > limits.MAX_WORKBOOK_BYTES:
-            raise CortecError(
-                f"{path} unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES // 2**20:,} MB "
-                "for a workbook. Save the sheet as CSV."
-            )
-        for name in book.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                continue
-            rows = columns = 0
-            with book.open(name) as sheet:
-                tail = b""
-                while chunk := sheet.read(2**22):
-                    if found := _FILLED_CELL.findall(tail + chunk):
-                        rows = max(rows, int(found[-1][1]))
-                        columns = max(columns, *map(_column_number, {cell[0] for cell in found}))
-                    tail = chunk[-200:]
-                    if rows * columns > limits.MAX_SHEET_CELLS:
-                        raise CortecError(
-                            f"{path} has a sheet that reaches row {rows:,} and column {columns:,}, "
-                            f"over the limit of {limits.MAX_SHEET_CELLS:,} cells. Delete any "
-                            "stray cell far from the table, or save the sheet as CSV."
-                        )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))
