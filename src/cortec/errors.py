@@ -6,6 +6,15 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 _PROBLEMS_SHOWN = 8
+_PLAINLY = {
+    "extra_forbidden": "this key is unknown. Check its spelling, or remove it.",
+    "missing": "this key is required.",
+    "too_long": "this has more entries than the limit of {max_length:,}. Remove or merge some.",
+    "too_short": "this has too few entries. Give at least {min_length:,}.",
+    "string_too_long": "this text is over the limit of {max_length:,} characters. Shorten it.",
+    "string_too_short": "this text is empty. Fill it in.",
+    "less_than_equal": "this is over the limit of {le:,}. Lower it.",
+}
 
 
 class CortecError(ValueError):
@@ -28,10 +37,9 @@ def explain(error: "ValidationError") -> str:
     lines = []
     for problem in error.errors(include_url=False, include_input=False)[:_PROBLEMS_SHOWN]:
         key = ".".join(quoted(part)[1:-1] for part in problem["loc"])
-        reason = {
-            "extra_forbidden": "this key is unknown. Check its spelling, or remove it.",
-            "missing": "this key is required.",
-        }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] in _PLAINLY:
+            reason = _PLAINLY[problem["type"]].format(**problem.get("ctx", {}))
         lines.append(f"{key}: {reason}" if key else reason)
     if error.error_count() > _PROBLEMS_SHOWN:
         lines.append(f"and {error.error_count() - _PROBLEMS_SHOWN:,} more.")

@@ -65,6 +65,16 @@ class Column(Frozen):
             raise ValueError('fill this in with "category", "integer", "real" or "date".')
         return value
 
+    @field_validator("values", mode="before")
+    @classmethod
+    def _check_count(cls, values: object) -> object:
+        if isinstance(values, list | tuple) and len(values) > MAX_BINS:
+            raise ValueError(
+                f"these are {len(values):,} categories, over the limit of {MAX_BINS:,}. Roll rare "
+                "values up with `groups` or `other`, or leave the column out."
+            )
+        return values
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         allowed = {
