@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
-from functools import lru_cache
 from itertools import chain
 from typing import Any, cast
 
@@ -77,7 +76,7 @@ class Matcher:
         self._codes: dict[Hashable, list[str]] = defaultdict(list)
         for code in chain(*column.groups.values()):
             self._codes[_loosest(code)].append(code)
-        self._entries = lru_cache(_REMEMBERED)(self._entries_of)
+        self._seen_entries: dict[str, list[str] | None] = {}
         self._seen: dict[str, int | None] = {}
         self._missing_numbers = [n for text in missing for n in _stand_ins(text, column)]
 
@@ -121,9 +120,14 @@ class Matcher:
             return self._by_number.get(_amount(text, self._decimal))
         return found
 
-    def _entries_of(self, text: str) -> list[str] | None:
+    def _entries(self, text: str) -> list[str] | None:
+        if text in self._seen_entries:
+            return self._seen_entries[text]
         keys = (_loosest(text), _loosest(text, self._decimal))
-        return [c for key in keys for c in self._codes.get(key, ())] if self.knows(text) else None
+        found = [c for key in keys for c in self._codes.get(key, ())] if self.knows(text) else None
+        if len(self._seen_entries) < _REMEMBERED and len(text) < 100:
+            self._seen_entries[text] = found
+        return found
 
     def _category(self, text: str) -> int | None:
         found = self._declared(text)
