@@ -15,6 +15,7 @@ MAX_VIEWS = 8  # in a release, the ways to merge the bins of one column, bands a
 MAX_RULE_ITEMS = 20_000  # values and ranges, over all rules
 MAX_MODEL_CELLS = 4_000_000  # over all cliques of the decoder's junction tree
 MAX_ROWS_PER_PERSON = 1_000_000
+MAX_AMOUNT = 1_000_000  # that a row adds to a sum: a million million rows still fit in 64 bits
 MAX_SCHEMA_BYTES = 4 * 2**20
 MAX_RELEASE_BYTES = 32 * 2**20
 MIN_EPSILON = 1e-6

@@ -174,9 +174,10 @@ def test_a_mechanism_left_off_the_list_is_caught(monkeypatch):
     honest = Meter._record
 
     def forgetful(self, query, noise, noisy):
-        honest(self, query, noise, noisy)
+        table = honest(self, query, noise, noisy)
         if query.purpose == "gate":
             self.mechanisms.pop()
+        return table
 
     monkeypatch.setattr(Meter, "_record", forgetful)
     with pytest.raises(AssertionError, match="not what ran"):

@@ -1,6 +1,6 @@
 """One release's budget, and the noise that a share of it buys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from cortec.privacy import mechanisms
@@ -20,6 +20,10 @@ class Allowance:
         if budget.delta:
             return cls(mechanisms.rho_within(budget), True, rows_per_person)
         return cls(budget.epsilon, False, rows_per_person)
+
+    def reaching(self, reach: int) -> "Allowance":
+        """The same budget, for an input that one person can move as far as `reach` rows would."""
+        return replace(self, rows_per_person=reach)
 
     def for_counts(self, share: Fraction) -> Noise:
         return mechanisms.calibrate(self._on_counts, share * self.total, self.rows_per_person)

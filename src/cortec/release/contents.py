@@ -12,6 +12,7 @@ from cortec import limits
 from cortec.errors import quoted
 from cortec.privacy.noise import Noise
 from cortec.release.mechanism import EVERYONE, Mechanism, Purpose, StoredAxes, StoredAxis, Table
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.base import Frozen, Whole, require_distinct
 from cortec.schema.model import Schema, layout
@@ -67,6 +68,7 @@ class NoisyTable:
     noise: Noise
     omitted_class: int | None = None
     """For `level_positives`, the class that `counts` leaves out of its last axis."""
+    amount: Amount = ONE
 
 
 class Contents:
@@ -93,7 +95,10 @@ class Contents:
                 raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
             if not isinstance(mechanism, Table):
                 self.resolve(mechanism.chosen)
-        self.tables = tuple(self._table(table) for table in stored)
+        tables = [self._table(table) for table in stored]
+        self.tables = tuple(table for table in tables if table.amount == ONE)
+        self.sums = tuple(table for table in tables if table.amount != ONE)
+        """Kept apart from `tables`, so that nothing takes them for numbers of rows."""
         views = Counter(axis.column for axis in self._resolved if axis.bins is not None)
         if max(views.values(), default=0) > limits.MAX_VIEWS:
             raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
@@ -104,6 +109,10 @@ class Contents:
             if axis not in self._resolved:
                 self._resolved[axis] = axis.resolve(self.layout)
         return tuple(self._resolved[axis] for axis in stored)
+
+    def amount_of(self, mechanism: Mechanism) -> Amount:
+        stored = mechanism.amount if isinstance(mechanism, Table) else None
+        return ONE if stored is None else Amount(self.resolve(stored.axes), stored.values)
 
     def _check_cohorts(self, *, named: bool) -> None:
         if named != bool(self.cohort_axes):
@@ -135,4 +144,5 @@ class Contents:
             np.array(table.counts, dtype=np.int64).reshape(table.shape),
             table.noise,
             None if table.omitted_class is None else axes[-1].labels.index(table.omitted_class),
+            self.amount_of(table),
         )

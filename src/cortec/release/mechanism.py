@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from cortec import limits
 from cortec.errors import quoted
 from cortec.privacy.noise import Distribution, Noise
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.base import Frozen, Number, Whole
 from cortec.schema.resolve import Layout
@@ -25,6 +26,7 @@ Purpose = Literal[
     "level",  # the cells of a level by outcome
     "level_sizes",  # method `paper`: the cells of a level
     "level_positives",  # method `paper`: the cells of a level by outcome, less one class
+    "sum",  # the total of an amount in each cell
 ]
 
 
@@ -70,13 +72,27 @@ def store(axes: Sequence[Axis], layout: Layout) -> StoredAxes:
     return tuple(StoredAxis.of(axis, layout) for axis in axes)
 
 
+class StoredAmount(Frozen):
+    axes: StoredAxes
+    values: tuple[Whole, ...] = Field(
+        max_length=limits.MAX_TABLE_CELLS,
+        description="What a row in each cell of these axes adds, the last axis running fastest.",
+    )
+
+    @classmethod
+    def of(cls, amount: Amount, layout: Layout) -> Self | None:
+        return None if amount == ONE else cls(axes=store(amount.axes, layout), values=amount.values)
+
+
 class _Mechanism(Frozen):
     kind: str
     covers: str = Field(description='"everyone", or the name of the one cohort that was read.')
     distribution: Distribution
     scale: Number = Field(ge=1e-9, le=1e24)
     sensitivity: Whole = Field(
-        ge=1, le=limits.MAX_ROWS_PER_PERSON, description="How far one person can move the input."
+        ge=1,
+        le=limits.MAX_ROWS_PER_PERSON * limits.MAX_AMOUNT,
+        description="How far one person can move the input.",
     )
     epsilon: Number | None = Field(default=None, gt=0, description="The cost, under pure epsilon.")
     rho: Number | None = Field(default=None, gt=0, description="The cost, under zCDP.")
@@ -97,6 +113,7 @@ class Table(_Mechanism):
         default=None,
         description="For `level_positives`: the label that the last axis leaves uncounted.",
     )
+    amount: StoredAmount | None = Field(default=None, description="What a row adds, if not 1.")
     counts: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
         max_length=limits.MAX_TABLE_CELLS,
         description="The raw noisy integers, with the last axis running fastest.",

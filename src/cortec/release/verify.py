@@ -13,6 +13,7 @@ from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
 from cortec.release.mechanism import EVERYONE
 from cortec.release.model import Release, contents
+from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes
 
 UNPROVABLE = (
@@ -88,13 +89,16 @@ def check_release(release: Release) -> Verification:
 
 
 def _mispriced(release: Release) -> Iterator[str]:
-    rows = release.table_schema.privacy.max_rows_per_person
+    held, limit = contents(release), release.table_schema.privacy.max_rows_per_person
     concentrated = release.guarantee.rho is not None
     for number, mechanism in enumerate(release.mechanisms, 1):
         noise = mechanism.noise
         stated, unused = (mechanism.epsilon, mechanism.rho)[:: -1 if concentrated else 1]
-        if noise.sensitivity != rows:
-            yield f"Mechanism {number} allows for {noise.sensitivity} rows a person, not {rows}."
+        amount = held.amount_of(mechanism)
+        reach = amount.reach(limit, held.layout.rows_by_bin)
+        if noise.sensitivity != reach:
+            unit = "rows" if amount == ONE else "units"
+            yield f"Mechanism {number} allows for {noise.sensitivity} {unit} a person, not {reach}."
         elif noise.concentrated != concentrated or stated is None or unused is not None:
             yield f"Mechanism {number} mixes pure epsilon with zCDP."
         elif not math.isclose(stated, noise.cost, rel_tol=_ROUNDING):

@@ -55,6 +55,8 @@ class Layout:
         self.outcome: Axes = () if self.target is None else (self.target,)
         """The target's axis, or nothing: what a table "by outcome" has as its last axis."""
         self.features: Axes = tuple(axis for axis in self.axes if axis is not self.target)
+        self.rows_by_bin: dict[int, tuple[int, ...]] = {}
+        """For a column that tells how many rows a person has, the most that each bin allows."""
         self.rules = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
         self.cohorts = (
             None

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from cortec.curator.count.engine import open_reading
 from cortec.curator.count.memory import CodedCounter
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis
 from cortec.schema.model import Schema, layout
 
@@ -77,7 +78,9 @@ def tables():
 
 
 def outcome(counter):
-    return counter.rows, counter.fingerprint, [t.tolist() for t in counter.count(tables())]
+    signed = Amount(layout(schema(False)).axes[:1], (-7, 0, 1, 1_000_000))
+    counted = counter.count(tables() * 2, [ONE] * len(tables()) + [signed] * len(tables()))
+    return counter.rows, counter.fingerprint, [table.tolist() for table in counted]
 
 
 def assert_conforms(data, person, **engine):

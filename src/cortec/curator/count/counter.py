@@ -6,6 +6,7 @@ from typing import Protocol
 
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import Census
+from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 
 
@@ -20,8 +21,11 @@ class Counter(Protocol):
     def fingerprint(self) -> str:
         """The same for the same coded rows, in any order and on any engine."""
 
-    def count(self, tables: Sequence[Axes]) -> list[Counts]:
-        """Exact counts, shaped as their axes. No axes give the total."""
+    def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
+        """Exact counts, shaped as their axes. No axes give the total.
+
+        With `amounts`, one for each table, a row adds its amount in place of 1.
+        """
 
 
 @dataclass(frozen=True)

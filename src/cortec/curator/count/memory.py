@@ -11,6 +11,7 @@ from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.curator.count.tally import tally
+from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 from cortec.tables.code.coding import Codes
 
@@ -30,8 +31,9 @@ class CodedCounter:
             digests = pool.map(lambda fetch: Digest.of(fetch()), self._chunks)
             return sum(digests, Digest()).fingerprint
 
-    def count(self, tables: Sequence[Axes]) -> list[Counts]:
-        return tally((fetch() for fetch in self._chunks), tables, self.rows, pa.cpu_count())
+    def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
+        chunks = (fetch() for fetch in self._chunks)
+        return tally(chunks, tables, amounts, self.rows, pa.cpu_count())
 
 
 class SpilledCounter(CodedCounter):

@@ -31,6 +31,7 @@ from cortec.curator.count.spark_session import (
 from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
 from cortec.progress import step
+from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.model import Schema
 from cortec.tables.read.header import column_names, locate, wanted_columns
@@ -57,16 +58,17 @@ class SparkCounter:
         self.rows = digest.rows
         self.fingerprint = digest.fingerprint
 
-    def count(self, tables: Sequence[Axes]) -> list[Counts]:
+    def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
         if not tables:
             return []
         share = self.rows // self._blobs.sparkSession.sparkContext.defaultParallelism
         with explained():
-            sums = self._blobs.mapInArrow(partial(tasks.count_cells, tables, share), tasks.SUMS)
-            cells, amounts = sums.groupBy("cell").sum("amount").toArrow().columns
+            task = partial(tasks.count_cells, tables, amounts, share)
+            sums = self._blobs.mapInArrow(task, tasks.SUMS)
+            cells, totals = sums.groupBy("cell").sum("amount").toArrow().columns
         ends = np.cumsum([tasks.DIGEST_CELLS, *map(cell_count, tables)])
         flat = np.zeros(ends[-1], np.int64)
-        flat[cells.to_numpy()] = amounts.to_numpy()
+        flat[cells.to_numpy()] = totals.to_numpy()
         digest, *counts = np.split(flat, ends[:-1])
         rows, high, low = digest.tolist()
         if Digest(rows, (high * 2**32 + low) % 2**64) != self._digest:

@@ -21,6 +21,7 @@ from cortec.curator.count.memory import CHUNK_BYTES, rechunked
 from cortec.curator.count.people import Census, Owned, dealt, limit_shard
 from cortec.curator.count.tally import tally
 from cortec.errors import CortecError
+from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema
 from cortec.tables.arrays import to_numpy
@@ -132,7 +133,9 @@ def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
     yield _blob(NOTES, pickle.dumps(notes))
 
 
-def count_cells(tables: Sequence[Axes], rows: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+def count_cells(
+    tables: Sequence[Axes], amounts: Sequence[Amount], rows: int, batches: Batches
+) -> Iterator[pa.RecordBatch]:
     """The digest of a partition, then the cells of all tables end to end, less the zeros."""
     digest = Digest()
 
@@ -143,12 +146,12 @@ def count_cells(tables: Sequence[Axes], rows: int, batches: Batches) -> Iterator
             digest += Digest.of(codes)
             yield codes
 
-    counts = tally(chunks(), tables, rows, threads=1)
+    counts = tally(chunks(), tables, amounts, rows, threads=1)
     # In halves, so that Spark's signed sums cannot overflow.
     halves = divmod(digest.total, 2**32)
-    amounts = np.concatenate([[digest.rows, *halves], *(table.ravel() for table in counts)])
-    cells = np.flatnonzero(amounts)
-    yield pa.record_batch({"cell": cells, "amount": amounts[cells]})
+    totals = np.concatenate([[digest.rows, *halves], *(table.ravel() for table in counts)])
+    cells = np.flatnonzero(totals)
+    yield pa.record_batch({"cell": cells, "amount": totals[cells]})
 
 
 def _kept(batches: Iterable[Codes], notes: Notes) -> Iterator[pa.RecordBatch]:

@@ -6,8 +6,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 import numpy as np
 
 from cortec.curator.count.packing import Block, Counts, blocks_for
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count, shape_of
-from cortec.schema.cells import Places, narrow_cells, numbered
+from cortec.schema.cells import Places, narrow_cells, numbered, row_cells
 from cortec.tables.code.coding import Codes
 
 Increment = Callable[[Counts, Places, int, Places], None]
@@ -21,20 +22,30 @@ _SLICE = 2**16  # rows whose cell numbers stay in the processor's cache
 _COMPILED_INCREMENTS = 3 * 10**7
 
 
-def tally(chunks: Iterable[Codes], tables: Sequence[Axes], rows: int, threads: int) -> list[Counts]:
+def tally(
+    chunks: Iterable[Codes],
+    tables: Sequence[Axes],
+    amounts: Sequence[Amount],
+    rows: int,
+    threads: int,
+) -> list[Counts]:
     """Count `tables` over all chunks. `rows`, about their total, only picks the kernel."""
     totals = [np.zeros(shape_of(axes), np.int64) for axes in tables]
+    alike: dict[Amount, list[int]] = {}
+    for index, amount in zip(range(len(tables)), amounts or [ONE] * len(tables), strict=True):
+        alike.setdefault(amount, []).append(index)
     blocks: list[Block] = []
     for codes in chunks:
-        if codes.shape[1] <= _PLAIN_ROWS:
-            for total, axes in zip(totals, tables, strict=True):
-                total += np.bincount(narrow_cells(codes, axes), None, total.size).reshape(
-                    total.shape
-                )
-            continue
-        blocks = blocks or blocks_for(tables, min(_BLOCK_CELLS, codes.shape[1] // _ROWS_A_CELL))
-        with ThreadPoolExecutor(threads) as pool:
-            _add_blocks(totals, codes, blocks, _kernel(rows * len(blocks)), pool)
+        for amount, indices in alike.items():
+            own, scopes = [totals[i] for i in indices], [tables[i] for i in indices]
+            if amount != ONE or codes.shape[1] <= _PLAIN_ROWS:
+                added = amount.by_row(codes)
+                for total, axes in zip(own, scopes, strict=True):
+                    np.add.at(total.reshape(-1), row_cells(codes, axes), added)
+                continue
+            blocks = blocks or blocks_for(scopes, min(_BLOCK_CELLS, codes.shape[1] // _ROWS_A_CELL))
+            with ThreadPoolExecutor(threads) as pool:
+                _add_blocks(own, codes, blocks, _kernel(rows * len(blocks)), pool)
     return totals
 
 

@@ -4,8 +4,9 @@ A method holds a `Meter` and never the table. The meter's two operations are the
 exact counts in a release, and each gives back nothing but the output of one OpenDP mechanism. So
 whatever a method does with those outputs, its release is private if these three things hold:
 
-1. `tables`: a row lies in at most one cell, so a person with k rows moves a table by at most k, in
-   L1 and so in L2. Every cell of the public domain is noised, empty ones too.
+1. `tables`: a row lies in at most one cell, and adds its amount there. The meter reads off the
+   amount's own numbers how far a person can move the table, and calibrates to that. Every cell of
+   the public domain is noised, empty ones too.
 2. `choose`: a score is a sum over cells of a function that moves by at most one when its cell's
    count does, so a person moves each score by at most k. Its other inputs are public or released.
 3. `_admit`: the composed cost of all that has run never passes the allowance. Shares may depend on
@@ -27,20 +28,22 @@ from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import compose
 from cortec.privacy.noise import Noise
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
-from cortec.release.mechanism import Choice, Purpose, Table, store
+from cortec.release.mechanism import Choice, Purpose, StoredAmount, Table, store
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
 
 
 @dataclass(frozen=True)
 class Query:
-    """One table of counts. A row falls in at most one of its cells."""
+    """One table. A row falls in at most one of its cells, and adds its `amount` there."""
 
     purpose: Purpose
     axes: Axes
     share: Fraction
     part: Part = ALL_ROWS
     omitted_class: int | None = None
+    amount: Amount = ONE
 
 
 class _Priced(TypedDict):
@@ -55,6 +58,7 @@ class Meter:
         self.layout, self.allowance = layout, allowance
         self.mechanisms: list[Table | Choice] = []
         self.released: list[NoisyTable] = []
+        """The plain counts so far. Tables with an amount go only to whoever asked for them."""
         self._counter = counter
         self._shares: dict[Part | None, Fraction] = {}
         self._pairs: dict[Axes, NDArray[np.int64]] = {}
@@ -67,15 +71,21 @@ class Meter:
 
     def tables(self, queries: Sequence[Query]) -> list[NoisyTable]:
         """Count every query in one pass, and release each with noise."""
-        scopes = list(dict.fromkeys((*query.part.axes, *query.axes) for query in queries))
-        exact = dict(zip(scopes, self._counter.count(scopes), strict=True))
-        for query in queries:
-            whole = exact[*query.part.axes, *query.axes]
-            counts = query.part.counts_within(whole, query.omitted_class)
-            noise = self.allowance.for_counts(query.share)
+        keys = [((*query.part.axes, *query.axes), query.amount) for query in queries]
+        wanted = list(dict.fromkeys(keys))
+        counted = self._counter.count([key[0] for key in wanted], [key[1] for key in wanted])
+        exact, answers = dict(zip(wanted, counted, strict=True)), []
+        for query, key in zip(queries, keys, strict=True):
+            counts = query.part.counts_within(exact[key], query.omitted_class)
+            noise = self.allowance_for(query.amount).for_counts(query.share)
             self._admit(query.part, query.share)
-            self._record(query, noise, mechanisms.noisy_counts(noise, counts))
-        return self.released[len(self.released) - len(queries) :]
+            answers.append(self._record(query, noise, mechanisms.noisy_counts(noise, counts)))
+        return answers
+
+    def allowance_for(self, amount: Amount) -> Allowance:
+        """The allowance at the distance that a person can move a table of this amount."""
+        reach = amount.reach(self.allowance.rows_per_person, self.layout.rows_by_bin)
+        return self.allowance.reaching(reach)
 
     def choose(self, board: Scoreboard, open_to: NDArray[np.intp], share: Fraction) -> int:
         """The best of the board's candidates at the places `open_to`, by a noisy max."""
@@ -108,11 +118,13 @@ class Meter:
         if share <= 0 or self.left < 0:
             raise RuntimeError("a method asked for more than its budget")
 
-    def _record(self, query: Query, noise: Noise, noisy: NDArray[np.int64]) -> None:
+    def _record(self, query: Query, noise: Noise, noisy: NDArray[np.int64]) -> NoisyTable:
         omitted = query.omitted_class
-        self.released.append(
-            NoisyTable(query.purpose, query.part, query.axes, noisy, noise, omitted)
+        table = NoisyTable(
+            query.purpose, query.part, query.axes, noisy, noise, omitted, query.amount
         )
+        if query.amount == ONE:
+            self.released.append(table)
         record = Table(
             kind="table",
             purpose=query.purpose,
@@ -120,10 +132,12 @@ class Meter:
             distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
             axes=store(query.axes, self.layout),
             omitted_class=None if omitted is None else query.axes[-1].labels[omitted],
+            amount=StoredAmount.of(query.amount, self.layout),
             counts=tuple(noisy.ravel().tolist()),
             **_priced(noise),
         )
         self.mechanisms.append(record)
+        return table
 
 
 def _priced(noise: Noise) -> _Priced:

@@ -20,6 +20,7 @@ PURPOSES = {
     "choice": ("Choosing links", "Which columns move together. Only each winner is released."),
     "link": ("Linked columns", "How many rows hold each combination of values."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
+    "sum": ("Sums", "Totals to which each row adds a number, within a public bound."),
 }  # fmt: skip
 
 
