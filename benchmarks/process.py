@@ -15,6 +15,16 @@ SCHEMAS = Path(__file__).parent / "schemas"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cortec-benchmarks"
 
 
+def files(folder: Path, name: str) -> tuple[Path, Path]:
+    """NAME.csv or NAME.csv.gz, and the schema beside it or else ours. adult-full takes adult's."""
+    table, schema = name.removesuffix("-fixed"), f"{name.removesuffix('-full')}.toml"
+    data = folder / f"{table}.csv"
+    return (
+        data if data.exists() else data.with_suffix(".csv.gz"),
+        folder / schema if (folder / schema).exists() else SCHEMAS / schema,
+    )
+
+
 @dataclass(frozen=True, order=True)
 class Cost:
     seconds: float

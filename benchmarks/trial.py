@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.process import SCHEMAS
+from benchmarks.process import files
 from cortec.assess.fidelity import total_variation
 from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
@@ -98,9 +98,8 @@ def draw(release: Release, n: int, seed: int, model: Distribution | None = None)
 
 
 def load(folder: Path, name: str) -> tuple[Schema, Rows]:
-    """NAME.csv or NAME.csv.gz, under the NAME.toml beside it or else ours. A row is a person."""
-    own = folder / f"{name}.toml"
-    document = Schema.load(own if own.exists() else SCHEMAS / f"{name}.toml").model_dump()
+    """A table under its schema, but with a row for a person."""
+    table, declared = files(folder, name)
+    document = Schema.load(declared).model_dump()
     schema = Schema.from_dict(document | {"privacy": {"max_rows_per_person": 1}})
-    table = next(folder.glob(f"{name.removesuffix('-fixed')}.csv*"))
     return schema, read_rows(table, schema)
