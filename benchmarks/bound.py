@@ -25,8 +25,9 @@ import cortec
 from cortec.assess.bound import Bound, stage_c
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.fresh import fresh_level
-from cortec.curator.methods.assemble import measure
+from cortec.curator.gate.door import metered
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.decode.rows import draw_codes
 from cortec.model.fit import fit_release
 from cortec.privacy.budget import Budget
@@ -80,7 +81,7 @@ def trials(schema, codes, method, draw, rng):
     synthetic = draw(release, released, rng)
     scrambled = shuffle(synthetic, rng)
     (positive,) = reported_classes(schema)
-    fresh = fresh_level(CodedCounter(train), schema, released.axes, Budget.of(1))
+    fresh = fresh_level(metered(CodedCounter(train), schema, Budget.of(1)), released.axes)
     for estimate, epsilon in ((released, 0.0), (fresh, 1.0)):
         result = stage_c(release, released, estimate, epsilon, synthetic, real)
         gaps = [

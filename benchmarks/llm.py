@@ -24,8 +24,8 @@ from benchmarks.llm_server import obedient, serving
 from cortec.api.decode import decode
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.decode.llm.settings import LanguageModel
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema, layout
 

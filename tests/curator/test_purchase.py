@@ -15,6 +15,7 @@ import pytest
 import cortec
 from cortec.api.clinic import SCHEMA, clinic_table
 from cortec.curator import fresh, spend
+from cortec.curator.gate import door
 from cortec.curator.ledger import Ledger
 from cortec.tables.write.rows import write_rows
 from tests.command import cortec as command
@@ -126,13 +127,13 @@ def test_two_runs_into_one_folder_share_one_release():
     def run(_):
         return cortec.run("t.csv", "s.toml", epsilon=1, method="paper", n=5, output="out").reused
 
-    with before(spend, "measure", lambda *_: time.sleep(0.5)), ThreadPoolExecutor(2) as pool:
+    with before(spend, "make_release", lambda *_: time.sleep(0.5)), ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(run, range(2))) == [False, True]
     assert_one_charge_and_one_release()
 
 
 def test_a_name_taken_during_the_spend_loses_nothing():
-    with before(spend, "measure", lambda *_: Path("r.json").write_text("mine")):
+    with before(spend, "make_release", lambda *_: Path("r.json").write_text("mine")):
         assert "kept as" in command("release", *JOB, "-o", "r.json").stderr
     assert Path("r.json").read_text() == "mine"
     assert command(*RELEASE).status == 0
@@ -140,10 +141,11 @@ def test_a_name_taken_during_the_spend_loses_nothing():
 
 
 @pytest.mark.parametrize(
-    ("moment", "spent"), [("open_counter", "no privacy budget"), ("measure", "epsilon 2")]
+    ("moment", "spent"),
+    [((door, "open_counter"), "no privacy budget"), ((spend, "make_release"), "epsilon 2")],
 )
 def test_ctrl_c_says_what_was_spent_and_loses_nothing(moment, spent):
-    with before(spend, moment, interrupt):
+    with before(*moment, interrupt):
         stopped = command(*RELEASE)
     assert stopped.status == 130
     assert stopped.stderr.endswith(f"This command spent {spent}.\n")
@@ -152,7 +154,7 @@ def test_ctrl_c_says_what_was_spent_and_loses_nothing(moment, spent):
 
 
 def test_a_second_ctrl_c_stops_at_once_and_hides_no_spend():
-    with before(spend, "measure", lambda *_: (interrupt(), interrupt())):
+    with before(spend, "make_release", lambda *_: (interrupt(), interrupt())):
         assert "This command spent epsilon 2" in command(*RELEASE).stderr
     assert (charges(), kept()) == (1, [])
 

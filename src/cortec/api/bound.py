@@ -6,8 +6,8 @@ from typing import Literal
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.assess.bound import Bound, stage_c
 from cortec.assess.verdict import Counts
-from cortec.curator.count.engine import open_counter
 from cortec.curator.fresh import paid_level
+from cortec.curator.gate.door import PrivateTable
 from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
@@ -56,8 +56,8 @@ def bound(
     real = None if holdout is None else _counts(holdout, schema, released.axes, strict=True)
     with ExitStack() as delivery:
         if data is not None and budget is not None:
-            table = open_counter(data, schema, engine=engine, master=master)
-            estimate = delivery.enter_context(paid_level(table, schema, released.axes, budget))
+            table = PrivateTable(data, schema, engine, master)
+            estimate = delivery.enter_context(paid_level(table, released.axes, budget))
         if real is not None:
             log.warning(
                 "The verdict and the hold-out's figures read real rows without noise. They are "

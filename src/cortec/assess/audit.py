@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.progress import log, step
 from cortec.release.contents import NoisyTable, Part
 from cortec.release.model import contents

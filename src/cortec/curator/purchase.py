@@ -1,4 +1,4 @@
-"""Paying for a result once: check, charge, draw noise, keep, deliver.
+"""Paying for a result only once, whatever fails. The gate charges and draws; this keeps.
 
 What the noise gave is kept beside the ledger until it has been delivered. So after any failure in
 delivery, the same purchase finds it there and is not charged again.
@@ -42,10 +42,11 @@ class Purchase:
             self.ledger.check(self.payer, self.cost)
 
     @contextmanager
-    def result(self, table: str, draw: Callable[[], str]) -> Iterator[str]:
-        """The text that `draw` gives, paid for. It counts as delivered when the block ends.
+    def result(self, table: str, buy: Callable[[str], tuple[int, str]]) -> Iterator[str]:
+        """The text, kept from before or bought now. It counts as delivered when the block ends.
 
-        `table` is a digest of the rows that `draw` reads.
+        `table` is a digest of the rows. `buy` takes the digests to record with its charge, and
+        gives that charge's number and the text.
         """
         inputs = f"{self.request} {table}"
         with _turn(self.ledger):
@@ -54,7 +55,7 @@ class Purchase:
             try:
                 if kept is None:
                     kept = self._place(inputs)
-                    text = self._buy(inputs, draw, kept)
+                    text = self._buy(inputs, buy, kept)
                 else:
                     text = self._collect(inputs, kept)
                 if self.output is not None:
@@ -73,7 +74,7 @@ class Purchase:
                 raise
             kept.unlink(missing_ok=True)
 
-    def _buy(self, inputs: str, draw: Callable[[], str], kept: Path) -> str:
+    def _buy(self, inputs: str, buy: Callable[[str], tuple[int, str]], kept: Path) -> str:
         with _signals_held(), ExitStack() as keeping:
             try:
                 draft = keeping.enter_context(whole_file(kept))
@@ -86,8 +87,7 @@ class Purchase:
                     f"ledger {self.ledger.path}: {error.strerror}. Make room, or lift the limit "
                     "on file size. No budget was spent."
                 ) from None
-            number = self.ledger.charge(self.payer, self.cost, self.purpose, inputs)
-            text = draw()
+            number, text = buy(inputs)
             try:
                 with keeping.pop_all(), open(draft, "r+b") as file:
                     file.write(text.encode())

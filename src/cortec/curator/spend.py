@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cortec.curator.count.engine import open_counter
+from cortec.curator.gate.door import PrivateTable
+from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger, Payer
-from cortec.curator.methods.assemble import measure
+from cortec.curator.methods.assemble import make_release
 from cortec.curator.methods.plan import check_feasible
 from cortec.curator.purchase import Purchase, digest
 from cortec.curator.settings import Settings
@@ -27,20 +28,22 @@ class Job:
     engine: str = "local"
     master: str | None = None
 
+    @property
+    def table(self) -> PrivateTable:
+        return PrivateTable(self.data, self.schema, self.engine, self.master)
+
 
 def spend(job: Job, output: PathLike | None) -> Release:
     payer, room = Payer.of(job.schema), check_feasible(job.schema, job.settings)
     cost = job.settings.budget
     purchase = Purchase(job.ledger, payer, cost, "release", _request(job), room, output)
-    purchase.check()
-    with open_counter(job.data, job.schema, engine=job.engine, master=job.master) as counter:
 
-        def draw() -> str:
-            with step("Measuring with noise"):
-                return as_json(measure(counter, job.schema, job.settings))
+    def ask(meter: Meter) -> str:
+        with step("Measuring with noise"):
+            return as_json(make_release(meter, job.schema, job.settings))
 
-        with purchase.result(digest(counter.fingerprint), draw) as text:
-            release = Release._from_json(text, "The result")
+    with job.table.buy(purchase, ask) as text:
+        release = Release._from_json(text, "The result")
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
     return release
@@ -58,8 +61,7 @@ def reuse(job: Job, path: Path) -> Release:
         raise CortecError(
             f"{path} exists, and the ledger {job.ledger.path} does not know it. {advice}"
         )
-    with open_counter(job.data, job.schema, engine=job.engine, master=job.master) as counter:
-        now = f"{_request(job)} {digest(counter.fingerprint)}"
+    now = f"{_request(job)} {job.table.digest()}"
     for what, old, new in zip(
         ("schema", "settings", "data"), recorded.split(), now.split(), strict=True
     ):

@@ -16,6 +16,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from opendp import domains, measurements, metrics
@@ -39,6 +40,7 @@ class Threshold:
         return k * math.exp((k - self.least) / scale) / (1 + math.exp(-1 / scale))
 
 
+@lru_cache(maxsize=64)
 def calibrate_threshold(budget: Budget, rows: int) -> Threshold:
     """The noise and the lowest threshold within `budget` for a person with that many rows."""
     if budget.delta < rows * MIN_DELTA_PER_ROW:

@@ -7,10 +7,14 @@ import pyarrow as pa
 import pytest
 
 import cortec
-from cortec.curator.draft import questions
-from cortec.curator.draft.frequencies import read_frequencies
+from cortec.curator.count.frequencies import read_frequencies
+from cortec.curator.count.undeclared import ColumnCounter
+from cortec.curator.gate.purse import Purse
+from cortec.curator.gate.questions import Questions
 from cortec.curator.ledger import Ledger, Payer
 from cortec.errors import CortecError
+from cortec.privacy import mechanisms, threshold
+from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.tables.code.rows import read_rows
 from cortec.tables.read.opening import open_table
@@ -68,8 +72,8 @@ class Tape:
             return call
 
         with monkeypatch.context() as patch:
-            for name in ("noisy_counts", "noisy_keys"):
-                patch.setattr(questions, name, through(getattr(questions, name)))
+            for owner, name in ((mechanisms, "noisy_counts"), (threshold, "noisy_keys")):
+                patch.setattr(owner, name, through(getattr(owner, name)))
             self.text = cortec.init(table, epsilon=40, delta=1e-6, **settings).text
 
     def loss(self, other):
@@ -131,7 +135,7 @@ def test_the_ledger_is_charged_before_any_noise(monkeypatch, tmp_path):
     def crash(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(questions, "noisy_counts", crash)
+    monkeypatch.setattr(mechanisms, "noisy_counts", crash)
     with pytest.raises(KeyboardInterrupt):
         cortec.init(visits(), epsilon=1, delta=1e-9, name="ward", output=tmp_path / "s.toml")
     [account] = Ledger.default().accounts()
@@ -171,23 +175,25 @@ def test_a_table_lost_in_the_noise_still_gets_its_file(tmp_path, caplog):
 def test_no_question_can_be_asked_beyond_what_was_paid():
     with open_table(visits()) as table:
         [tally] = read_frequencies(table, ["age"], None)
-    column = questions.Questions(tally, questions.Prices.of(Budget.of(1, 1e-9), 1, 1))
+    column = Questions(
+        ColumnCounter(tally), Purse(Allowance.of(Budget.of(1), 1), Fraction(1, 10**9))
+    )
     column.kinds()
     column.values()
     for again in (column.kinds, column.values, lambda: column.numbers([0, 50, 99], 0)):
-        with pytest.raises(IndexError):
+        with pytest.raises(RuntimeError, match="more than its budget"):
             again()
 
 
 def test_words_too_few_for_one_answer_show_in_all_together(monkeypatch):
-    monkeypatch.setattr(questions, "noisy_counts", lambda noise, counts: counts)
+    monkeypatch.setattr(mechanisms, "noisy_counts", lambda noise, counts: counts)
     table = pa.table({"diagnosis": [str(n % 900) for n in range(ROWS)] + ["V57"] * 20})
     draft = cortec.init(table, epsilon=1, delta=1e-9)
     assert "words or codes among its numbers" in draft.text
 
 
 def test_a_rare_word_among_numbers_or_dates_counts_as_missing(monkeypatch):
-    monkeypatch.setattr(questions, "noisy_counts", lambda noise, counts: counts)
+    monkeypatch.setattr(mechanisms, "noisy_counts", lambda noise, counts: counts)
     table = visits(("odd", "north", "refused", "1", "unsure", "", "0"))
     schema = cortec.init(table, only=["age", "seen"], epsilon=4, delta=1e-9).schema
     columns = cortec.check(table, schema).columns

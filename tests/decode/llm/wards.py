@@ -6,8 +6,8 @@ import numpy as np
 
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
 from cortec.tables.code.rows import read_rows

@@ -6,20 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from cortec.schema.column import EPOCH, MISSING_LABEL, Column
+from cortec.schema.column import EPOCH, Column
 from cortec.tables.cells import folded
 
-MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "?", ".", MISSING_LABEL)
-MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "NaT", "None", "-", "--", "unknown", "missing")
-"""Among words, the ones added here may well be real answers."""
-MISSING_AMONG_DATES = (*MISSING_AMONG_NUMBERS, "0000-00-00", "9999-12-31")
-
 MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
-MAX_LENGTH = 200  # of a category's value; anything longer is prose
-MAX_TICK = 5 * 10**14  # leaves room to round an edge outwards within 15 digits
 
 _CODE_WORDS = {
     *("#", "id", "uuid", "guid", "key", "mrn", "ssn", "seqn", "nbr", "row", "rownames", "unnamed"),
@@ -32,13 +22,6 @@ def named_like_a_code(name: str) -> bool:
     """Whether the header says that this column's numbers are labels rather than amounts."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
     return bool(words) and words[-1].lower() in _CODE_WORDS
-
-
-def ticks_of(numbers: NDArray[np.float64], places: int) -> NDArray[np.int64]:
-    """The tick at or below each number, taking 0.29 * 100 for 29 and not for 28.999..."""
-    scaled = np.clip(np.clip(numbers, -MAX_TICK, MAX_TICK) * 10**places, -MAX_TICK, MAX_TICK)
-    ticks: NDArray[np.int64] = np.floor(scaled + 1e-6).astype(np.int64)
-    return ticks
 
 
 def ranged(kind: str, cuts: Sequence[int], places: int, **keys: object) -> Column:

@@ -8,9 +8,6 @@ import numpy as np
 
 from cortec.curator.draft.columns import (
     MAX_VALUES,
-    MISSING_AMONG_DATES,
-    MISSING_AMONG_NUMBERS,
-    MISSING_SPELLINGS,
     catch_all,
     event,
     in_natural_order,
@@ -20,9 +17,17 @@ from cortec.curator.draft.columns import (
 )
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import date_marks, number_marks
-from cortec.curator.draft.frequencies import DAY_FIRST, MONTH_FIRST
 from cortec.curator.draft.noisy_edges import date_grid, noisy_cuts, number_grid
-from cortec.curator.draft.questions import PLACES, Answer, Kind, Questions
+from cortec.curator.gate.questions import Answer, Questions
+from cortec.curator.kinds import (
+    DAY_FIRST,
+    MISSING_AMONG_DATES,
+    MISSING_AMONG_NUMBERS,
+    MISSING_SPELLINGS,
+    MONTH_FIRST,
+    PLACES,
+    Kind,
+)
 from cortec.schema.column import Column
 
 _PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.

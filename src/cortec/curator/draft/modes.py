@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from cortec import limits
 from cortec.curator.draft.document import Subject, document
-from cortec.curator.draft.frequencies import read_frequencies
 from cortec.curator.draft.names import Choice
-from cortec.curator.draft.public import infer
+from cortec.curator.draft.public import infer_columns
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.purchase import Purchase, digest
 from cortec.errors import CortecError, quoted
@@ -31,17 +30,11 @@ these out, remove them for cleaner rows. You may change anything from public kno
 nothing from a look at the private rows."""
 
 _ROOM = 10_000  # bytes of a draft, for each column
-_FEWEST_ROWS = 8  # times the threshold. Below, only the commonest values and ranges are found.
 
 
 def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> str:
     subject = _ready(table, choice, subject)
-    counted = read_frequencies(table, choice.columns, decimal)
-    entries = []
-    with step("Drafting columns", len(counted)) as advance:
-        for name, seen in zip(choice.columns, counted, strict=True):
-            entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
-            advance(1)
+    entries = infer_columns(table, choice, decimal)
     unusable = all(entry.column is None for entry in entries)
     for entry in entries:
         if entry.column is None and (unusable or entry.name == choice.target):
@@ -58,10 +51,11 @@ def from_private(
     budget: Budget,
     output: PathLike | None,
 ) -> str:
-    """Validate, charge the ledger, and only then draw noise. The draft is written to `output`."""
+    """Discover the columns through the gate. The draft is written to `output`."""
     # Imported here because OpenDP is slow to load, and the other modes need none of it.
     from cortec.curator.draft.discover import discover
-    from cortec.curator.draft.questions import Prices, Questions
+    from cortec.curator.gate.door import PrivateColumns
+    from cortec.curator.gate.questions import Questions
     from cortec.privacy.threshold import MIN_DELTA_PER_ROW
 
     subject = _ready(table, choice, subject)
@@ -71,7 +65,6 @@ def from_private(
             f"--delta is too small to be priced for these columns and this row limit. Choose "
             f"{10 * least:.0e} or more. No budget was spent."
         )
-    prices = Prices.of(budget, len(columns), limit)
     origin = Origin(
         source="private",
         epsilon=float(budget.epsilon),
@@ -83,16 +76,8 @@ def from_private(
     purchase = Purchase(
         Ledger.default(), Payer(subject.name), budget, "init", request, room, output
     )
-    purchase.check()
-    counted = read_frequencies(table, columns, decimal, person=choice.person, limit=limit)
-    if counted[0].counts.sum() < _FEWEST_ROWS * prices.values.least:
-        log.warning(
-            f"A value needs about {prices.values.least:,} rows to be found at this budget, which "
-            f"is much for {table.name}. Fewer columns (--only) or a codebook would do better."
-        )
-    asked = [Questions(seen, prices) for seen in counted]
 
-    def draw() -> str:
+    def ask(asked: list[Questions]) -> str:
         entries = []
         with step("Discovering columns", len(columns)) as advance:
             for name, questions in zip(columns, asked, strict=True):
@@ -105,8 +90,7 @@ def from_private(
             )
         return document(_PRIVATE, subject, origin, entries)
 
-    with purchase.result(digest(repr([seen.fingerprint for seen in counted])), draw) as text:
-        return text
+    return PrivateColumns(table, columns, decimal, choice.person, limit).buy(purchase, ask)
 
 
 def _ready(table: RawTable, choice: Choice, subject: Subject) -> Subject:

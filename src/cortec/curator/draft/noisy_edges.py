@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.draft.edges import COMMON, SINGLE_VALUES, Marks, bins_for, roundest
-from cortec.curator.draft.frequencies import two_digit_years
-from cortec.curator.draft.questions import Answer
+from cortec.curator.gate.questions import Answer
+from cortec.curator.kinds import two_digit_years
 from cortec.schema.column import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.

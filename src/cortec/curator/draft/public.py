@@ -8,33 +8,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec import limits
+from cortec.curator.count.frequencies import Frequencies, read_frequencies
 from cortec.curator.draft.columns import (
-    MAX_LENGTH,
-    MAX_TICK,
     MAX_VALUES,
-    MISSING_AMONG_DATES,
-    MISSING_AMONG_NUMBERS,
-    MISSING_SPELLINGS,
     catch_all,
     event,
     in_natural_order,
     named_like_a_code,
     ranged,
     spellings_merged,
-    ticks_of,
 )
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, date_marks, number_marks
-from cortec.curator.draft.frequencies import DAY_FIRST, MONTH_FIRST, Frequencies
+from cortec.curator.draft.names import Choice
+from cortec.curator.kinds import (
+    DAY_FIRST,
+    MAX_LENGTH,
+    MAX_TICK,
+    MISSING_AMONG_DATES,
+    MISSING_AMONG_NUMBERS,
+    MISSING_SPELLINGS,
+    MONTH_FIRST,
+    ticks_of,
+)
 from cortec.errors import quoted
-from cortec.progress import log
+from cortec.progress import log, step
 from cortec.schema.column import Column
 from cortec.tables.code.matching import Flag, Matcher
 from cortec.tables.read.header import listed
+from cortec.tables.read.raw import RawTable
 
 _FEW_ROWS = 20  # below this, values that never repeat say nothing about a column
 _REPEATS = 5  # a value held by so many rows is no accident
 _MOST_WORDS = 20  # among numbers, that can be taken for spellings of missing
+
+
+def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[Entry]:
+    counted = read_frequencies(table, choice.columns, decimal)
+    entries = []
+    with step("Drafting columns", len(counted)) as advance:
+        for name, seen in zip(choice.columns, counted, strict=True):
+            entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
+            advance(1)
+    return entries
 
 
 def infer(name: str, seen: Frequencies, *, target: bool, decimal: str | None) -> Entry:

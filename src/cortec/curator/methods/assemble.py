@@ -1,23 +1,18 @@
-"""Running a method on a counter, and assembling its release."""
+"""Running a method on a meter, and assembling its release."""
 
-from cortec.curator.count.engine import Counter
 from cortec.curator.gate.meter import Meter
 from cortec.curator.methods.linked import run_linked
 from cortec.curator.methods.paper import run_paper
 from cortec.curator.settings import Settings
-from cortec.privacy.allowance import Allowance
 from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
 from cortec.release.model import FORMAT_VERSION, Release
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema
 
 
-def measure(counter: Counter, schema: Schema, settings: Settings) -> Release:
-    """Draw the noise. Whoever calls this on a private table must have charged the ledger."""
-    resolved = layout(schema)
-    allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
-    meter = Meter(counter, resolved, allowance)
+def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
+    resolved, allowance = meter.layout, meter.allowance
     if settings.method == "paper":
         workload = run_paper(meter, schema, settings)
     else:

@@ -7,7 +7,6 @@ nothing else.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import text_hashes
 from cortec.curator.count.people import Owned, first_rows, joined
-from cortec.curator.draft.columns import MISSING_AMONG_NUMBERS
+from cortec.curator.kinds import MISSING_AMONG_NUMBERS, two_digit_years
 from cortec.errors import CortecError, quoted
 from cortec.progress import step
 from cortec.tables.arrays import from_numpy, from_texts, matches, to_numpy
@@ -26,15 +25,7 @@ from cortec.tables.code.findings import Findings, Sighting
 from cortec.tables.code.numbers import Mark, parse_numbers
 from cortec.tables.read.raw import RawTable
 
-DAY_FIRST = "%d/%m/%Y"
-MONTH_FIRST = "%m/%d/%Y"
 COMPACT_DATE = "^(19|20)[0-9]{6}$"
-
-
-def two_digit_years() -> tuple[int, int]:
-    """The century for a year of two digits. Most lie in the past: think of dates of birth."""
-    year = date.today().year
-    return year - 89, year + 10
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,63 @@
+"""Every draw of noise, for any command, is calibrated and metered here.
+
+A purse refuses a draw that would take the composed cost past its allowance. Shares may depend on
+earlier outputs, which the privacy filters for pure DP and for zCDP both allow. Its caller answers
+for one thing: that a person moves the input no further than the allowance says.
+"""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.privacy import mechanisms, threshold
+from cortec.privacy.allowance import Allowance
+from cortec.privacy.budget import Budget, compose
+from cortec.privacy.noise import Noise
+from cortec.privacy.threshold import calibrate_threshold
+from cortec.release.contents import ALL_ROWS, Part
+
+
+class Purse:
+    def __init__(self, allowance: Allowance, delta: Fraction = Fraction(0)) -> None:
+        """`delta`, beside a pure allowance, pays for one draw of `keys`."""
+        self._allowance, self._delta = allowance, delta
+        self._shares: dict[Part | None, Fraction] = {}
+
+    @property
+    def left(self) -> Fraction:
+        """The share of the allowance that is not yet spent."""
+        return 1 - compose(self._shares.items())
+
+    def counts(
+        self, exact: NDArray[np.int64], share: Fraction, part: Part = ALL_ROWS
+    ) -> tuple[NDArray[np.int64], Noise]:
+        """Counts of the rows in `part`, each with noise."""
+        self._admit(part, share)
+        noise = self._allowance.for_counts(share)
+        return mechanisms.noisy_counts(noise, exact), noise
+
+    def best(self, scores: NDArray[np.int64], share: Fraction) -> tuple[int, Noise]:
+        """The place of the highest score, by a noisy max."""
+        self._admit(ALL_ROWS, share)
+        noise = self._allowance.for_max(share)
+        return mechanisms.noisy_max(noise, scores), noise
+
+    def keys(self, exact: Mapping[str, int], share: Fraction) -> dict[str, int]:
+        """The keys that many rows hold, with their noisy counts."""
+        self._admit(ALL_ROWS, share)
+        price, self._delta = Budget(share * self._allowance.total, self._delta), Fraction(0)
+        least = calibrate_threshold(price, self._allowance.rows_per_person)
+        return threshold.noisy_keys(least, exact)
+
+    def _admit(self, part: Part, share: Fraction) -> None:
+        key = None if part == ALL_ROWS else part
+        if key is not None and key not in self._shares:
+            parts = [key, *(other for other in self._shares if other is not None)]
+            cells = [cell for other in parts for cell in other.cells]
+            if any(other.axes != key.axes for other in parts) or len(set(cells)) != len(cells):
+                raise RuntimeError("parts that overlap cannot compose in parallel")
+        self._shares[key] = self._shares.get(key, Fraction(0)) + share
+        if share <= 0 or self.left < 0:
+            raise RuntimeError("a method asked for more than its budget")

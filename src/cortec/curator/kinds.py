@@ -1,0 +1,48 @@
+"""What a cell may hold, where no schema says. Fixed lists and rules, with nothing private."""
+
+from datetime import date
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.schema.column import MISSING_LABEL
+
+MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "?", ".", MISSING_LABEL)
+MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "NaT", "None", "-", "--", "unknown", "missing")
+"""Among words, the ones added here may well be real answers."""
+MISSING_AMONG_DATES = (*MISSING_AMONG_NUMBERS, "0000-00-00", "9999-12-31")
+
+MAX_LENGTH = 200  # of a category's value; anything longer is prose
+MAX_TICK = 5 * 10**14  # leaves room to round an edge outwards within 15 digits
+
+DAY_FIRST = "%d/%m/%Y"
+MONTH_FIRST = "%m/%d/%Y"
+
+PLACES = (0, 1, 2, 4, 6, 9)
+"""The decimal places that a column of numbers may be given."""
+
+
+class Kind(IntEnum):
+    """What a cell holds. `NUMBER + i` is a number that needs `PLACES[i]` decimal places."""
+
+    BLANK = 0
+    TEXT = 1
+    DATE = 2
+    DAY_FIRST = 3
+    MONTH_FIRST = 4
+    EITHER_FIRST = 5
+    NUMBER = 6
+
+
+def two_digit_years() -> tuple[int, int]:
+    """The century for a year of two digits. Most lie in the past: think of dates of birth."""
+    year = date.today().year
+    return year - 89, year + 10
+
+
+def ticks_of(numbers: NDArray[np.float64], places: int) -> NDArray[np.int64]:
+    """The tick at or below each number, taking 0.29 * 100 for 29 and not for 28.999..."""
+    scaled = np.clip(np.clip(numbers, -MAX_TICK, MAX_TICK) * 10**places, -MAX_TICK, MAX_TICK)
+    ticks: NDArray[np.int64] = np.floor(scaled + 1e-6).astype(np.int64)
+    return ticks
