@@ -8,10 +8,10 @@ import pytest
 
 from cortec.assess.audit import lower_bound
 from cortec.curator.ledger import Ledger
-from cortec.privacy import mechanisms
+from cortec.privacy import noise as samplers
 from tests.command import cortec
 
-HONEST = mechanisms.noisy_counts
+HONEST = samplers.noisy_counts
 FAULTS = {
     "a third of the scale": lambda z, c: HONEST(replace(z, scale=z.scale / 3), c),
     "empty cells left exact": lambda z, c: np.where(c == 0, 0, HONEST(z, c)),
@@ -42,7 +42,7 @@ def test_an_honest_audit_passes_and_leaves_the_ledger_alone():
 @pytest.mark.parametrize("method", ["linked", "paper"])
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
-    monkeypatch.setattr(mechanisms, "noisy_counts", fault)
+    monkeypatch.setattr(samplers, "noisy_counts", fault)
     outcome = cortec("audit", "--epsilon", 1, "--method", method, "--runs", 2_000, "--json")
     assert json.loads(outcome.stdout)["epsilon_lower_bound"] > 1
     assert outcome.status == 1

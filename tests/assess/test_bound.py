@@ -7,7 +7,7 @@ import pytest
 from pyarrow import csv
 
 import cortec as library
-from cortec.privacy import mechanisms
+from cortec.privacy import noise as samplers
 from tests.command import cortec
 from tests.release.samples import category, edited, sample, schema_of
 from tests.small import release_of
@@ -157,14 +157,14 @@ def test_a_release_with_no_target_has_no_bound():
 def test_replaying_the_fresh_noise_without_one_person_gives_the_same_bound(monkeypatch):
     table = rows(3_000, each=5)
     release = released(table, max_rows_per_person=3, person="id")
-    calls, draw = [], mechanisms.noisy_counts
+    calls, draw = [], samplers.noisy_counts
 
     def replaying(noise, counts):
         assert spent() == 100 + 0.5 * (len(calls) + 1), "noise was drawn before the charge"
         calls.append((noise, counts, calls[0][2] if calls else draw(noise, counts)))
         return calls[-1][2]
 
-    monkeypatch.setattr(mechanisms, "noisy_counts", replaying)
+    monkeypatch.setattr(samplers, "noisy_counts", replaying)
     first, second = (
         library.bound(release, rows(900), data=data, holdout=rows(900), epsilon=0.5)
         for data in (table, table.slice(5))

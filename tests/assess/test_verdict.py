@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cortec.assess.verdict import judge
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.rate_bound import Intervals, judged_cells, tolerance
 from cortec.release.rates import LevelCounts
 from tests.small import axes_of, small_schema

@@ -105,8 +105,8 @@ def test_a_second_spend_past_the_budget_is_refused(folder):
 
 def test_a_process_killed_after_the_charge_leaves_the_spend_and_no_file():
     script = (
-        "import os, signal; from cortec.privacy import mechanisms; from cortec.cli.app import main;"
-        "mechanisms.noisy_counts = lambda *_: os.kill(os.getpid(), signal.SIGKILL); main()"
+        "import os, signal; from cortec.privacy import noise; from cortec.cli.app import main;"
+        "noise.noisy_counts = lambda *_: os.kill(os.getpid(), signal.SIGKILL); main()"
     )
     killed = subprocess.run([sys.executable, "-c", script, *map(str, RUN), "2"], check=False)
     assert killed.returncode == -signal.SIGKILL

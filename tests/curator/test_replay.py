@@ -14,6 +14,7 @@ import pytest
 import cortec
 from cortec.curator.gate.meter import Meter
 from cortec.privacy import mechanisms
+from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.release.model import as_json
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
@@ -24,7 +25,7 @@ EPSILON = 2.0
 def replay(make, table, neighbour, *, delta=0.0):
     """Release `table`, replay its noise on `neighbour`, and give the share of the budget lost."""
     calls = []
-    real = {name: getattr(mechanisms, name) for name in ("noisy_counts", "noisy_max")}
+    real = {name: getattr(samplers, name) for name in ("noisy_counts", "noisy_max")}
 
     def recording(name):
         def call(noise, values):
@@ -50,7 +51,7 @@ def replay(make, table, neighbour, *, delta=0.0):
     for wrap, rows in ((recording, table), (replaying, neighbour)):
         with pytest.MonkeyPatch.context() as patch:
             for name in real:
-                patch.setattr(mechanisms, name, wrap(name))
+                patch.setattr(samplers, name, wrap(name))
             releases.append(make(rows))
     assert as_json(releases[0]) == as_json(releases[1]), "the releases differ"
     assert len(losses) == len(calls)

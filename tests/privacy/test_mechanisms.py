@@ -9,8 +9,9 @@ import pytest
 from scipy import stats
 
 from cortec.privacy import mechanisms
+from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.model import contents
 from tests.small import NAMED, release_of, small_codes, small_schema
 
@@ -32,7 +33,7 @@ def fits(sample, noise):
 def test_noise_passes_at_its_scale_and_fails_at_30_percent_more_or_less(distribution):
     noise = mechanisms.calibrate(distribution, Fraction(1, 7), 2)
     counts = np.arange(20_000) % 3 * 1_000
-    sample = mechanisms.noisy_counts(noise, counts) - counts
+    sample = samplers.noisy_counts(noise, counts) - counts
     assert fits(sample, noise)
     for factor in (0.5, 0.7, 1.3):
         assert not fits(sample, replace(noise, scale=noise.scale * factor))
@@ -47,7 +48,7 @@ def test_noise_passes_at_its_scale_and_fails_at_30_percent_more_or_less(distribu
 )
 def test_a_noisy_max_errs_as_often_as_its_scale_says(distribution, chance_of_loser):
     noise, runs = Noise(distribution, 10.0, 1), 14_000
-    losses = sum(mechanisms.noisy_max(noise, np.array([15, 0])) for _ in range(runs))
+    losses = sum(samplers.noisy_max(noise, np.array([15, 0])) for _ in range(runs))
 
     def plausible(scale):
         return stats.binomtest(losses, runs, chance_of_loser(15 / scale)).pvalue > FALSE_ALARM
@@ -59,9 +60,9 @@ def test_a_noisy_max_errs_as_often_as_its_scale_says(distribution, chance_of_los
 
 @pytest.mark.parametrize("fault", [1.0, 0.5], ids=["honest", "halved"])
 def test_the_noise_in_a_release_has_the_scale_that_it_states(fault, monkeypatch):
-    honest = mechanisms.noisy_counts
+    honest = samplers.noisy_counts
     monkeypatch.setattr(
-        mechanisms, "noisy_counts", lambda z, c: honest(replace(z, scale=z.scale * fault), c)
+        samplers, "noisy_counts", lambda z, c: honest(replace(z, scale=z.scale * fault), c)
     )
     # Nobody is in the last 3,000 bins, so their counts are pure noise.
     columns = {"wide": {"type": "integer", "edges": list(range(3_007))}}
@@ -76,7 +77,7 @@ def test_calibration_never_costs_more_than_asked_and_wastes_nothing(distribution
     for numerator in range(1, 60):
         cost, rows = Fraction(numerator, 97), 1 + numerator % 5
         noise = mechanisms.calibrate(distribution, cost, rows)
-        by_opendp = Fraction(mechanisms._measurement(noise).map(rows))
+        by_opendp = Fraction(mechanisms.measurement(noise).map(rows))
         assert cost * (1 - Fraction(1, 10**12)) < min(noise.cost, by_opendp)
         assert max(noise.cost, by_opendp) <= cost
 

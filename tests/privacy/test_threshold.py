@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import binom
 
 from cortec.privacy.budget import Budget
-from cortec.privacy.threshold import Threshold, calibrate_threshold, noisy_keys
+from cortec.privacy.noise import noisy_keys
+from cortec.privacy.threshold import Threshold, calibrate_threshold
 
 TRIALS = 12_000
 FALSE_ALARM = 1e-7

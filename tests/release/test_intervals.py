@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.intervals import Draws, exceeds, margin, rate_interval
 
 KINDS = ["discrete_laplace", "discrete_gaussian"]

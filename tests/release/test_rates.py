@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.model import contents
 from cortec.release.rate_bound import Intervals
 from cortec.release.rates import LevelCounts, reported_classes

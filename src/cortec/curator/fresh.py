@@ -13,7 +13,7 @@ from cortec.curator.gate.meter import Meter, Query
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.purchase import Purchase, digest
 from cortec.privacy.budget import Budget
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.rates import LevelCounts
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import layout

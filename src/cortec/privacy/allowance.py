@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from cortec.privacy import mechanisms
 from cortec.privacy.budget import Budget
-from cortec.privacy.noise import Distribution, Noise, nominal
+from cortec.privacy.costs import Distribution, Noise, nominal
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,39 @@
-"""The kinds of noise, and what each costs at a given scale. Plain arithmetic: nothing is drawn.
+"""The only calls of OpenDP's samplers. Only the gate may import this.
 
-One person changes the input of a mechanism by at most `sensitivity`, in the norm below.
-
-| distribution        | adds to          | norm       | cost                           |
-|---------------------|------------------|------------|--------------------------------|
-| `discrete_laplace`  | every count      | L1         | epsilon = k / scale            |
-| `exponential`       | scores, for max  | L-infinity | epsilon = 2 k / scale          |
-| `discrete_gaussian` | every count      | L2         | rho = k^2 / (2 scale^2)        |
-| `gumbel`            | scores, for max  | L-infinity | rho = (2 k / scale)^2 / 8      |
-
-The factor 2 of a noisy max is there because one person can raise some scores and lower others.
+OpenDP adds the noise to the integers themselves with exact samplers, fed by the operating system.
+Nothing here takes a seed.
 """
 
-import math
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any
 
-Distribution = Literal["discrete_laplace", "discrete_gaussian", "exponential", "gumbel"]
+import numpy as np
+from numpy.typing import NDArray
 
-
-@dataclass(frozen=True)
-class Noise:
-    """Noise and its cost are one object, so that neither can change alone."""
-
-    distribution: Distribution
-    scale: float
-    sensitivity: int
-
-    @property
-    def concentrated(self) -> bool:
-        """Whether the cost is a rho of zCDP rather than a pure epsilon."""
-        return self.distribution in ("discrete_gaussian", "gumbel")
-
-    @property
-    def cost(self) -> Fraction:
-        ratio = self.sensitivity / Fraction(self.scale)
-        if self.concentrated:
-            return ratio**2 / 2
-        return 2 * ratio if self.distribution == "exponential" else ratio
-
-    @property
-    def variance(self) -> float:
-        """Of the noise on one count. For a Gaussian, scale^2 is a tight upper bound."""
-        if self.concentrated:
-            return self.scale**2
-        return 2 * math.exp(-1 / self.scale) / math.expm1(-1 / self.scale) ** 2
+from cortec.privacy.costs import Noise
+from cortec.privacy.mechanisms import measurement
+from cortec.privacy.threshold import Threshold, keys_measurement
 
 
-def nominal(distribution: Distribution, cost: Fraction, sensitivity: int) -> Noise:
-    """The noise that costs about `cost`. Good for planning; only `calibrate` is safe to draw."""
-    at_one = Noise(distribution, 1.0, sensitivity)
-    ratio = float(at_one.cost / cost)
-    return Noise(distribution, math.sqrt(ratio) if at_one.concentrated else ratio, sensitivity)
+def noisy_counts(noise: Noise, counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every count plus its own draw of discrete noise."""
+    return np.array(_invoke(noise, counts), dtype=np.int64).reshape(counts.shape)
+
+
+def noisy_max(noise: Noise, scores: NDArray[np.int64]) -> int:
+    """The place of the highest score after noise. The noisy scores are never seen."""
+    return int(_invoke(noise, scores))
+
+
+def noisy_keys(threshold: Threshold, counts: Mapping[str, int]) -> dict[str, int]:
+    """The keys whose count plus noise reaches the threshold, with that sum, in sorted order."""
+    # A key that nobody holds could otherwise come out of one table and not of its neighbour.
+    keys = sorted(key for key, count in counts.items() if count > 0)
+    # OpenDP gets places, not text: it would cut a key at a NUL and so merge two of them.
+    draw = keys_measurement(threshold.noise.scale, threshold.least)
+    passed = draw({place: counts[key] for place, key in enumerate(keys)})
+    return {keys[place]: passed[place] for place in sorted(passed)}
+
+
+def _invoke(noise: Noise, values: NDArray[np.int64]) -> Any:
+    return measurement(noise)(values.astype(np.int64, casting="safe").ravel().tolist())

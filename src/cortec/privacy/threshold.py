@@ -13,7 +13,6 @@ formula above must agree as well, which keeps the price right whatever a later O
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -22,8 +21,8 @@ from typing import Any
 from opendp import domains, measurements, metrics
 
 from cortec.privacy.budget import Budget
+from cortec.privacy.costs import Noise
 from cortec.privacy.mechanisms import calibrate
-from cortec.privacy.noise import Noise
 
 MIN_DELTA_PER_ROW = 1e-15  # OpenDP's map works in doubles, and stops falling near 1e-16
 
@@ -60,23 +59,13 @@ def calibrate_threshold(budget: Budget, rows: int) -> Threshold:
     return threshold
 
 
-def noisy_keys(threshold: Threshold, counts: Mapping[str, int]) -> dict[str, int]:
-    """The keys whose count plus noise reaches the threshold, with that sum, in sorted order."""
-    # A key that nobody holds could otherwise come out of one table and not of its neighbour.
-    keys = sorted(key for key, count in counts.items() if count > 0)
-    # OpenDP gets places, not text: it would cut a key at a NUL and so merge two of them.
-    measurement = _measurement(threshold.noise.scale, threshold.least)
-    passed = measurement({place: counts[key] for place, key in enumerate(keys)})
-    return {keys[place]: passed[place] for place in sorted(passed)}
-
-
 def _within(threshold: Threshold, budget: Budget) -> bool:
     k = threshold.noise.sensitivity
-    epsilon, delta = _measurement(threshold.noise.scale, threshold.least - 1).map((k, k, k))
+    epsilon, delta = keys_measurement(threshold.noise.scale, threshold.least - 1).map((k, k, k))
     return Fraction(epsilon) <= budget.epsilon and max(delta, threshold.delta) <= budget.delta
 
 
-def _measurement(scale: float, least: int) -> Any:
+def keys_measurement(scale: float, least: int) -> Any:
     integers = domains.atom_domain(T="i64")
     distance = metrics.l01inf_distance(metrics.absolute_distance(T="i64"))
     return measurements.make_laplace_threshold(

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.mechanism import EVERYONE, Mechanism, Purpose, StoredAxes, StoredAxis, Table
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, Axis, cell_count

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 
 MISS = 0.05
 """The chance that a 95% interval misses."""

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from cortec import limits
 from cortec.errors import quoted
-from cortec.privacy.noise import Distribution, Noise
+from cortec.privacy.costs import Distribution, Noise
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.base import Frozen, Number, Whole

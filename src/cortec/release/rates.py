@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.contents import Contents
 from cortec.release.derived import level_estimate
 from cortec.release.intervals import Draws, Floats, rate_interval

@@ -13,7 +13,7 @@ from cortec.curator.gate.purse import Purse
 from cortec.curator.gate.questions import Questions
 from cortec.curator.ledger import Ledger, Payer
 from cortec.errors import CortecError
-from cortec.privacy import mechanisms, threshold
+from cortec.privacy import noise as samplers
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.tables.code.rows import read_rows
@@ -72,8 +72,8 @@ class Tape:
             return call
 
         with monkeypatch.context() as patch:
-            for owner, name in ((mechanisms, "noisy_counts"), (threshold, "noisy_keys")):
-                patch.setattr(owner, name, through(getattr(owner, name)))
+            for name in ("noisy_counts", "noisy_keys"):
+                patch.setattr(samplers, name, through(getattr(samplers, name)))
             self.text = cortec.init(table, epsilon=40, delta=1e-6, **settings).text
 
     def loss(self, other):
@@ -135,7 +135,7 @@ def test_the_ledger_is_charged_before_any_noise(monkeypatch, tmp_path):
     def crash(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(mechanisms, "noisy_counts", crash)
+    monkeypatch.setattr(samplers, "noisy_counts", crash)
     with pytest.raises(KeyboardInterrupt):
         cortec.init(visits(), epsilon=1, delta=1e-9, name="ward", output=tmp_path / "s.toml")
     [account] = Ledger.default().accounts()
@@ -186,14 +186,14 @@ def test_no_question_can_be_asked_beyond_what_was_paid():
 
 
 def test_words_too_few_for_one_answer_show_in_all_together(monkeypatch):
-    monkeypatch.setattr(mechanisms, "noisy_counts", lambda noise, counts: counts)
+    monkeypatch.setattr(samplers, "noisy_counts", lambda noise, counts: counts)
     table = pa.table({"diagnosis": [str(n % 900) for n in range(ROWS)] + ["V57"] * 20})
     draft = cortec.init(table, epsilon=1, delta=1e-9)
     assert "words or codes among its numbers" in draft.text
 
 
 def test_a_rare_word_among_numbers_or_dates_counts_as_missing(monkeypatch):
-    monkeypatch.setattr(mechanisms, "noisy_counts", lambda noise, counts: counts)
+    monkeypatch.setattr(samplers, "noisy_counts", lambda noise, counts: counts)
     table = visits(("odd", "north", "refused", "1", "unsure", "", "0"))
     schema = cortec.init(table, only=["age", "seen"], epsilon=4, delta=1e-9).schema
     columns = cortec.check(table, schema).columns

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cortec as library
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.contents import ALL_ROWS, NoisyTable
 from cortec.release.intervals import margin
 from cortec.release.model import as_json, contents

@@ -2,15 +2,13 @@
 
 A method holds a `Meter` and never the table. The meter's two operations are the only readers of
 exact counts in a release, and each gives back nothing but the output of one OpenDP mechanism. So
-whatever a method does with those outputs, its release is private if these three things hold:
+whatever a method does with those outputs, its release is private if its `Purse` and these hold:
 
 1. `tables`: a row lies in at most one cell, and adds its amount there. The meter reads off the
    amount's own numbers how far a person can move the table, and calibrates to that. Every cell of
    the public domain is noised, empty ones too.
 2. `choose`: a score is a sum over cells of a function that moves by at most one when its cell's
    count does, so a person moves each score by at most k. Its other inputs are public or released.
-3. `_admit`: the composed cost of all that has run never passes the allowance. Shares may depend on
-   earlier outputs, which the privacy filters for pure DP and for zCDP both allow.
 """
 
 from collections.abc import Sequence
@@ -22,11 +20,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.engine import Counter
+from cortec.curator.gate.purse import Purse
 from cortec.curator.gate.scores import Scoreboard, exact_pairs, scores
-from cortec.privacy import mechanisms
 from cortec.privacy.allowance import Allowance
-from cortec.privacy.budget import compose
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
 from cortec.release.mechanism import Choice, Purpose, StoredAmount, Table, store
 from cortec.schema.amount import ONE, Amount
@@ -60,14 +57,14 @@ class Meter:
         self.released: list[NoisyTable] = []
         """The plain counts so far. Tables with an amount go only to whoever asked for them."""
         self._counter = counter
-        self._shares: dict[Part | None, Fraction] = {}
+        self._purse = Purse(allowance)
         self._pairs: dict[Axes, NDArray[np.int64]] = {}
         self._scored: tuple[Scoreboard, NDArray[np.int64]] | None = None
 
     @property
     def left(self) -> Fraction:
         """The share of the allowance that is not yet spent."""
-        return 1 - compose(self._shares.items())
+        return self._purse.left
 
     def tables(self, queries: Sequence[Query]) -> list[NoisyTable]:
         """Count every query in one pass, and release each with noise."""
@@ -77,9 +74,9 @@ class Meter:
         exact, answers = dict(zip(wanted, counted, strict=True)), []
         for query, key in zip(queries, keys, strict=True):
             counts = query.part.counts_within(exact[key], query.omitted_class)
-            noise = self.allowance_for(query.amount).for_counts(query.share)
-            self._admit(query.part, query.share)
-            answers.append(self._record(query, noise, mechanisms.noisy_counts(noise, counts)))
+            reach = self.allowance_for(query.amount).rows_per_person
+            noisy, noise = self._purse.counts(counts, query.share, query.part, reach)
+            answers.append(self._record(query, noise, noisy))
         return answers
 
     def allowance_for(self, amount: Amount) -> Allowance:
@@ -93,9 +90,8 @@ class Meter:
             if board.views not in self._pairs:
                 self._pairs = {board.views: exact_pairs(self._counter, board.outcome, board.views)}
             self._scored = board, scores(board, self._pairs[board.views])
-        noise = self.allowance.for_max(share)
-        self._admit(ALL_ROWS, share)
-        winner = int(open_to[mechanisms.noisy_max(noise, self._scored[1][open_to])])
+        place, noise = self._purse.best(self._scored[1][open_to], share)
+        winner = int(open_to[place])
         record = Choice(
             kind="choice",
             covers=ALL_ROWS.name,
@@ -106,17 +102,6 @@ class Meter:
         )
         self.mechanisms.append(record)
         return winner
-
-    def _admit(self, part: Part, share: Fraction) -> None:
-        key = None if part == ALL_ROWS else part
-        if key is not None and key not in self._shares:
-            parts = [key, *(other for other in self._shares if other is not None)]
-            cells = [cell for other in parts for cell in other.cells]
-            if any(other.axes != key.axes for other in parts) or len(set(cells)) != len(cells):
-                raise RuntimeError("parts that overlap cannot compose in parallel")
-        self._shares[key] = self._shares.get(key, Fraction(0)) + share
-        if share <= 0 or self.left < 0:
-            raise RuntimeError("a method asked for more than its budget")
 
     def _record(self, query: Query, noise: Noise, noisy: NDArray[np.int64]) -> NoisyTable:
         omitted = query.omitted_class

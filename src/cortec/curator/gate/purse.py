@@ -11,10 +11,10 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.privacy import mechanisms, threshold
+from cortec.privacy import noise
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget, compose
-from cortec.privacy.noise import Noise
+from cortec.privacy.costs import Noise
 from cortec.privacy.threshold import calibrate_threshold
 from cortec.release.contents import ALL_ROWS, Part
 
@@ -31,25 +31,29 @@ class Purse:
         return 1 - compose(self._shares.items())
 
     def counts(
-        self, exact: NDArray[np.int64], share: Fraction, part: Part = ALL_ROWS
+        self,
+        exact: NDArray[np.int64],
+        share: Fraction,
+        part: Part = ALL_ROWS,
+        reach: int | None = None,
     ) -> tuple[NDArray[np.int64], Noise]:
-        """Counts of the rows in `part`, each with noise."""
+        """A table of the rows in `part`. A person moves it by `reach`, or else by their rows."""
         self._admit(part, share)
-        noise = self._allowance.for_counts(share)
-        return mechanisms.noisy_counts(noise, exact), noise
+        priced = (self._allowance.reaching(reach) if reach else self._allowance).for_counts(share)
+        return noise.noisy_counts(priced, exact), priced
 
     def best(self, scores: NDArray[np.int64], share: Fraction) -> tuple[int, Noise]:
         """The place of the highest score, by a noisy max."""
         self._admit(ALL_ROWS, share)
-        noise = self._allowance.for_max(share)
-        return mechanisms.noisy_max(noise, scores), noise
+        priced = self._allowance.for_max(share)
+        return noise.noisy_max(priced, scores), priced
 
     def keys(self, exact: Mapping[str, int], share: Fraction) -> dict[str, int]:
         """The keys that many rows hold, with their noisy counts."""
         self._admit(ALL_ROWS, share)
         price, self._delta = Budget(share * self._allowance.total, self._delta), Fraction(0)
-        least = calibrate_threshold(price, self._allowance.rows_per_person)
-        return threshold.noisy_keys(least, exact)
+        threshold = calibrate_threshold(price, self._allowance.rows_per_person)
+        return noise.noisy_keys(threshold, exact)
 
     def _admit(self, part: Part, share: Fraction) -> None:
         key = None if part == ALL_ROWS else part
