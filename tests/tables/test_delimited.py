@@ -251,3 +251,9 @@ def test_a_line_under_the_table_is_not_mended_by_widening_the_schema(saved, foot
     message = refusal(saved(text([*ROWS, [""] * 4, [foot, "", "", ""]])))
     assert f'row 7: the last rows hold "{foot}"' in message
     assert "nullable" not in message
+
+
+def test_a_row_of_totals_with_no_label_is_told_from_a_column_with_gaps(saved):
+    schema = schema_of(who=category("a"), x=ranged("integer", 0, 9))
+    assert "a note or a total" in refusal(saved("who,x,y\na,1,2\na,1,2\n,2,4\n"), schema)
+    assert "nullable" in refusal(saved("who,x,y\n,1,2\na,1,2\n,2,4\n"), schema)

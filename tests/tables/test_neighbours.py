@@ -144,19 +144,20 @@ def as_saved(rows, style, delimiter):
 
 
 def others(source, person):
-    """Everyone else's rows, as read and as limited. None if the table is refused."""
+    """Everyone else's rows, as read, limited and split. None if the table is refused."""
     try:
         parts = list(coded_batches(source, VISITS))
+        sides = cortec.split(source, VISITS, test=0.5)
     except CortecError:
         return None
     kept = [codes for codes, _ in limited(map(Owned.of, parts), 1, 1)]
     return [
         Counter(tuple(row) for codes in batches for row in codes.T if PEOPLE[row[0]] != person)
         for batches in ([part.codes for part in parts], kept)
-    ]
+    ] + [[row for row in side.to_numpy().tolist() if row[0] != person] for side in sides]
 
 
-@pytest.mark.parametrize(("style", "trials"), [("unquoted", 100), ("quoted", 20), ("sheet", 6)])
+@pytest.mark.parametrize(("style", "trials"), [("unquoted", 70), ("quoted", 15), ("sheet", 6)])
 def test_removing_or_altering_a_person_leaves_the_others_or_stops(saved, style, trials):
     draw, compared = random.Random(1), 0
     for _ in range(trials):

@@ -1,7 +1,8 @@
 """Moving between Arrow, NumPy and Python without loading pandas.
 
-`pyarrow.array`, `pyarrow.scalar` and `Array.to_numpy` each import pandas, which takes longer than
-reading a small table. So does a compute function that is handed a plain Python value.
+`pyarrow.array`, `pyarrow.scalar` and `Array.to_numpy` each import pandas, and so does a compute
+function that is handed a plain Python value. Going round them saves every command that reads a
+file about 0.3 s of processor time, where all of `cortec check` on Adult takes 0.7 s.
 """
 
 from collections.abc import Sequence

@@ -13,6 +13,7 @@ from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, to_numpy
 from cortec.tables.cells import is_blank, is_empty
 from cortec.tables.code.matching import Flag, Matcher
+from cortec.tables.code.numbers import parse_number
 from cortec.tables.read.header import places_of, search
 from cortec.tables.read.raw import Piece
 
@@ -34,6 +35,12 @@ def filled_width(row: Row) -> int:
 def spans(row: Row, header: Row) -> bool:
     """Whether a row reaches the last named column, and has only empty cells past the header."""
     return len(row) >= filled_width(header) and filled_width(row) <= len(header)
+
+
+def _bare_sums(row: Row) -> bool:
+    """Whether a row looks like totals with no label: numbers alone, and none in the first cell."""
+    texts = [cell.strip() for cell in row if cell and cell.strip()]
+    return not filled(row[:1]) and 1 < len(texts) and None not in map(parse_number, texts)
 
 
 class Shape:
@@ -81,11 +88,14 @@ class Body:
             present = [to_numpy(column.is_valid()) for column in cells]
             blank &= ~(present[0] & (sum(present) == 1) & is_empty(cells[0]))
             self._skipped += int(blank.sum())
-        for place in np.flatnonzero(~blank)[: -_FOOT_ROWS - 1 : -1]:
-            row = [column[place].as_py() for column in cells][: len(self._shape.header)]
+        last = np.flatnonzero(~blank)[: -_FOOT_ROWS - 1 : -1]
+        for i, place in enumerate(last):
+            row = self._row(cells, place)
             start = next((cell.strip() for cell in row if cell and cell.strip()), "")
             labelled = _FOOT.fullmatch(start)
-            if not labelled and not (filled(row) == 1 < len(row) and start.count(" ") > 1):
+            remark = filled(row) == 1 < len(row) and start.count(" ") > 1
+            above = (self._row(cells, other) for other in last[i + 1 :])
+            if not (labelled or remark or (_bare_sums(row) and all(map(self._shape.fits, above)))):
                 break
             said = f"{self._table}, row {rows[place]:,}: the last rows hold {quoted(start)}"
             if not self._shape.fits(row):
@@ -101,6 +111,9 @@ class Body:
         if blank.any():
             return Piece(batch.filter(from_numpy(~blank)), rows[~blank])
         return Piece(batch, rows)
+
+    def _row(self, cells: Sequence[pa.Array], place: int) -> Row:
+        return [column[place].as_py() for column in cells[: len(self._shape.header)]]
 
     def finish(self, *faults: str) -> None:
         """Refuse the rows that were left out, and warn of what may have been misjudged."""

@@ -1,7 +1,8 @@
 """Splitting delimited text, whose every line ends in a line feed, into cells.
 
-Arrow is the quicker, but takes only rows of one width, and no space before a quote. The csv module
-splits the rest. Both give the same cells for a row, so its neighbours never change how it is read.
+Two libraries do the parsing. Arrow is about eight times as quick on Adult, but takes only rows of
+one width, and no space before a quote. The csv module splits the rest: titles, trailing separators
+and `a, "b"`. Both give the same cells for a row, so its neighbours never change how it is read.
 """
 
 import csv
