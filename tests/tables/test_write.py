@@ -99,3 +99,16 @@ def test_a_failure_midway_leaves_no_file(tmp_path, name):
     with pytest.raises(KeyboardInterrupt):
         write_rows(tmp_path / name, batches())
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("power", [-60, -24, 20, 60])
+def test_very_small_and_very_large_numbers_are_written_short_and_read_back(power, tmp_path):
+    edges = [float(f"{digits}e{power}") for digits in (0, 3, 7, 11)]
+    schema = schema_of(x=ranged("real", *edges))
+    column = schema.columns["x"]
+    assert column.labels[1] == f"{edges[1]} to under {edges[2]}"
+    bins = np.array([[0, 0, 1, 1, 2, 2]], np.uint8)
+    batch = typed_batch(schema, bins, {0: np.ravel(column.spans)})
+    assert batch[0].to_pylist()[::2] == edges[:-1]
+    write_rows(tmp_path / "t.csv", [batch])
+    assert codes(tmp_path / "t.csv", schema) == bins.tolist()

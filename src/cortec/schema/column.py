@@ -22,6 +22,7 @@ from cortec.schema.base import Frozen, Text, Whole, require_distinct
 MISSING_LABEL = "(missing)"
 EPOCH = date(1970, 1, 1)
 _MAX_TICK = 10**15  # fifteen digits survive the trip through a double
+MAX_POWER = 100  # of ten, either way: the square of any value is still a double
 
 
 def _as_edge(value: object) -> object:
@@ -31,11 +32,11 @@ def _as_edge(value: object) -> object:
         except ValueError:
             pass
     elif isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) <= _MAX_TICK:
+        if abs(value) <= 10.0**MAX_POWER:
             return value
     elif isinstance(value, date) and not isinstance(value, datetime):
         return value
-    raise ValueError("an edge is a number within 1e15 of zero, or a date such as 2020-12-31.")
+    raise ValueError("an edge is a number within 1e100 of zero, or a date such as 2020-12-31.")
 
 
 Edge = Annotated[int | float | date, BeforeValidator(_as_edge)]
@@ -53,7 +54,7 @@ class Column(Frozen):
     groups: dict[Text, tuple[Text, ...]] = Field(default_factory=dict)
     other: Text | None = None
     edges: tuple[Edge, ...] = Field(default=(), max_length=MAX_BINS + 1)
-    decimals: Whole | None = Field(default=None, ge=0, le=15)
+    decimals: Whole | None = Field(default=None, ge=-MAX_POWER, le=MAX_POWER)
     format: str | None = Field(default=None, max_length=100)
     nullable: bool = False
     missing: tuple[Text, ...] = ()
@@ -126,7 +127,8 @@ class Column(Frozen):
         if any(a >= b for a, b in pairwise(self.cuts[:-1])) or self.cuts[-2] > self.cuts[-1]:
             raise ValueError("`edges` must rise. Only the last two may be equal.")
         if max(abs(self.cuts[0]), abs(self.cuts[-1])) * 10**self.places > _MAX_TICK:
-            raise ValueError("values would need over 15 digits. Lower `decimals`.")
+            remedy = "Lower `decimals`" if self.type == "real" else 'Use type = "real"'
+            raise ValueError(f"values would need over 15 digits. {remedy}.")
         if any(low > high for low, high in self.spans):
             raise ValueError(
                 f"a bin holds no number with {self.places} decimal places. "
@@ -150,8 +152,8 @@ class Column(Frozen):
             return self.decimals or 0
         narrowest = min((b - a for a, b in pairwise(self.cuts) if b > a), default=1.0)
         written = max(-int(Decimal(repr(cut)).as_tuple().exponent) for cut in self.cuts)
-        room = 15 - math.ceil(math.log10(max(abs(self.cuts[0]), abs(self.cuts[-1]), 1.0)))
-        return max(0, min(max(2 - math.floor(math.log10(narrowest)), written), room))
+        room = 15 - math.ceil(math.log10(max(abs(self.cuts[0]), abs(self.cuts[-1])) or 1.0))
+        return min(max(2 - math.floor(math.log10(narrowest)), written, 0), room, MAX_POWER)
 
     @cached_property
     def spans(self) -> tuple[tuple[int, int], ...]:
@@ -178,7 +180,8 @@ class Column(Frozen):
     def spell(self, tick: int) -> str:
         if self.type == "date":
             return (EPOCH + timedelta(days=tick)).isoformat()
-        return f"{Decimal(tick).scaleb(-self.places).normalize():f}"
+        number = Decimal(tick).scaleb(-self.places).normalize()
+        return f"{number:f}" if abs(number.adjusted()) <= 15 else f"{number:e}"
 
     def bin_of(self, number: float) -> int:
         """The bin of a point on the number line. Points outside the edges are clamped."""

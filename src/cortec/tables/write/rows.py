@@ -40,11 +40,19 @@ def typed_batch(
         elif column.type == "date":
             array = from_numpy(ticks[i].astype(np.int32), absent).view(pa.date32())
         elif column.type == "real":
-            array = from_numpy(ticks[i] / 10**column.places, absent)
+            array = _reals(ticks[i], column.places, absent)
         else:
             array = from_numpy(ticks[i].astype(np.int64, copy=False), absent)
         arrays.append(array)
     return pa.RecordBatch.from_arrays(arrays, list(schema.columns))
+
+
+def _reals(ticks: NDArray[np.int64], places: int, absent: NDArray[np.bool_] | None) -> pa.Array:
+    """The double nearest to each tick, which prints short and reads back into its own bin."""
+    if 0 <= places <= 22:  # a double holds these powers of ten exactly
+        return from_numpy(ticks / 10.0**places, absent)
+    digits = from_numpy(ticks, absent).cast(pa.string())
+    return pc.replace_substring_regex(digits, ".+", rf"\0e{-places}").cast(pa.float64())
 
 
 def as_frame(batches: Iterable[pa.RecordBatch]) -> "pandas.DataFrame":
