@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from cortec.tables.code.dates import parse_dates, readings
-from cortec.tables.code.numbers import numeral, parse_number, parse_numbers
+from cortec.tables.dates import parse_dates, readings
+from cortec.tables.numbers import numeral, parse_number, parse_numbers
 
 NUMBERS = {
     "+12": 12,

@@ -20,9 +20,9 @@ from cortec.errors import CortecError, quoted
 from cortec.progress import step
 from cortec.tables.arrays import from_numpy, from_texts, matches, to_numpy
 from cortec.tables.cells import as_text, identifiers
-from cortec.tables.code.dates import parse_dates
 from cortec.tables.code.findings import Findings, Sighting
-from cortec.tables.code.numbers import Mark, parse_numbers
+from cortec.tables.dates import parse_dates
+from cortec.tables.numbers import Mark, parse_numbers
 from cortec.tables.read.raw import RawTable
 
 COMPACT_DATE = "^(19|20)[0-9]{6}$"

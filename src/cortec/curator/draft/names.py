@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.tables.cells import folded
-from cortec.tables.code.numbers import parse_number
+from cortec.tables.numbers import parse_number
 from cortec.tables.read.header import listed, locate
 from cortec.tables.read.raw import RawTable
 

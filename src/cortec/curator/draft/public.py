@@ -34,7 +34,7 @@ from cortec.curator.kinds import (
 from cortec.errors import quoted
 from cortec.progress import log, step
 from cortec.schema.column import Column
-from cortec.tables.code.matching import Flag, Matcher
+from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.header import listed
 from cortec.tables.read.raw import RawTable
 

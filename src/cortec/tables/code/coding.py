@@ -19,8 +19,8 @@ from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
-from cortec.tables.code.matching import Flag, Matched, Matcher
-from cortec.tables.code.numbers import Mark
+from cortec.tables.matching import Flag, Matched, Matcher
+from cortec.tables.numbers import Mark
 from cortec.tables.read.header import search, wanted_columns
 from cortec.tables.read.opening import open_table
 from cortec.tables.read.raw import Piece, RawTable, RowNumbers, pieces

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
-from cortec.tables.code.matching import Flag
-from cortec.tables.code.numbers import Mark
+from cortec.tables.matching import Flag
+from cortec.tables.numbers import Mark
 from cortec.tables.read.header import listed
 
 EXAMPLES = 5  # distinct values kept for each kind of problem in a column

@@ -12,8 +12,8 @@ from cortec.progress import log
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, to_numpy
 from cortec.tables.cells import is_blank, is_empty
-from cortec.tables.code.matching import Flag, Matcher
-from cortec.tables.code.numbers import parse_number
+from cortec.tables.matching import Flag, Matcher
+from cortec.tables.numbers import parse_number
 from cortec.tables.read.header import places_of, search
 from cortec.tables.read.raw import Piece
 
@@ -40,7 +40,7 @@ def spans(row: Row, header: Row) -> bool:
 def _bare_sums(row: Row) -> bool:
     """Whether a row looks like totals with no label: numbers alone, and none in the first cell."""
     texts = [cell.strip() for cell in row if cell and cell.strip()]
-    return not filled(row[:1]) and 1 < len(texts) and None not in map(parse_number, texts)
+    return not filled(row[:1]) and len(texts) > 1 and None not in map(parse_number, texts)
 
 
 class Shape:

@@ -17,7 +17,7 @@ from cortec.schema.column import Column
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts
 from cortec.tables.cells import as_text, distinct, folded
-from cortec.tables.code.matching import Matcher
+from cortec.tables.matching import Matcher
 from cortec.tables.read.header import column_names, places_of
 from cortec.tables.read.raw import batch_rows
 from cortec.tables.read.source import Identified, Source

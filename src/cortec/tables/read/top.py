@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
-from cortec.tables.code.numbers import parse_number
+from cortec.tables.numbers import parse_number
 from cortec.tables.read.grid import Shape, filled, filled_width, spans
 from cortec.tables.read.header import check_width, column_names, named_in, wanted_columns
 from cortec.tables.read.source import Source

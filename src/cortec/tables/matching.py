@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from cortec.schema.column import Column, position
 from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.cells import distinct, folded, wall_clock
-from cortec.tables.code.dates import Years, parse_dates, readings
-from cortec.tables.code.numbers import Mark, numeral, parse_number, parse_numbers
+from cortec.tables.dates import Years, parse_dates, readings
 from cortec.tables.formulas import defused
+from cortec.tables.numbers import Mark, numeral, parse_number, parse_numbers
 
 _FEW_EDGES = 48  # up to here, comparing with every edge is quicker than a binary search
 _REMEMBERED = 50_000
