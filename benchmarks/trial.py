@@ -10,8 +10,8 @@ from benchmarks.process import files
 from cortec.assess.fidelity import total_variation
 from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.methods.assemble import measure
 from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure
 from cortec.decode.rows import draw_codes, typed_rows
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_release

@@ -247,11 +247,11 @@ def test_a_worker_killed_mid_count_gives_the_same_counts(spark, cluster, folder,
 
     with open_counter(folder, schema(True)) as counter:
         expected = outcome(counter)
-    monkeypatch.setattr(spark_tasks, "count_cells", stalling)
     with (
         open_counter(folder, schema(True), engine="spark") as counter,
         ThreadPoolExecutor() as pool,
     ):
+        monkeypatch.setattr(spark_tasks, "count_cells", stalling)
         struck = pool.submit(strike)
         assert outcome(counter) == expected
         struck.result()
