@@ -29,7 +29,7 @@ from cortec.curator.gate.door import metered
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
 from cortec.decode.rows import draw_codes
-from cortec.model.fit import fit_release
+from cortec.model.fit import fit_declared
 from cortec.privacy.budget import Budget
 from cortec.release.rate_bound import choose_level
 from cortec.release.rates import reported_classes
@@ -59,7 +59,7 @@ def from_level(release, level, rng):
 
 
 def decoded(release, level, rng):
-    (codes,) = draw_codes(release, fit_release(release), ROWS, rng, selecting=True)
+    (codes,) = draw_codes(release, fit_declared(release), ROWS, rng, selecting=True)
     return level_counts(codes, level, release.table_schema)
 
 

@@ -17,7 +17,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_release
 from cortec.privacy.budget import Budget
 from cortec.release.model import Release
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema, gridded, layout
 from cortec.tables.code.rows import Rows, read_rows
 
 SEEDS = (42, 43, 44)
@@ -55,6 +55,16 @@ def print_header(columns: str) -> None:
     print(f"\n| {columns} |\n|{'---|' * (columns.count('|') + 1)}")
 
 
+def on_grid(schema: Schema, rows: Rows) -> np.ndarray:
+    """The rows' codes, as method `linked` reads them."""
+    codes = rows.codes.astype(np.uint16)
+    for index, column in enumerate(gridded(schema).columns.values()):
+        if column.cuts:
+            bins = np.searchsorted(column.cuts[1:-1], rows.numbers[index], "right")
+            codes[index] = np.where(np.isnan(rows.numbers[index]), column.size - 1, bins)
+    return codes
+
+
 def take(rows: Rows, places: np.ndarray) -> Rows:
     return Rows(rows.codes[:, places], rows.numbers[:, places], None, 0)
 
@@ -81,7 +91,11 @@ class Split:
     def release(self, epsilon: float, delta: float = 0.0, method: str = "linked") -> Release:
         """These tables are public, so no ledger is kept."""
         settings = Settings(Budget.of(epsilon, delta), method)
-        return measure(CodedCounter(self.train.codes), self.schema, settings)
+        if method == "paper":
+            return measure(CodedCounter(self.train.codes), self.schema, settings)
+        return measure(
+            CodedCounter(on_grid(self.schema, self.train)), self.schema, settings, fine=True
+        )
 
     def score(self, rows: Rows) -> Score:
         sizes = [axis.size for axis in layout(self.schema).axes]

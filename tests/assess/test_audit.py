@@ -3,10 +3,12 @@
 import json
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pytest
 
 from cortec.assess.audit import lower_bound
+from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger
 from cortec.privacy import noise as samplers
 from tests.command import cortec
@@ -46,6 +48,29 @@ def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
     outcome = cortec("audit", "--epsilon", 1, "--method", method, "--runs", 2_000, "--json")
     assert json.loads(outcome.stdout)["epsilon_lower_bound"] > 1
     assert outcome.status == 1
+
+
+def test_a_delta_excuses_events_that_rare():
+    without, with_ = np.zeros((2, 50_000))
+    with_[::100] = 1
+    assert lower_bound(without, with_, 0.02) == 0 < 2 < lower_bound(without, with_)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("purpose", "delta"), [("link", 0), ("crossing", 1e-6)])
+def test_a_round_that_draws_too_little_noise_exceeds_the_claim(purpose, delta, monkeypatch):
+    honest = Meter.tables
+
+    def leaking(self, queries):
+        with monkeypatch.context() as patch:
+            if queries[0].purpose == purpose:
+                patch.setattr(samplers, "noisy_counts", lambda _, exact: exact)
+            return honest(self, queries)
+
+    monkeypatch.setattr(Meter, "tables", leaking)
+    with joblib.parallel_config("sequential"):
+        audit = cortec("audit", "--links", "--delta", delta, "--runs", 100, "--json")
+    assert json.loads(audit.stdout)["epsilon_lower_bound"] > 1
 
 
 @pytest.mark.slow

@@ -100,7 +100,7 @@ def test_more_rows_or_more_budget_buy_more_links():
     assert 0 == links(1, 20) < links(1, 300) < links(10, 300) == links(1, 3_000)
 
 
-def test_a_column_with_hundreds_of_values_is_linked_at_a_coarser_view():
+def test_a_column_with_hundreds_of_values_is_linked_whole():
     rng = np.random.default_rng(0)
     code = np.minimum(rng.zipf(1.4, 30_000) - 1, 699)
     codes = np.array([code, code % 2, rng.integers(2, size=30_000)], dtype=np.uint16)
@@ -108,7 +108,7 @@ def test_a_column_with_hundreds_of_values_is_linked_at_a_coarser_view():
     wide = {"type": "category", "values": [f"code {i}" for i in range(700)]}
     schema = small_schema(columns={"code": wide, "odd": two, "ill": two}, bands=None)
     release = release_of(codes, schema, 20)
-    assert 3 <= max(a.size for link in contents(release).links for a in link) <= 32
+    assert max(a.size for link in contents(release).links for a in link) > 32
     rows = cortec.decode(release, 5_000, seed=0)
     assert rows.code.nunique() > 100
     assert (rows.odd[rows.code == "code 1"] == "yes").mean() > 0.95
@@ -148,7 +148,7 @@ def test_a_method_cannot_spend_past_its_allowance():
 
 def test_links_are_not_chosen_if_their_labels_would_make_the_release_too_large(monkeypatch):
     assert contents(release_of(CODES, small_schema(), 20)).links
-    monkeypatch.setattr("cortec.curator.methods.links.MAX_RELEASE_BYTES", 1_000)
+    monkeypatch.setattr("cortec.limits.MAX_RELEASE_BYTES", 1_000)
     release = release_of(CODES, small_schema(), 20)
     assert not contents(release).links
     assert cortec.verify(release).valid

@@ -18,6 +18,7 @@ from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.release.model import as_json
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
+from tests.tangled import tangled, tangled_schema
 
 EPSILON = 2.0
 
@@ -136,6 +137,20 @@ def test_a_whole_person_over_the_limit_is_a_neighbour_from_file_to_release(metho
 
     # The neighbour lacks the first person, so every other row also changes its position.
     assert replay(make, table, table.slice(100)) > 0.3
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+def test_details_and_crossings_stay_within_the_budget(delta):
+    table, purposes = tangled(), set()
+    schema = tangled_schema(workload={"tables": [["a", "hours", "region"]]})
+
+    def make(rows):
+        made = cortec.release(rows, schema, epsilon=EPSILON, delta=delta)
+        purposes.update(getattr(one, "purpose", "choice") for one in made.mechanisms)
+        return made
+
+    assert replay(make, table, table[1:], delta=delta) > 0.7
+    assert {"detail", "choice", "link", "crossing"} <= purposes
 
 
 def make_named(codes):

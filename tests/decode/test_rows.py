@@ -11,8 +11,8 @@ import pytest
 import cortec
 from cortec.decode.rows import MOST_SELECTED, draw_codes
 from cortec.decode.select import select
-from cortec.decode.values import tilts
 from cortec.model.fit import fit_release
+from cortec.model.shapes import tilts
 from cortec.schema.column import Column
 from cortec.tables.code.rows import read_rows
 from tests.small import axes_of, distance, shares

@@ -38,7 +38,7 @@ def error(table_of, tables):
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda tables: fit_linked(layout(SCHEMA), tables, laplace=True),
+        lambda tables: fit_linked(layout(SCHEMA), tables, {}, laplace=True),
         lambda tables: fit_least_squares(layout(SCHEMA), tables, ROWS),
     ],
     ids=["linked", "least squares"],
@@ -55,7 +55,7 @@ def test_a_fit_is_exact_without_noise_and_beats_the_raw_counts_with_it(fit):
 
 def test_rules_hold_in_the_model_and_the_marginals_survive_them():
     tables = noisy(HISTOGRAMS, 1)
-    model = fit_linked(layout(small_schema(forbid=RULES)), tables, laplace=True)
+    model = fit_linked(layout(small_schema(forbid=RULES)), tables, {}, laplace=True)
     pair = model.table(axes_of(SCHEMA, "sex", "role"))
     assert pair[0, 1] == pair[1, 0] == 0
     assert error(lambda table: model.table(table.axes), tables) < 3e-3

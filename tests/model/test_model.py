@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cortec.model.junction import Model
-from cortec.model.pairs import offsets, pair_matrix
+from cortec.model.pairs import pair_tables
 from cortec.model.targets import Target, fit_proportionally
 from cortec.model.tree import Tree
 from cortec.schema.axis import regroup, shape_of
@@ -56,11 +56,10 @@ def test_every_table_agrees_with_brute_force(seed):
 def test_all_pairs_at_once_agree_with_brute_force(seed):
     model, table = random_model(seed)
     resolved = model.tree.layout
-    matrix, start = pair_matrix(model, resolved.features), offsets(resolved.features)
-    for (a, first), (b, second) in itertools.permutations(enumerate(resolved.features), 2):
-        block = matrix[:, start[a] : start[a + 1], start[b] : start[b + 1]]
-        wanted = table((*resolved.outcome, first, second)).reshape(block.shape)
-        np.testing.assert_allclose(block, wanted, atol=1e-12)
+    pairs = list(itertools.permutations(resolved.features, 2))
+    scopes = pairs + [(*pair, *resolved.outcome) for pair in pairs]
+    for axes, found in zip(scopes, pair_tables(model, scopes), strict=True):
+        np.testing.assert_allclose(found, table(axes), atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(6))

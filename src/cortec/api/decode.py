@@ -11,7 +11,7 @@ from cortec.decode.rows import check_draw, draw_codes, typed_rows
 from cortec.decode.where import Where, condition
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
-from cortec.model.fit import fit_release
+from cortec.model.fit import fit_declared, fit_release
 from cortec.model.junction import Codes
 from cortec.progress import Advance, step
 from cortec.release.derived import noisy_total
@@ -105,7 +105,8 @@ def decode(
         check_output(output, n)
     loaded = as_checked_release(release)
     with step("Fitting the model"):
-        model, share = condition(fit_release(loaded), where or {})
+        fit = fit_release if pool is None and decoder is None else fit_declared
+        model, share = condition(fit(loaded), where or {})
     if n is None:
         n = max(round(share * noisy_total(contents(loaded).tables)[0]), 1)
         check_draw(n, seed)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from cortec.cli.options import Json, print_json
-from cortec.cli.settings import Method
+from cortec.cli.settings import Delta, Method
 from cortec.limits import AUDIT_RUNS
 
 
@@ -11,6 +11,10 @@ def command(
     epsilon: Annotated[float, typer.Option(help="The epsilon that the releases claim.")] = 1.0,
     method: Method = "linked",
     runs: Annotated[int, typer.Option(help="Releases of each of the two tables.")] = AUDIT_RUNS,
+    delta: Delta = 0.0,
+    links: Annotated[
+        bool, typer.Option("--links", help="Cover every round of linked. Slow: try --runs 500.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Attack cortec's own release code, for an empirical lower bound on epsilon.
@@ -24,7 +28,7 @@ def command(
     """
     from cortec.api.audit import audit
 
-    result = audit(epsilon=epsilon, method=method, runs=runs)
+    result = audit(epsilon=epsilon, method=method, runs=runs, delta=delta, links=links)
     if as_json:
         print_json(result)
     else:

@@ -1,19 +1,19 @@
 """Spending budget on a release, or reusing one that is paid for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cortec.curator.gate.door import PrivateTable
 from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.methods.assemble import make_release
-from cortec.curator.methods.plan import check_feasible
+from cortec.curator.methods.plan import check_feasible, delta_advice
 from cortec.curator.purchase import Purchase, digest
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.files import PathLike
 from cortec.progress import log, step
-from cortec.release.model import Release, as_json
+from cortec.release.model import Release, as_json, contents
 from cortec.release.warning import drowned
 from cortec.schema.model import Schema
 from cortec.tables.read.source import Data
@@ -30,7 +30,8 @@ class Job:
 
     @property
     def table(self) -> PrivateTable:
-        return PrivateTable(self.data, self.schema, self.engine, self.master)
+        fine = self.settings.method == "linked"
+        return PrivateTable(self.data, self.schema, self.engine, self.master, fine)
 
 
 def spend(job: Job, output: PathLike | None) -> Release:
@@ -46,6 +47,9 @@ def spend(job: Job, output: PathLike | None) -> Release:
         release = Release._from_json(text, "The result")
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
+    costs = (table.noise.cost for table in contents(release).every_table)
+    if advice := delta_advice(cost, [float(own / cost.epsilon) for own in costs]):
+        log.info("%s", advice)
     return release
 
 
@@ -62,6 +66,9 @@ def reuse(job: Job, path: Path) -> Release:
             f"{path} exists, and the ledger {job.ledger.path} does not know it. {advice}"
         )
     now = f"{_request(job)} {job.table.digest()}"
+    if now != recorded and recorded.startswith(_request(job)):
+        # A release of format 1 was counted on the declared bins, and so was its digest.
+        now = f"{_request(job)} {replace(job.table, fine=False).digest()}"
     for what, old, new in zip(
         ("schema", "settings", "data"), recorded.split(), now.split(), strict=True
     ):

@@ -12,10 +12,11 @@ from cortec.limits import MAX_DRAW
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes
 from cortec.release.model import Release
+from cortec.schema.cells import narrow_cells
 from cortec.tables.write.rows import typed_batch
 
-MOST_SELECTED = 50_000
-"""Above this many rows, sampling error is far under the noise, and selection is skipped."""
+MOST_SELECTED = 60_000
+"""Past this many rows, sampling error is far under the noise, and the rest are drawn plainly."""
 
 _BATCH_CELLS = 4_000_000
 _POOL_FACTOR = 3
@@ -34,11 +35,11 @@ def draw_codes(
     release: Release, model: Distribution, n: int, rng: np.random.Generator, *, selecting: bool
 ) -> Iterator[Codes]:
     """Exactly n rows of bins, in batches of bounded size."""
-    if selecting and n <= MOST_SELECTED:
-        yield _selected(release, model, n, rng)
-        return
+    selected = min(n, MOST_SELECTED) if selecting else 0
+    if selected:
+        yield _selected(release, model, selected, rng)
     batch = _BATCH_CELLS // len(model.layout.axes)
-    for done in range(0, n, batch):
+    for done in range(selected, n, batch):
         yield model.sample(min(batch, n - done), rng)
 
 
@@ -46,9 +47,12 @@ def typed_rows(
     release: Release, model: Distribution, batches: Iterable[Codes], rng: np.random.Generator
 ) -> Iterator[pa.RecordBatch]:
     """Rows in the schema's types, with each value drawn inside its bin."""
-    values = Values(model, shaped=release.method == "linked")
+    values = Values(model)
+    declared = model.layout.over(model.layout.declared.axes)
     for codes in batches:
-        yield typed_batch(release.table_schema, codes, values.draw(codes, rng))
+        ticks = values.draw(codes, rng)
+        bins = np.array([narrow_cells(codes, (axis,)) for axis in declared], np.uint16)
+        yield typed_batch(release.table_schema, bins, ticks)
 
 
 def _selected(release: Release, model: Distribution, n: int, rng: np.random.Generator) -> Codes:

@@ -4,22 +4,19 @@ This is the paper's Algorithm 2 (rake, sample, refine). The counts to match are 
 which are the released ones made consistent.
 """
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.balance import HISTOGRAM_WEIGHT, cell_weights
+from cortec.model.balance import HISTOGRAM_WEIGHT, cell_weights, pair_scopes
 from cortec.model.coarsen import pair_views
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes, Floats, ratio, sums
-from cortec.model.pairs import offsets
 from cortec.model.targets import stacks
 from cortec.model.tree import Index
 from cortec.release.derived import estimates
 from cortec.release.model import Release, contents
-from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
 
 _MOST_ENTRIES = 2e7  # pool rows times tables
@@ -80,20 +77,14 @@ def _released_goals(release: Release, model: Distribution, pool: Codes) -> list[
 
 
 def _pair_goals(model: Distribution, pool: Codes) -> list[_Goal]:
-    """Every pair of columns by outcome, unless the table is too wide for that."""
-    outcome, width = model.layout.outcome, len(model.layout.features)
-    if pool.shape[1] * width**2 / 2 > _MOST_ENTRIES:
-        return []
-    views = pair_views(model, 0.0)
-    matrix, start = model.pairs(views), offsets(views)
-    goals = []
-    for a, b in itertools.combinations(range(len(views)), 2):
-        block = matrix[:, start[a] : start[a + 1], start[b] : start[b + 1]]
-        cells = row_cells(pool, (*outcome, views[a], views[b]))
-        goals.append(_Goal(cells, block.ravel(), 1.0))
-        if outcome and pool.shape[1] * width**2 <= _MOST_ENTRIES:
-            goals.append(_Goal(cells % cell_count((views[a], views[b])), block.sum(0).ravel(), 1.0))
-    return goals
+    """Pairs of columns, by outcome and not: all of them, unless the table is too wide."""
+    scopes = pair_scopes(
+        pair_views(model, 0.0), model.layout.outcome, _MOST_ENTRIES / pool.shape[1]
+    )
+    return [
+        _Goal(row_cells(pool, axes), table.ravel(), 1.0)
+        for axes, table in zip(scopes, model.pairs(scopes), strict=True)
+    ]
 
 
 def _rake_and_sample(goals: list[_Goal], classes: Index, n: int, rng: np.random.Generator) -> Index:

@@ -1,24 +1,27 @@
-"""Removing the sampling error of drawn rows, one cell at a time.
+"""Removing the sampling error of drawn rows.
 
-This samples from the model *given* that the rows' pair tables lie close to the model's own: a
-Metropolis chain over single cells, whose energy adds the distance to those tables, cooled step by
-step. A row of probability zero, such as a forbidden one, is never reached.
+This samples from the model *given* that the rows' tables lie close to the model's own: the
+editor's chain, cooled step by step.
 """
 
-from itertools import pairwise
+import itertools
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from cortec.model.coarsen import by_class, pair_views
+from cortec.model.dependence import blocks, dependence
+from cortec.model.editor import NEVER, Editor
 from cortec.model.junction import Codes, Floats, Model
-from cortec.model.pairs import offsets, pair_matrix
-from cortec.model.tree import coarsening
-from cortec.schema.axis import Axis, cell_count
-from cortec.schema.cells import row_cells
+from cortec.schema.axis import Axes
 
-HISTOGRAM_WEIGHT = 8.0
-_WORK = 6e7  # rows times columns squared times sweeps
-_TEMPERATURES = (2.0, 0.2)
+Shares = Mapping[Axes, Floats]
+
+HISTOGRAM_WEIGHT = 8.0  # against 1 for a pair: students learn most from single columns
+_KEPT_WEIGHT = 0.3  # most of what these tables say is in the pairs too
+_WORK = 2e7  # rows times tables times sweeps, which is about a quarter of a second
+_SWEEPS = (6, 80)  # under the first the chain has not cooled, and past the second it gains nothing
+_MOST_WORK = 2 * _WORK
+_TEMPERATURES = (1.0, 0.1)
 
 
 def cell_weights(target: Floats) -> Floats:
@@ -26,80 +29,56 @@ def cell_weights(target: Floats) -> Floats:
     return 1 / np.sqrt(target + 1)
 
 
-def polish(model: Model, codes: Codes, rng: np.random.Generator) -> Codes:
-    from cortec.model.kernels import revise_column
+def pair_scopes(views: Axes, outcome: Axes, most: float) -> list[Axes]:
+    """Up to `most` tables of two views, by outcome and not, spread evenly over the views."""
+    apart = (
+        (views[place], views[place + gap], *split)
+        for gap in range(1, len(views))
+        for place in range(len(views) - gap)
+        for split in dict.fromkeys(((), outcome))
+    )
+    return list(itertools.islice(apart, int(max(most, 0))))
 
-    layout, n = model.tree.layout, codes.shape[1]
-    if not layout.features:
-        return codes
-    codes = codes.copy()
-    views = pair_views(model, 0.0)
-    start = offsets(views)
-    classes = row_cells(codes, layout.outcome).astype(np.int32)
-    places = np.stack([start[i] + row_cells(codes, (v,)) for i, v in enumerate(views)], axis=1)
-    places = places.astype(np.int32)
-    seen = np.zeros((cell_count(layout.outcome), start[-1], start[-1]))
-    for own in places.T:
-        np.add.at(seen, (classes[:, None], own[:, None], places), 1)
-    pairs = _ledger(seen, n * pair_matrix(model, views), 1.0)
-    for first, stop in pairwise(start):
-        pairs[:, first:stop, first:stop, 1] = 0
-    with np.errstate(divide="ignore"):
-        conditionals = model.conditionals()
-        log_model = np.log(np.concatenate(conditionals))
-    firsts = np.cumsum([0, *map(len, conditionals[:-1])])
-    cells = np.stack(
-        [
-            first + row_cells(codes, c.axes)
-            for first, c in zip(firsts, model.tree.cliques, strict=True)
-        ],
-        axis=1,
-    ).astype(np.int32)
-    columns = [
-        _Column(model, axis, codes, view, first)
-        for axis, view, first in zip(layout.features, views, start, strict=False)
-    ]
-    sweeps = int(np.clip(_WORK / (n * len(views) * (len(views) + 10)), 10, 80))
+
+def affordable_pairs(rows: int) -> float:
+    """Sampling error falls with the rows, and so does the number of tables worth balancing."""
+    return _MOST_WORK / (rows * _SWEEPS[0])
+
+
+def balance(
+    model: Model,
+    codes: Codes,
+    singles: Shares,
+    kept: Shares,
+    pairs: Shares,
+    rng: np.random.Generator,
+) -> Codes:
+    """Rows that lie nearer to these tables. An empty cell of a `kept` table stays empty."""
+    shares, n = {**pairs, **kept, **singles}, codes.shape[1]
+    target = n * _end_to_end(shares.values())
+    sizes = [table.size for table in shares.values()]
+    weight = cell_weights(target)
+    weight[np.repeat([axes in singles for axes in shares], sizes)] *= HISTOGRAM_WEIGHT
+    weight[np.repeat([axes in kept and axes not in singles for axes in shares], sizes)] *= (
+        _KEPT_WEIGHT
+    )
+    tilt = NEVER * ((target == 0) & np.repeat([axes in kept for axes in shares], sizes))
+    ties = dependence(pair for pair in pairs.items() if len(pair[0]) == 2)
+    fixed = [axis.column for axis in model.layout.outcome]
+    editor = Editor(model, list(shares), codes, blocks=blocks(ties), fixed=fixed)
+    sweeps = int(np.clip(_WORK / (n * len(shares)), *_SWEEPS))
     for temperature in np.geomspace(*_TEMPERATURES, sweeps):
-        for place, column in enumerate(columns):
-            own = codes[column.index]
-            proposed = column.menu[rng.integers(len(column.menu), size=n)]
-            luck = column.log_menu[proposed] - column.log_menu[own] - rng.standard_exponential(n)
-            revise_column(
-                *(place, own, classes, proposed, luck, column.cliques, column.steps, cells),
-                *(log_model, column.place_of_bin, places, pairs, column.singles, temperature),
-            )
-    return codes
+        editor.sweep(target, weight / temperature, rng, tilt)
+    return editor.codes
 
 
-def _ledger(seen: Floats, target: Floats, weight: float) -> Floats:
-    """(excess, weight) for each cell of each class, and then of everyone."""
-    seen, target = (np.concatenate([x, x.sum(axis=0, keepdims=True)]) for x in (seen, target))
-    return np.stack([seen - target, weight * cell_weights(target)], axis=-1)
+def vary(model: Model, codes: Codes, kept: Shares, rng: np.random.Generator) -> Codes:
+    """Make copies of a row differ, and keep these tables."""
+    target = codes.shape[1] * _end_to_end(kept.values())
+    editor = Editor(model, list(kept), codes)
+    editor.sweep(target, cell_weights(target), rng, NEVER * (target == 0))
+    return editor.codes
 
 
-class _Column:
-    """What the kernel needs to know about one column."""
-
-    def __init__(self, model: Model, axis: Axis, codes: Codes, view: Axis, first: int) -> None:
-        self.index = axis.column
-        self.place_of_bin = (first + np.asarray(view.group_of)).astype(np.int32)
-        shares = by_class(model, axis).T
-        cells = row_cells(codes, (*model.tree.layout.outcome, axis))
-        seen = np.bincount(cells, minlength=shares.size).reshape(shares.shape).astype(np.float64)
-        self.singles = np.ascontiguousarray(
-            _ledger(seen, codes.shape[1] * shares, HISTOGRAM_WEIGHT)
-        )
-        # Bins are proposed from a menu that lists the common ones more often.
-        root = np.sqrt(shares.sum(axis=0))
-        listed = np.ceil(1_000 * root / root.sum()).astype(np.intp)
-        self.menu = np.repeat(np.arange(axis.size, dtype=np.uint16), listed)
-        self.log_menu = np.log(np.maximum(listed, 1))
-        holding = [
-            (place, cell_count(clique.axes[at + 1 :]) * coarsening(axis, own))
-            for place, clique in enumerate(model.tree.cliques)
-            for at, own in enumerate(clique.axes)
-            if own.column == axis.column
-        ]
-        self.cliques = np.array([place for place, _ in holding], dtype=np.int32)
-        self.steps = np.array([steps for _, steps in holding], dtype=np.int32)
+def _end_to_end(tables: Iterable[Floats]) -> Floats:
+    return np.concatenate([table.ravel() for table in tables])

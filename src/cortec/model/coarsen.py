@@ -35,6 +35,18 @@ def pair_views(model: Tabulated, least_share: float) -> Axes:
     )
 
 
+def whole_views(layout: Layout, views: Axes) -> Axes:
+    """`views`, but with categories and short runs of integers whole, while there is room."""
+    room = (2 * _MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 - sum(v.size for v in views)
+    whole = {}
+    for view in sorted(views, key=lambda view: len(view.group_of)):
+        axis = layout.axes[view.column]
+        spans = layout.columns[view.column].spans
+        if len(spans) <= _MOST_PLACES and all(a == b for a, b in spans) and axis.size <= room:
+            whole[view], room = axis, room - axis.size
+    return tuple(whole.get(view, view) for view in views)
+
+
 def merge_bins(layout: Layout, axis: Axis, counts: Floats, most: int, least_share: float) -> Axis:
     """Merge places of `axis` until at most `most` remain, each with `least_share` of the rows.
 

@@ -5,7 +5,7 @@ is then scaled to agree with the smaller ones, which are better known.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +15,14 @@ from cortec.model.blas import one_blas_thread
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Floats, Model, View, sums
 from cortec.model.merge import common, merge, pooled, rake, summed
+from cortec.model.nested import settle
+from cortec.model.population import fit_population
+from cortec.model.shapes import Shape, fit_shape
 from cortec.model.shrink import FEW_SPREADS, shrink
 from cortec.model.smooth import Margins, denoise
 from cortec.model.targets import Stack, Target, fit_proportionally, match, part_index, stacks
 from cortec.model.tree import Index, Tree, cell_index, covers
-from cortec.release.contents import ALL_ROWS
+from cortec.release.contents import ALL_ROWS, Detail
 from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.resolve import Layout
@@ -33,10 +36,12 @@ class Care:
     refits: int
     """Times that the model is made consistent while the links go in."""
     sweeps: int
+    edits: int
+    """Sweeps over the rows of a population."""
 
 
-FINAL = Care(smooths=True, refits=4, sweeps=12)
-DRAFT = Care(smooths=False, refits=1, sweeps=4)
+FINAL = Care(smooths=True, refits=4, sweeps=12, edits=12)
+DRAFT = Care(smooths=False, refits=1, sweeps=4, edits=4)
 """Enough to see which links are still missing."""
 
 _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
@@ -44,23 +49,32 @@ _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by
 
 @one_blas_thread()
 def fit_linked(
-    layout: Layout, tables: Sequence[Estimate], *, laplace: bool, care: Care = FINAL
+    layout: Layout,
+    tables: Sequence[Estimate],
+    details: Mapping[int, Detail],
+    *,
+    laplace: bool,
+    care: Care = FINAL,
 ) -> Distribution:
     by_cohort = stacks([table for table in tables if table.part != ALL_ROWS])
     whole = [table for table in tables if table.part == ALL_ROWS]
-    model = Model(Tree(layout, [t.axes for t in whole] + [stack.scope for stack in by_cohort]))
+    held = [table.axes for table in whole if not table.crossing]
+    model = Model(Tree(layout, held + [stack.scope for stack in by_cohort]))
     fit = _Fit(model, whole + [_over_everyone(stack) for stack in by_cohort], laplace, care)
     fit.add_histograms()
+    shapes = fit.add_shapes(details)
     if by_cohort:
         fit.add_cohorts(by_cohort)
-    links = list(dict.fromkeys(t.axes for t in whole if len(fit.features(t.axes)) > 1))
+    links = list(dict.fromkeys(axes for axes in held if len(fit.features(axes)) > 1))
     for turn, axes in enumerate(links, 1):
         fit.add_link(axes)
         if turn % max(len(links) // care.refits, 1) == 0:
             fit_proportionally(model, fit.large + fit.small, 1)
     fit_proportionally(model, fit.large + fit.small, care.sweeps)
     fit_proportionally(model, fit.small, care.sweeps)
-    return Distribution(model)
+    if len(held) == len(whole):
+        return Distribution(model, None, shapes)
+    return Distribution(model, fit_population(model, whole, fit.total, care.edits), shapes)
 
 
 def _over_everyone(stack: Stack) -> Estimate:
@@ -110,6 +124,30 @@ class _Fit:
             self.histograms[axis.column] = Estimate(ALL_ROWS, axes, cells, variance)
             self._add(self.small, view, cells)
 
+    def add_shapes(self, details: Mapping[int, Detail]) -> dict[int, Shape]:
+        """Each number's shape inside its bins, which also fills the finer bins that links use."""
+        layout, shapes = self.layout, {}
+        for index, column in enumerate(layout.columns):
+            full, declared = layout.axes[index], layout.declared.columns[index]
+            if not column.spans or (column.size == declared.size and not self.care.smooths):
+                continue
+            if full == layout.target:
+                shares = self.classes[:, None]
+            else:
+                shares = self.histograms[index].counts.reshape(declared.size, -1)
+            shape = fit_shape(declared, column, shares, details.get(index), laplace=self.laplace)
+            if full == layout.target:
+                shape = Shape(shape.edges, np.repeat(shape.shares, full.size, axis=1))
+            elif column.size > declared.size:
+                cells = np.zeros((full.size, shares.shape[1]))
+                np.add.at(cells, shape.cells_of(column), shape.shares)
+                cells[len(column.spans) :] = shares[len(declared.spans) :]
+                axes, flat = (full, *layout.outcome), cells.ravel()
+                self.histograms[index] = Estimate(ALL_ROWS, axes, flat, np.zeros(len(flat)))
+                self._add(self.small, self.model.view(axes), flat)
+            shapes[index] = shape
+        return shapes
+
     def add_cohorts(self, by_cohort: Sequence[Stack]) -> None:
         """The cohorts' sizes by outcome, from every table that shows them; then the histograms."""
         outcome, parts = self.layout.outcome, by_cohort[0].parts
@@ -158,7 +196,8 @@ class _Fit:
             cells = _positive(*noisy) * (implied > 0)
         else:
             cells = shrink(*noisy, implied, laplace=self.laplace, spreads=FEW_SPREADS).mean
-        return rake(cells, margins, rounds=30)
+        cells = settle(axes, self.features(axes), noisy, rake(cells, margins), self.laplace)
+        return rake(cells, margins, rounds=20)
 
     def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:
         margins = []

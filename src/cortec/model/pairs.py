@@ -1,5 +1,7 @@
 """All of a model's pair-by-outcome tables, in one pass over its tree."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cortec.model.blas import one_blas_thread
@@ -10,20 +12,30 @@ from cortec.schema.axis import Axes, cell_count
 _AT_ONCE = 2**16  # numbers, so that the work stays in the processor's cache
 
 
-def offsets(views: Axes) -> Index:
+def pair_tables(model: Model, scopes: Sequence[Axes]) -> list[Floats]:
+    """Tables of two views, with the outcome last or without it. A column has one view in all."""
+    views = tuple(dict.fromkeys(view for axes in scopes for view in axes[:2]))
+    start = _offsets(views)
+    span = {view: slice(start[place], start[place + 1]) for place, view in enumerate(views)}
+    by_outcome = np.moveaxis(_pair_matrix(model, views), 0, -1)
+    pooled = by_outcome.sum(axis=-1)
+    return [(by_outcome if split else pooled)[span[a], span[b]] for a, b, *split in scopes]
+
+
+def _offsets(views: Axes) -> Index:
     """Where each view's places start when all stand side by side, and then their total."""
     return np.cumsum([0, *(view.size for view in views)], dtype=np.intp)
 
 
 @one_blas_thread()
-def pair_matrix(model: Model, views: Axes) -> Floats:
+def _pair_matrix(model: Model, views: Axes) -> Floats:
     """P(class, place i, place j) for the places of all `views` side by side.
 
     `views` holds at most one axis for each column but the target. Blocks on the diagonal, a view
     against itself, are left at zero.
     """
     classes = cell_count(model.tree.layout.outcome)
-    start = offsets(views)
+    start = _offsets(views)
     matrix = np.zeros((classes, start[-1], start[-1]))
     homes = [model.view((view,)) for view in views]
     for class_ in range(classes):

@@ -93,7 +93,7 @@ class Tree:
             for scope in (*scopes, *map(joined, rules.values()))
         ]
         variables = sorted(
-            set(layout.features).union(*features),
+            {axis for axis in layout.axes if axis.column not in outcome}.union(*features),
             key=lambda axis: (axis.column, not axis.is_full, -axis.size, axis.group_of),
         )
         number = {axis: place for place, axis in enumerate(variables)}

@@ -35,7 +35,8 @@ class Allowance:
     def deviation(self, share: float | Fraction) -> float:
         """For planning: the standard deviation of the noise on a count, at this share."""
         cost = Fraction(share) * self.total
-        return float(nominal(self._on_counts, cost, self.rows_per_person).variance ** 0.5)
+        variance = nominal(self._on_counts, cost, self.rows_per_person).variance
+        return max(float(variance**0.5), 1e-3)  # it underflows at a huge epsilon, and is a divisor
 
     @property
     def _on_counts(self) -> Distribution:

@@ -15,7 +15,9 @@ from cortec.release.mechanism import EVERYONE, Mechanism, Purpose, StoredAxes, S
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.base import Frozen, Whole, require_distinct
+from cortec.schema.grid import MOST_CELLS, Ticks
 from cortec.schema.model import Schema, layout
+from cortec.schema.resolve import Layout
 
 
 class Cohort(Frozen):
@@ -71,6 +73,14 @@ class NoisyTable:
     amount: Amount = ONE
 
 
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """One column's counts inside its declared bins."""
+
+    ticks: Ticks
+    table: NoisyTable
+
+
 class Contents:
     def __init__(self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism]) -> None:
         self.layout = layout(schema)
@@ -94,8 +104,23 @@ class Contents:
             if mechanism.covers not in self._parts:
                 raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
             if not isinstance(mechanism, Table):
-                self.resolve(mechanism.chosen)
-        tables = [self._table(table) for table in stored]
+                for axis in mechanism.chosen:
+                    axis.resolve(self.layout)
+        self.details = {
+            (one := self._detail(table)).table.axes[0].column: one
+            for table in stored
+            if table.purpose == "detail"
+        }
+        sharp = [t for t in stored if t.purpose != "detail" and any(a.ticks for a in t.axes)]
+        self.fine = self._refined(sharp)
+        """The layout with every cut that a link has."""
+        self.sharp = tuple(self._table(table, self._on_fine(table.axes)) for table in sharp)
+        """The links that cut some column's bins finer, over `fine`."""
+        tables = [
+            self._table(table, self.resolve(table.axes))
+            for table in stored
+            if not any(axis.ticks for axis in table.axes)
+        ]
         self.tables = tuple(table for table in tables if table.amount == ONE)
         self.sums = tuple(table for table in tables if table.amount != ONE)
         """Kept apart from `tables`, so that nothing takes them for numbers of rows."""
@@ -106,9 +131,16 @@ class Contents:
     def resolve(self, stored: Sequence[StoredAxis]) -> Axes:
         require_distinct((axis.column for axis in stored), "a list of axes")
         for axis in stored:
+            if axis.ticks:
+                raise ValueError("only a detail, a link or a crossing may cut bins finer.")
             if axis not in self._resolved:
                 self._resolved[axis] = axis.resolve(self.layout)
         return tuple(self._resolved[axis] for axis in stored)
+
+    @property
+    def every_table(self) -> list[NoisyTable]:
+        """All counts of rows, on whatever bins."""
+        return [*self.tables, *self.sharp, *(detail.table for detail in self.details.values())]
 
     def amount_of(self, mechanism: Mechanism) -> Amount:
         stored = mechanism.amount if isinstance(mechanism, Table) else None
@@ -129,8 +161,36 @@ class Contents:
         ):
             raise ValueError("the target cannot be an axis of the cohort rule.")
 
-    def _table(self, table: Table) -> NoisyTable:
-        axes = self.resolve(table.axes)
+    def _detail(self, table: Table) -> Detail:
+        if len(table.axes) != 1 or not table.axes[0].ticks or not _is_plain(table):
+            raise ValueError("a detail counts everyone, on one axis with `ticks`.")
+        axes, counts = (table.axes[0].resolve(self.layout),), np.array(table.counts, np.int64)
+        return Detail(
+            table.axes[0].ticks, NoisyTable("detail", ALL_ROWS, axes, counts, table.noise)
+        )
+
+    def _refined(self, sharp: Sequence[Table]) -> Layout:
+        if not all(table.purpose in ("link", "crossing") and _is_plain(table) for table in sharp):
+            raise ValueError("only a detail, a link or a crossing may cut bins finer.")
+        cuts: dict[int, list[Ticks]] = {}
+        for axis in {axis for table in sharp for axis in table.axes}:
+            if axis.ticks:
+                cuts.setdefault(axis.resolve(self.layout).column, []).append(axis.ticks)
+        merged = {index: sorted(set().union(*own)) for index, own in cuts.items()}
+        if any(
+            len(own) > limits.MAX_VIEWS or len(merged[i]) > MOST_CELLS for i, own in cuts.items()
+        ):
+            raise ValueError("its links cut one column's bins in too many ways.")
+        if self.layout.target and self.layout.target.column in cuts:
+            raise ValueError("the target, with all its classes, must be a table's last axis.")
+        return self.layout.refined(merged) if merged else self.layout
+
+    def _on_fine(self, stored: Sequence[StoredAxis]) -> Axes:
+        require_distinct((axis.column for axis in stored), "a list of axes")
+        self.resolve([axis for axis in stored if not axis.ticks])
+        return tuple(axis.resolve(self.fine) for axis in stored)
+
+    def _table(self, table: Table, axes: Axes) -> NoisyTable:
         target = self.layout.target
         by_outcome = [axis for axis in axes if target and axis.column == target.column]
         if by_outcome and not by_outcome[0] == target == axes[-1]:
@@ -146,3 +206,7 @@ class Contents:
             None if table.omitted_class is None else axes[-1].labels.index(table.omitted_class),
             self.amount_of(table),
         )
+
+
+def _is_plain(table: Table) -> bool:
+    return table.covers == EVERYONE and table.amount is None

@@ -26,6 +26,8 @@ class Estimate:
     axes: Axes
     counts: NDArray[np.float64]
     variance: NDArray[np.float64]
+    crossing: bool = False
+    """Whether the junction tree leaves it out."""
 
 
 def estimates(tables: Sequence[NoisyTable]) -> list[Estimate]:
@@ -45,7 +47,9 @@ def estimates(tables: Sequence[NoisyTable]) -> list[Estimate]:
             variance = np.insert(variance, table.omitted_class, spread, axis=-1)
         elif table.purpose == "level_sizes" and table.axes in paired:
             continue
-        found.append(Estimate(table.part, table.axes, counts, variance))
+        found.append(
+            Estimate(table.part, table.axes, counts, variance, table.purpose == "crossing")
+        )
     return found
 
 

@@ -12,6 +12,7 @@ from cortec.privacy.costs import Distribution, Noise
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.base import Frozen, Number, Whole
+from cortec.schema.grid import carried, refine
 from cortec.schema.resolve import Layout
 
 EVERYONE = "everyone"
@@ -22,7 +23,9 @@ Purpose = Literal[
     "gate",  # the size of each cell of the cohort rule, to compare with the floor
     "balance",  # a cohort's rows by outcome
     "histogram",  # a column, by outcome unless a class of the cohort is under the floor
+    "detail",  # a number or a date, on cells inside its declared bins
     "link",  # two or more columns, by outcome or not
+    "crossing",  # two to four columns, which the rows are fitted to outside the junction tree
     "level",  # the cells of a level by outcome
     "level_sizes",  # method `paper`: the cells of a level
     "level_positives",  # method `paper`: the cells of a level by outcome, less one class
@@ -39,30 +42,49 @@ class StoredAxis(Frozen):
         description="For each label, the column's bins that it holds, numbered from 0. "
         "Left out where the axis is the column itself or a band.",
     )
+    ticks: tuple[Whole, ...] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=limits.MAX_BINS,
+        description="Where the axis cuts a column's bins finer: the lowest value of each label, "
+        "in units of the column's last decimal place, or in days since 1970.",
+    )
 
     @classmethod
     def of(cls, axis: Axis, layout: Layout) -> Self:
         column = layout.names[axis.column]
+        (coarse,), spans = layout.on_declared((axis,)), layout.columns[axis.column].spans
+        if coarse.size < axis.size:
+            ticks = tuple(spans[bins[0]][0] for bins in axis.groups if bins[0] < len(spans))
+            return cls(column=column, labels=axis.labels, ticks=ticks)
+        axis = coarse
         if axis.name != column:
             return cls(column=column, band=axis.name, labels=axis.labels)
         return cls(column=column, labels=axis.labels, bins=None if axis.is_full else axis.groups)
 
     def resolve(self, layout: Layout) -> Axis:
         """The axis, if it is a partition of a column's bins and is labelled as the schema says."""
-        axis = layout.named.get(self.band or self.column)
+        axis = layout.declared.named.get(self.band or self.column)
         if axis is None or layout.names[axis.column] != self.column:
             raise ValueError(
                 f"the schema has no column or band {quoted(self.band or self.column)}."
             )
+        column = layout.declared.columns[axis.column]
+        if self.ticks is not None:
+            if self.band or self.bins:
+                raise ValueError("an axis with `ticks` has no `band` and no `bins`.")
+            column = refine(column, self.ticks)
+            axis = Axis(axis.column, tuple(range(column.size)), column.labels, axis.name)
         if self.bins is not None:
-            column = layout.columns[axis.column]
             held = sorted(bin_ for group in self.bins for bin_ in group)
             if self.band or not all(self.bins) or held != list(range(column.size)):
                 raise ValueError(f"an axis does not hold each bin of {quoted(self.column)} once.")
             axis = regroup(axis, column, self.bins)
         if axis.labels != self.labels or self.bins not in (None, axis.groups):
             raise ValueError(f"the labels of an axis of {quoted(self.column)} do not fit its bins.")
-        return axis
+        onto = layout.columns[axis.column]
+        # A layout without these cuts cannot hold the axis, which then stays over its own.
+        return carried(axis, column, onto) if onto.size >= column.size else axis
 
 
 StoredAxes = Annotated[tuple[StoredAxis, ...], Field(max_length=20)]

@@ -119,6 +119,8 @@ def _misnamed(held: Contents) -> Iterator[str]:
 def _missing(release: Release, held: Contents) -> Iterator[str]:
     layout, linked = held.layout, release.method == "linked"
     have = {(table.purpose, table.part, table.axes) for table in held.tables}
+    for table in held.sharp:
+        have.add((table.purpose, table.part, held.fine.on_declared(table.axes)))
 
     def lacks(purpose: str, axes: Axes, part: Part = ALL_ROWS) -> Iterator[str]:
         if (purpose, part, axes) not in have:
@@ -153,3 +155,6 @@ def _missing(release: Release, held: Contents) -> Iterator[str]:
     named = [(*link, *layout.outcome) for link in layout.links] if linked else []
     for link in dict.fromkeys((*held.links, *named)):
         yield from lacks("link", link)
+    for axes in layout.tables:
+        if ("link", ALL_ROWS, axes) not in have:
+            yield from lacks("crossing", axes)

@@ -177,6 +177,11 @@ class Column(Frozen):
             return f"{self.spell(low)} to under {self.spell(high + 1)}"
         return f"{self.spell(low)} to {self.spell(high)}"
 
+    def edge(self, tick: int) -> int | float | date:
+        if self.type == "date":
+            return EPOCH + timedelta(days=tick)
+        return float(Decimal(tick).scaleb(-self.places)) if self.type == "real" else tick
+
     def spell(self, tick: int) -> str:
         if self.type == "date":
             return (EPOCH + timedelta(days=tick)).isoformat()

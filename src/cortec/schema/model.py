@@ -13,6 +13,7 @@ from cortec.files import PathLike, read_text
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
 from cortec.schema.column import Column
+from cortec.schema.grid import grid
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.rules import Condition
 
@@ -162,3 +163,12 @@ class Schema(Frozen):
 
 def layout(schema: Schema) -> Layout:
     return schema._layout
+
+
+def gridded(schema: Schema) -> Schema:
+    """For coding rows only: the schema with each number and date cut on its public grid."""
+    columns = schema.columns.values()
+    fine = layout(schema).refined({i: grid(own) for i, own in enumerate(columns) if own.spans})
+    twin = schema.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})
+    vars(twin)["_layout"] = fine
+    return twin

@@ -1,16 +1,18 @@
 """Resolving the names in a schema to axes, which also checks that they fit together."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Annotated
 
 from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
-from cortec.schema.axis import Axes, Axis, cell_count
+from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, require_distinct
 from cortec.schema.column import Column
+from cortec.schema.grid import carried, pieces, refine
 from cortec.schema.rules import Condition, matching_bins, rule_axes
 
 _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
@@ -22,6 +24,9 @@ class Workload(Frozen):
         default=None, min_length=1, max_length=limits.MAX_LEVELS
     )
     links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=limits.MAX_LINKS)
+    tables: tuple[Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)], ...] = Field(
+        default=(), max_length=limits.MAX_NAMED_TABLES
+    )
 
 
 class Layout:
@@ -35,6 +40,8 @@ class Layout:
         forbid: Iterable[Mapping[str, Condition]],
         workload: Workload,
     ) -> None:
+        self.declared = self
+        """The layout on the schema's own bins, of which this one may be a finer cutting."""
         self.names = tuple(columns)
         self.columns = tuple(columns.values())
         self.axes: Axes = tuple(
@@ -70,6 +77,61 @@ class Layout:
         self.links = tuple(
             dict.fromkeys(self._workload(sorted(pair), "links", most) for pair in workload.links)
         )
+        self.tables = tuple(dict.fromkeys(self._table(names) for names in workload.tables))
+        """The tables that must be kept. The target, where one has it, is the last axis."""
+
+    def refined(self, ticks: Mapping[int, Sequence[int]]) -> "Layout":
+        """This layout with some columns cut finer. Only `columns` and `axes` show the new bins."""
+        finer = copy(self)
+        finer.columns = tuple(
+            refine(column, ticks[index]) if index in ticks else column
+            for index, column in enumerate(self.columns)
+        )
+        finer.axes = tuple(
+            Axis(index, tuple(range(column.size)), column.labels, name)
+            for index, (name, column) in enumerate(zip(self.names, finer.columns, strict=True))
+        )
+        over = finer.over
+        finer.named = dict(zip(self.named, over(self.named.values()), strict=True))
+        finer.outcome, finer.features = over(self.outcome), over(self.features)
+        finer.target = finer.outcome[0] if finer.outcome else None
+        finer.cohorts = None if self.cohorts is None else over(self.cohorts)
+        finer.rules, finer.levels, finer.links, finer.tables = (
+            tuple(map(over, each)) for each in (self.rules, self.levels, self.links, self.tables)
+        )
+        return finer
+
+    def over(self, axes: Iterable[Axis]) -> Axes:
+        """Axes of the declared layout, over this one's bins."""
+        declared = self.declared.columns
+        return tuple(carried(a, declared[a.column], self.columns[a.column]) for a in axes)
+
+    def for_links(self) -> "Layout":
+        """Between the declared bins and this grid. The target's classes stay as declared."""
+        declared = self.declared
+        finer = (a.column for a in self.features if not a.is_full)
+        ticks = {i: pieces(declared.columns[i], self.columns[i]) for i in finer}
+        return declared.refined(ticks) if self is not declared else self
+
+    def on_declared(self, axes: Axes) -> Axes:
+        """These axes over the schema's own bins. One that cuts them finer becomes its column."""
+        found = []
+        for axis in axes:
+            fine, declared = self.columns[axis.column], self.declared.columns[axis.column]
+            coarse, whole = carried(axis, fine, declared), self.declared.axes[axis.column]
+            if carried(coarse, declared, fine) != axis:
+                coarse = whole
+            elif coarse.name == whole.name and fine.size != declared.size:
+                coarse = regroup(whole, declared, coarse.groups)
+            found.append(coarse)
+        return tuple(found)
+
+    def _table(self, names: tuple[str, ...]) -> Axes:
+        require_distinct(names, "workload.tables")
+        outcome = tuple(axis for axis in self.outcome if axis.name in names)
+        features = sorted(set(names) - {axis.name for axis in outcome})
+        most = limits.MAX_TABLE_CELLS // cell_count(outcome)
+        return (*self._workload(features, "tables", most), *outcome)
 
     def _axis(self, name: str, key: str) -> Axis:
         if name not in self.named:

@@ -2,7 +2,7 @@ from importlib import import_module
 
 import pytest
 
-from cortec.model.fit import fit_release
+from cortec.model.fit import fit_declared
 from cortec.release.model import as_json
 from tests.decode.llm.wards import release_file
 
@@ -11,7 +11,7 @@ _fitted = {}
 
 def _fit_once(release):
     if (text := as_json(release)) not in _fitted:
-        _fitted[text] = fit_release(release)
+        _fitted[text] = fit_declared(release)
     return _fitted[text]
 
 
@@ -33,5 +33,5 @@ def _isolated(tmp_path, monkeypatch):
     # The client's own back-off. A server's Retry-After is still waited out.
     monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     # Neither is under test here, and together they would take most of the time.
-    monkeypatch.setattr(import_module("cortec.api.decode"), "fit_release", _fit_once)
+    monkeypatch.setattr(import_module("cortec.api.decode"), "fit_declared", _fit_once)
     monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)

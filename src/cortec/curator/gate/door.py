@@ -7,6 +7,7 @@ charged. Of the table, only a digest leaves by another way, for the curator's le
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from cortec.curator.count.engine import Counter, open_counter
 from cortec.curator.count.frequencies import read_frequencies
@@ -19,7 +20,7 @@ from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.privacy.threshold import calibrate_threshold
 from cortec.progress import log
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema, gridded, layout
 from cortec.tables.read.raw import RawTable
 from cortec.tables.read.source import Data
 
@@ -34,13 +35,15 @@ class PrivateTable:
     schema: Schema
     engine: str = "local"
     master: str | None = None
+    fine: bool = False
+    """Whether rows are coded on the grid inside the declared bins."""
 
     @contextmanager
     def buy(self, purchase: Purchase, ask: Callable[[Meter], str]) -> Iterator[str]:
         """What `ask` makes of noisy answers. It counts as delivered when the block ends."""
         purchase.check()
         with self._open() as counter:
-            meter = metered(counter, self.schema, purchase.cost)
+            meter = metered(counter, self._coding, purchase.cost)
             with _paid(purchase, counter.fingerprint, lambda: ask(meter)) as text:
                 yield text
 
@@ -48,8 +51,12 @@ class PrivateTable:
         with self._open() as counter:
             return digest(counter.fingerprint)
 
+    @cached_property
+    def _coding(self) -> Schema:
+        return gridded(self.schema) if self.fine else self.schema
+
     def _open(self) -> AbstractContextManager[Counter]:
-        return open_counter(self.data, self.schema, engine=self.engine, master=self.master)
+        return open_counter(self.data, self._coding, engine=self.engine, master=self.master)
 
 
 @dataclass(frozen=True)

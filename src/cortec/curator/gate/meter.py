@@ -20,8 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.engine import Counter
+from cortec.curator.count.regridded import Regridded
 from cortec.curator.gate.purse import Purse
-from cortec.curator.gate.scores import Scoreboard, exact_pairs, scores
+from cortec.curator.gate.scores import Scoreboard, count_candidates, scores
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.costs import Noise
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
@@ -51,14 +52,16 @@ class _Priced(TypedDict):
 
 
 class Meter:
-    def __init__(self, counter: Counter, layout: Layout, allowance: Allowance) -> None:
-        self.layout, self.allowance = layout, allowance
+    def __init__(self, counter: Counter, grid: Layout, allowance: Allowance) -> None:
+        self.grid, self.allowance = grid, allowance
+        """The layout on which the rows are coded. Only details are asked on it."""
+        self.layout = grid.for_links()
         self.mechanisms: list[Table | Choice] = []
         self.released: list[NoisyTable] = []
-        """The plain counts so far. Tables with an amount go only to whoever asked for them."""
-        self._counter = counter
+        """The plain counts so far. Details, and tables with an amount, go to whoever asked."""
+        self._counter = Regridded(counter, grid, self.layout)
         self._purse = Purse(allowance)
-        self._pairs: dict[Axes, NDArray[np.int64]] = {}
+        self._candidates: dict[Axes, NDArray[np.int64]] = {}
         self._scored: tuple[Scoreboard, NDArray[np.int64]] | None = None
 
     @property
@@ -69,9 +72,13 @@ class Meter:
     def tables(self, queries: Sequence[Query]) -> list[NoisyTable]:
         """Count every query in one pass, and release each with noise."""
         keys = [((*query.part.axes, *query.axes), query.amount) for query in queries]
-        wanted = list(dict.fromkeys(keys))
-        counted = self._counter.count([key[0] for key in wanted], [key[1] for key in wanted])
-        exact, answers = dict(zip(wanted, counted, strict=True)), []
+        exact = {
+            (axes, ONE): self._candidates[axes] for axes, _ in keys if axes in self._candidates
+        }
+        if wanted := [key for key in dict.fromkeys(keys) if key not in exact]:
+            counted = self._counter.count([key[0] for key in wanted], [key[1] for key in wanted])
+            exact.update(zip(wanted, counted, strict=True))
+        answers = []
         for query, key in zip(queries, keys, strict=True):
             counts = query.part.counts_within(exact[key], query.omitted_class)
             reach = self.allowance_for(query.amount).rows_per_person
@@ -87,9 +94,8 @@ class Meter:
     def choose(self, board: Scoreboard, open_to: NDArray[np.intp], share: Fraction) -> int:
         """The best of the board's candidates at the places `open_to`, by a noisy max."""
         if self._scored is None or self._scored[0] is not board:
-            if board.views not in self._pairs:
-                self._pairs = {board.views: exact_pairs(self._counter, board.outcome, board.views)}
-            self._scored = board, scores(board, self._pairs[board.views])
+            count_candidates(self._counter, board.candidates, self._candidates)
+            self._scored = board, scores(board, self._candidates)
         place, noise = self._purse.best(self._scored[1][open_to], share)
         winner = int(open_to[place])
         record = Choice(
@@ -97,7 +103,7 @@ class Meter:
             covers=ALL_ROWS.name,
             distribution="gumbel" if noise.concentrated else "exponential",
             candidates=len(open_to),
-            chosen=store(board.axes(winner), self.layout),
+            chosen=store(board.candidates[winner], self.layout),
             **_priced(noise),
         )
         self.mechanisms.append(record)
@@ -108,14 +114,14 @@ class Meter:
         table = NoisyTable(
             query.purpose, query.part, query.axes, noisy, noise, omitted, query.amount
         )
-        if query.amount == ONE:
+        if query.amount == ONE and query.purpose != "detail":
             self.released.append(table)
         record = Table(
             kind="table",
             purpose=query.purpose,
             covers=query.part.name,
             distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
-            axes=store(query.axes, self.layout),
+            axes=store(self._counter.on_grid(query.axes), self.grid),
             omitted_class=None if omitted is None else query.axes[-1].labels[omitted],
             amount=StoredAmount.of(query.amount, self.layout),
             counts=tuple(noisy.ravel().tolist()),

@@ -17,6 +17,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         workload = run_paper(meter, schema, settings)
     else:
         workload = run_linked(meter, settings)
+    links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
     rho = allowance.total if allowance.concentrated else None
     return Release(
         format_version=FORMAT_VERSION,
@@ -28,7 +29,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
             cohort_axes=store(workload.cohorts[0].axes, resolved),
             cohorts=tuple(Cohort(name=p.name, cells=p.cells) for p in workload.cohorts if p.axes),
             levels=tuple(store(level, resolved) for level in workload.levels),
-            links=tuple(store(link, resolved) for link in workload.links),
+            links=tuple(store(link, resolved.declared) for link in links),
         ),
         mechanisms=tuple(meter.mechanisms),
     )

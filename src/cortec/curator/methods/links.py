@@ -9,84 +9,95 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.gate.meter import Meter
-from cortec.curator.gate.scores import Scoreboard
+from cortec.curator.methods.board import scoreboard, storable
+from cortec.curator.methods.details import sharp_views
 from cortec.curator.methods.shares import Shares
-from cortec.limits import MAX_MODEL_CELLS, MAX_RELEASE_BYTES
-from cortec.model.coarsen import pair_views
+from cortec.limits import MAX_MODEL_CELLS
+from cortec.model.coarsen import pair_views, whole_views
+from cortec.model.dependence import dependence, twins
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Floats
 from cortec.model.tree import Tree
-from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
 
 _MODEL_CELLS = 100_000  # what links may add, so that a fit stays under a second
 _MOST_LINK_CELLS = 2_500
+_MOST_WHOLE_CELLS = 20_000  # with a many-valued column kept whole
 _RARE = 5  # a bin with fewer rows than this many deviations of noise joins another
 _SLACK = 0.5  # the error that is left in a cell after shrinking, in deviations
-
-
-def _text(meter: Meter, axes: Axes) -> int:
-    return sum(len(axis.model_dump_json().encode()) for axis in store(axes, meter.layout))
+_WHOLE_SLACK = 1.0  # more, where most cells are too small to shrink well
 
 
 class LinkChooser:
     def __init__(
         self, meter: Meter, model: Distribution, scopes: Sequence[Axes], rows: float, shares: Shares
     ) -> None:
+        layout = meter.layout
         deviation = meter.allowance.deviation(shares.chosen_links / shares.links)
         self._meter, self._rows, self._deviation = meter, rows, deviation
-        self._room = min(2 * Tree(meter.layout, scopes).cells + _MODEL_CELLS, MAX_MODEL_CELLS)
-        views = pair_views(model, min(_RARE * deviation / rows, 0.05))
-        self._views = tuple(view for view in views if view.size > 1)
-        classes = cell_count(meter.layout.outcome)
-        # A link's labels are stored three times, and the release must stay small enough to load.
-        room = MAX_RELEASE_BYTES // 9 // shares.links - _text(meter, meter.layout.outcome)
-        text = [_text(meter, (view,)) for view in self._views]
-        self._candidates = np.array(
+        self._room = min(2 * Tree(layout, scopes).cells + _MODEL_CELLS, MAX_MODEL_CELLS)
+        merged = pair_views(model, min(_RARE * deviation / rows, 0.05))
+        sharp = sharp_views(model, merged, deviation / rows)
+        # A pair's table holds one view of each column, so the whole columns make a second family.
+        families = [
             [
-                (a, b, by_outcome)
-                for (a, first), (b, second) in itertools.combinations(enumerate(self._views), 2)
-                for by_outcome in range(1 + (classes > 1))
-                if first.size * second.size * classes**by_outcome <= _MOST_LINK_CELLS
-                and text[a] + text[b] <= room
-            ],
-            dtype=np.intp,
-        )
+                axes
+                for pair in itertools.combinations([v for v in views if v.size > 1], 2)
+                for axes in dict.fromkeys((pair, (*pair, *layout.outcome)))
+                if cell_count(axes) <= most
+            ]
+            for views, most in (
+                (merged, _MOST_LINK_CELLS),
+                (whole_views(layout, sharp), _MOST_WHOLE_CELLS),
+            )
+        ]
+        families[1] = [a for a in families[1] if not set(a[:2]) <= set(merged)]
+        self._families = [storable(meter, family, shares.links) for family in families]
+        self._candidates = [axes for family in self._families for axes in family]
+        self._views = tuple(dict.fromkeys(v for axes in self._candidates for v in axes[:2]))
+        place = {view: number for number, view in enumerate(self._views)}
+        self._ends = np.array([(place[a], place[b]) for a, b, *_ in self._candidates]).T
 
     def choose(
-        self, model: Distribution, scopes: Sequence[Axes], count: int, each: Fraction
+        self, model: Distribution, scopes: Sequence[Axes], count: int, each: Fraction, size: float
     ) -> list[Axes]:
         """Up to `count` links that form no cycle, since the model is not refitted between them.
 
         `scopes` are the tables released so far, and `each` is the share of one noisy choice.
+        Only the part `size` of the candidates, those with the fewest cells, may be chosen.
         """
-        if not len(self._candidates):
+        if not self._candidates:
             return []
         layout = self._meter.layout
+        expected = [
+            self._rows * t for family in self._families if family for t in model.pairs(family)
+        ]
         bonus = self._meter.allowance.for_max(each).scale * self._log_odds(model)
-        board = Scoreboard(
-            self._views,
-            layout.outcome,
-            self._candidates,
-            self._rows * model.pairs(self._views),
-            round(_SLACK * self._deviation),
-            np.rint(bonus).astype(np.int64),
-        )
-        first, second, _ = self._candidates.T
-        component = np.arange(len(self._views))
+        cells = np.array([table.size for table in expected])
+        small = cells <= np.quantile(cells, size)
+        slack = np.repeat([_SLACK, _WHOLE_SLACK], [len(family) for family in self._families])
+        board = scoreboard(self._candidates, expected, slack * self._deviation, bonus)
+        first, second = self._ends
+        # Twins, such as a code and its name, would each ask for the same link to a third column.
+        pairs = (t for t in zip(self._candidates, expected, strict=True) if len(t[0]) == 2)
+        twin = twins(dependence(pairs), len(layout.axes))
+        component = np.array([twin[view.column] for view in self._views])
+        between_twins = component[first] == component[second]
         tree = Tree(layout, scopes)
         links: list[Axes] = []
         for _ in range(count):
             fits = self._growth(tree)[first, second] <= max(self._room - tree.cells, 0)
-            open_to = np.flatnonzero(fits & (component[first] != component[second]))
+            apart = (component[first] != component[second]) | between_twins
+            open_to = np.flatnonzero(small & fits & apart)
             if not len(open_to):
                 break
             winner = self._meter.choose(board, open_to, each)
+            between_twins &= component[first] != component[first[winner]]
             component[component == component[first[winner]]] = component[second[winner]]
-            grown = Tree(layout, [*scopes, *links, board.axes(winner)])
+            grown = Tree(layout, [*scopes, *links, self._candidates[winner]])
             if grown.cells <= min(2 * self._room, MAX_MODEL_CELLS):
                 tree = grown
-                links.append(board.axes(winner))
+                links.append(self._candidates[winner])
         packed = self._pack(links)
         fits_packed = Tree(layout, [*scopes, *packed]).cells <= max(self._room, tree.cells)
         return packed if fits_packed else links
@@ -97,11 +108,12 @@ class LinkChooser:
         A noisy max weighs a candidate by about exp(score / scale), so these settle only the
         choices that the noise would otherwise settle.
         """
-        first, second, by_outcome = self._candidates.T
+        first, second = self._ends
         # A column that is nearly constant cannot depend much on anything.
         varied = np.array([1 - (model.table((view,)) ** 2).sum() for view in self._views])
         spread = np.log(np.minimum(varied[first], varied[second]) + 0.01)
         # Most dependence is alike in every class, and is cheaper to measure without the outcome.
+        by_outcome = np.array([len(axes) - 2 for axes in self._candidates])
         return np.asarray(1.5 * spread - by_outcome)
 
     def _growth(self, tree: Tree) -> NDArray[np.float64]:

@@ -1,8 +1,10 @@
 """What a release would spend and how large it would be, worked out without the table."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations
+from statistics import median
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
@@ -11,12 +13,17 @@ from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
 from cortec.model.possible import check_possible
 from cortec.privacy.allowance import Allowance
+from cortec.privacy.budget import Budget
 from cortec.release.derived import cell_names
 from cortec.release.guarantee import guarantee_for
 from cortec.schema.axis import cell_count
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema, gridded, layout
 
 ASSUMED_ROWS = 10_000
+
+_SUGGESTED_DELTA = Fraction(1, 10**9)  # far under one over the people of any table
+_WORTH_A_DELTA = 0.75  # of the noise
+_MOST_CHOSEN = 500  # links and crossings
 
 
 @dataclass(frozen=True)
@@ -38,15 +45,16 @@ class Plan:
     rows: int
     """The public guess at the number of rows that this plan is for."""
     steps: tuple[PlanStep, ...]
+    advice: str | None = None
+    """What a delta would gain, where that is much."""
 
 
 def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     check_feasible(schema, settings)
-    resolved = layout(schema)
+    resolved = layout(gridded(schema) if settings.method == "linked" else schema)
     allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
     width = max(len(resolved.features), 1)
     lines: list[tuple[str, Fraction, int]]
-    choosing = "choosing links"
     if settings.method == "paper":
         paper = paper_shares(resolved, settings)
         lines = [
@@ -60,12 +68,15 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
         lines = [
             ("the number of rows", TOTAL, 1),
             ("histograms", shares.histograms, width),
+            ("counts inside bins", shares.details, len(shares.detailed)),
             ("cohort sizes", shares.gate, 1),
             ("histograms within cohorts", shares.cohorts, width),
-            ("named links", shares.named_links, len(resolved.links)),
-            (choosing, shares.choosing, shares.links),
-            ("chosen links", shares.chosen_links, shares.links),
+            ("named links", shares.named_links, len(resolved.links) + len(resolved.tables)),
+            ("choosing links", shares.choosing, shares.links + shares.small_links),
+            ("chosen links", shares.chosen_links, shares.links + shares.small_links),
             ("outcome rates", shares.levels, len(resolved.levels) or 1),
+            ("choosing wider tables", shares.choosing_crossings, shares.crossing_count),
+            ("wider tables", shares.crossings, shares.crossing_count),
         ]
     steps = tuple(
         PlanStep(
@@ -73,14 +84,34 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
             float(share),
             count,
             allowance.for_max(share / count).scale
-            if purpose == choosing
+            if purpose.startswith("choosing")
             else allowance.deviation(share / count),
         )
         for purpose, share, count in lines
         if share
     )
     total = guarantee_for(schema, settings.budget, None)
-    return Plan(settings.method, total.epsilon, total.delta, rows, steps)
+    tables = (step for step in steps if not step.purpose.startswith("choosing"))
+    each = [step.share / step.mechanisms for step in tables for _ in range(step.mechanisms)]
+    advice = delta_advice(settings.budget, each)
+    return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice)
+
+
+def delta_advice(budget: Budget, shares: Sequence[float]) -> str | None:
+    """What a delta would do to the noise of tables that have these shares of a pure budget."""
+    if budget.delta or budget.epsilon > limits.MAX_ZCDP_EPSILON:
+        return None
+    share = median(shares)
+    pure, concentrated = (
+        Allowance.of(own, 1).deviation(share)
+        for own in (budget, Budget(budget.epsilon, _SUGGESTED_DELTA))
+    )
+    if concentrated > _WORTH_A_DELTA * pure:
+        return None
+    return (
+        f"With --delta {float(_SUGGESTED_DELTA):g}, the noise on a typical count would be "
+        f"{1 - concentrated / pure:.0%} less. That guarantee is slightly weaker than pure epsilon."
+    )
 
 
 def check_feasible(schema: Schema, settings: Settings) -> int:
@@ -102,7 +133,7 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
             )
     # Each column is released once a cohort and at most twice more. Chosen links stop by themselves.
     copies = cell_count(resolved.cohorts or ()) + 2
-    named = [*resolved.levels, *resolved.levels, *resolved.links]
+    named = [*resolved.levels, *resolved.levels, *resolved.links, *resolved.tables]
     tables = [(axis,) for axis in resolved.features] * copies + named
     text = {
         axis: sum(len(label.encode()) + 4 for label in axis.labels) + 2 * len(axis.name.encode())
@@ -123,15 +154,17 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
                 f"This schema's release would need up to {amount:,} {unit}, over the limit of "
                 f"{limit:,}. Use fewer cohorts, classes or bins, or shorter labels."
             )
-    if settings.method == "paper" and resolved.links:
-        raise CortecError("Method paper measures no links. Use linked, or remove workload.links.")
+    if settings.method == "paper" and (resolved.links or resolved.tables):
+        raise CortecError(
+            "Method paper measures no links. Use linked, or remove workload.links and .tables."
+        )
     if resolved.levels and not resolved.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")
     check_possible(schema)
-    # A method adds up to three tables a column of its own choice. Allow for the largest pairs.
-    pairs = sorted(
-        8 * classes * a.size * b.size + 1_000 + 4 * (text[a] + text[b])
-        for a, b in combinations(resolved.features, 2)
-    )
-    chosen = sum(pairs[-3 * len(resolved.features) :])
+    # The method's own choices stop at half the limit on counts. Allow for the largest tables.
+    fine = layout(gridded(schema)).for_links().axes
+    largest = math.prod(sorted(axis.size for axis in fine)[-4:])
+    count = min(math.comb(len(fine), 2) * len(fine), _MOST_CHOSEN)
+    chosen = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2)
+    chosen += count * (2_000 + 12 * max(text.values())) + 12_000 * len(fine)
     return min(10_000 + 2 * size + chosen, limits.MAX_RELEASE_BYTES)

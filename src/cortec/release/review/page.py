@@ -18,7 +18,9 @@ from cortec.release.warning import drowning, row_estimate
 _SECTIONS = {
     "histogram": "columns",
     "balance": "columns",
+    "detail": "columns",
     "link": "links",
+    "crossing": "links",
     "level": "levels",
     "level_sizes": "levels",
     "level_positives": "levels",
@@ -64,7 +66,7 @@ def review_page(release: Release) -> str:
         drowning=drowning(release),
         rows=rows,
         rows_deviation=variance**0.5,
-        count_of_counts=sum(table.counts.size for table in held.tables),
+        count_of_counts=sum(table.counts.size for table in held.every_table),
         best_guess=spending.best_guess(guarantee),
         guess_chart=spending.guess_chart(guarantee),
         purposes=spending.PURPOSES,
@@ -86,7 +88,7 @@ def review_page(release: Release) -> str:
 def _galleries(held: Contents) -> list[_Gallery]:
     shared: defaultdict[str, list[NoisyTable]] = defaultdict(list)
     own: defaultdict[Part, list[NoisyTable]] = defaultdict(list)
-    for table in held.tables:
+    for table in held.every_table:
         if table.part == ALL_ROWS:
             shared[_SECTIONS.get(table.purpose, "planning")].append(table)
         else:
@@ -119,7 +121,9 @@ def _views(held: Contents) -> list[_View]:
     # A label for a run of numbers, or for up to four categories, says all that it holds.
     merged = [
         axis
-        for axis in dict.fromkeys(axis for table in held.tables for axis in table.axes)
+        for axis in dict.fromkeys(
+            axis for table in (*held.tables, *held.sharp) for axis in table.axes
+        )
         if axis.name == layout.names[axis.column]
         and layout.columns[axis.column].values
         and max(map(len, axis.groups)) > 4

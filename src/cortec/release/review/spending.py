@@ -17,8 +17,10 @@ PURPOSES = {
     "gate": ("Cohort sizes", "How large each group is, to compare with the floor."),
     "balance": ("Outcomes in cohorts", "How many rows in each cohort have each outcome."),
     "histogram": ("Single columns", "How many rows hold each value of a column."),
+    "detail": ("Inside the bins", "Finer counts of a number or a date, with its round values."),
     "choice": ("Choosing links", "Which columns move together. Only each winner is released."),
     "link": ("Linked columns", "How many rows hold each combination of values."),
+    "crossing": ("Wider tables", "The same for up to four columns, where links left a gap."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
     "sum": ("Sums", "Totals to which each row adds a number, within a public bound."),
 }  # fmt: skip

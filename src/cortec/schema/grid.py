@@ -1,0 +1,103 @@
+"""The public grid inside the declared bins of numbers and dates, on which `linked` counts.
+
+It follows from the schema alone. Real values heap on round numbers, so each bin is cut at its
+roundest values, and each of those is a cell of its own.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from cortec.schema.axis import Axis
+from cortec.schema.column import Column
+
+Ticks = tuple[int, ...]
+"""The lowest tick of each cell."""
+
+_PIECES = 6
+MOST_CELLS = 250  # of one column, so that a code still fits a byte
+
+
+@lru_cache(maxsize=16_384)
+def round_values(low: int, high: int, most: int) -> Ticks:
+    """Up to `most` ticks from `low` to `high`, the roundest for their size first."""
+    steps = [digit * 10**power for power in range(16) for digit in (1, 5)]
+    worth: dict[int, float] = {}
+    for step in (step for step in steps if step <= max(high - low, 1)):
+        # Counted from the end nearer zero, where a step is largest beside the value.
+        multiples = range(-(-low // step) * step, high + 1, step)
+        for value in multiples[:: 1 if high > -low else -1][: 2 * most]:
+            worth[value] = step / (abs(value) + (high - low + 1) / 8)
+    return tuple(sorted(worth, key=lambda value: -worth[value])[:most])
+
+
+def cells_in(column: Column, bin_: int, most: int) -> list[int]:
+    """Cut a bin into at most `most` cells. Fewer cells never cut where more do not."""
+    low, high = column.spans[bin_]
+    if high - low < most:
+        return list(range(low, high + 1))
+    # A declared edge is often a heap, and the top one a top code.
+    ends = (low, high) if bin_ == len(column.spans) - 1 else (low,)
+    found = {low}
+    for value in (*ends, *round_values(low, high, MOST_CELLS // 2)):
+        more = found | {value, min(value + 1, high) if value < high else value}
+        if len(more) > most:
+            break
+        found = more
+    return sorted(found)
+
+
+def room_in_bins(column: Column) -> int:
+    """The most cells that each bin may have. Narrow bins leave theirs to the others."""
+    widths, left = sorted(high - low + 1 for low, high in column.spans), MOST_CELLS
+    while len(widths) > 1 and widths[0] <= left // len(widths):
+        left -= widths.pop(0)
+    return max(left // len(widths), 1)
+
+
+def grid(column: Column) -> Ticks:
+    most = room_in_bins(column)
+    return tuple(tick for bin_ in range(len(column.spans)) for tick in cells_in(column, bin_, most))
+
+
+def pieces(declared: Column, fine: Column) -> Ticks:
+    """The finest cuts that a link may use: each declared bin in a few runs of `fine`'s bins."""
+    found: set[int] = set()
+    ticks = starts(fine)
+    for low, high in declared.spans:
+        own = [tick for tick in ticks if low <= tick <= high]
+        # Cells come in twos, a round value and the gap after it, unless each is one tick.
+        own = own if len(own) == high - low + 1 else own[::2]
+        found.update(own[piece * len(own) // _PIECES] for piece in range(_PIECES))
+    return tuple(sorted(found))
+
+
+def starts(column: Column) -> Ticks:
+    return tuple(low for low, _ in column.spans)
+
+
+def refine(column: Column, ticks: Sequence[int]) -> Column:
+    """The column with a bin that starts at each tick. They must include its own bins' starts."""
+    edge_at = dict(zip(starts(column), column.edges, strict=False))
+    if not (
+        column.spans
+        and edge_at.keys() <= set(ticks)
+        and all(a < b for a, b in pairwise(ticks))
+        and column.spans[0][0] <= ticks[0] <= ticks[-1] <= column.spans[-1][1]
+    ):
+        raise ValueError("an axis's `ticks` must rise, and cut the bins of a number or a date.")
+    if len(ticks) == len(edge_at):
+        return column
+    edges = [edge_at[tick] if tick in edge_at else column.edge(tick) for tick in ticks]
+    fields = {name: getattr(column, name) for name in Column.model_fields}
+    fields["edges"] = (*edges, column.edges[-1])
+    fields["decimals"] = column.places if column.type == "real" else None
+    return Column.model_construct(**fields)
+
+
+def carried(axis: Axis, source: Column, onto: Column) -> Axis:
+    """The same axis over another cutting of its column, which must not straddle its places."""
+    if source.size == onto.size:
+        return axis
+    bins = [source.bin_of(cut) for cut in onto.cuts[:-1]] + [source.size - 1] * source.nullable
+    return Axis(axis.column, tuple(axis.group_of[bin_] for bin_ in bins), axis.labels, axis.name)
