@@ -3,6 +3,8 @@
 MAX_COLUMNS = 300
 MAX_BINS = 5_000  # of one column
 MAX_TOTAL_BINS = 30_000  # over all columns
+MAX_SPECIAL = 50  # codes among the numbers of one column
+MAX_CODE_RANGES = 1_000  # and prefixes, in the groups of one column
 MAX_CLASSES = 100
 MAX_RULES = 1_000
 MAX_LEVELS = 50

@@ -37,6 +37,7 @@ def test_the_json_has_exact_counts_clamps_people_and_broken_rules(check):
             "age": {"counts": {"0 to 17": 1, "18 to 90": 3, "(missing)": 1}, "clamped": 1},
         },
         "rules": [{"columns": ["sex", "age"], "rows": 1}, {"columns": ["sex", "age"], "rows": 0}],
+        "broken": [],
     }
     assert "rule 1" in result.stderr
     assert "rule 2" not in result.stderr

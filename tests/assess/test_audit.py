@@ -52,8 +52,8 @@ def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
 
 def test_a_delta_excuses_events_that_rare():
     without, with_ = np.zeros((2, 50_000))
-    with_[::100] = 1
-    assert lower_bound(without, with_, 0.02) == 0 < 2 < lower_bound(without, with_)
+    with_[::25] = 1
+    assert lower_bound(without, with_, 0.05) == 0 < 2 < lower_bound(without, with_)
 
 
 @pytest.mark.slow

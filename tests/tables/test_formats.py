@@ -244,7 +244,8 @@ def test_csv_and_parquet_are_read_and_written_without_pandas(tmp_path):
     script = """
 import sys
 from cortec.tables.code.rows import read_rows
-from cortec.tables.write.rows import typed_batch, write_rows
+from cortec.tables.write.rows import write_rows
+from cortec.tables.write.typed import typed_batch
 from cortec.schema.model import Schema
 schema = Schema.model_validate_json(sys.argv[1])
 rows = read_rows("t.parquet", schema)

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from cortec.errors import CortecError
-from cortec.tables.write.rows import as_frame, check_output, typed_batch, write_rows
+from cortec.tables.write.rows import as_frame, check_output, write_rows
+from cortec.tables.write.typed import typed_batch
 from tests.tables.sample import category, codes, ranged, schema_of
 
 TEXTS = [

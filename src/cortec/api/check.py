@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.count.engine import Counter, open_reading
+from cortec.curator.count.engine import Counter, header_of, open_reading
 from cortec.limits import MAX_MODEL_CELLS
 from cortec.model.possible import check_possible
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import layout
-from cortec.tables.read.source import Data
+from cortec.tables.code.relations import comparing
+from cortec.tables.read.header import search
+from cortec.tables.read.source import Data, as_source, url_scheme
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class RuleCheck:
 
 
 @dataclass(frozen=True)
+class Breach:
+    column: str
+    key: str
+    rows: int
+    """Among all rows read, those that break this key of the column."""
+
+
+@dataclass(frozen=True)
 class Check:
     """Exact figures, as confidential as the table itself."""
 
@@ -41,6 +51,8 @@ class Check:
     columns: dict[str, ColumnCheck]
     rules: tuple[RuleCheck, ...]
     """One for each `[[forbid]]` rule, in the schema's order."""
+    broken: tuple[Breach, ...] = ()
+    """One for each `after`, `step` and packed `format`, and each formula that the table holds."""
 
 
 def check(
@@ -62,9 +74,13 @@ def check(
     declared = as_schema(schema)
     check_possible(declared)
     plan = layout(declared)
-    with open_reading(data, declared, engine=engine, master=master) as reading:
+    read = declared
+    if declared.derived and not (engine == "spark" and url_scheme(as_source(data).data)):
+        held = search(header_of(data, declared), list(declared.derived), "")[0]
+        read = comparing(declared, list(held))
+    with open_reading(data, read, engine=engine, master=master) as reading:
         histograms = reading.counter.count([(axis,) for axis in plan.axes])
-        rules = tuple(_rules(reading.counter, plan.rules))
+        rules = tuple(_rules(reading.counter, plan.forbidden))
     for number, rule in enumerate(rules, 1):
         if rule.rows:
             log.warning(
@@ -80,11 +96,12 @@ def check(
         columns={
             axis.name: ColumnCheck(
                 dict(zip(axis.labels, counts.tolist(), strict=True)),
-                reading.clamped.get(axis.name, 0),
+                reading.findings.clamped.get(axis.name, 0),
             )
             for axis, counts in zip(plan.axes, histograms, strict=True)
         },
         rules=rules,
+        broken=tuple(Breach(*rule, rows) for rule, rows in reading.findings.broken.items()),
     )
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
@@ -8,7 +8,7 @@ from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import check_draw, draw_codes, typed_rows
-from cortec.decode.where import Where, condition
+from cortec.decode.where import Where, check_where, condition
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
 from cortec.model.fit import fit_declared, fit_release
@@ -98,8 +98,7 @@ def decode(
     """
     _check_decoder(decoder, pool, select=select, top_up=top_up, dry_run=dry_run)
     check_draw(n, seed)
-    if not isinstance(where, Mapping | None):
-        raise CortecError('`where` maps columns to values, such as {"sex": "female"}.')
+    check_where(where)
     if output is not None:
         check_distinct(output, release, getattr(pool, "data", pool))
         check_output(output, n)

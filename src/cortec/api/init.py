@@ -78,7 +78,9 @@ def init(
         raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")
     if output is not None:
         check_writable(output, overwrite=False)
-    with open_table(Identified(**vars(source), person=person or "")) as table:
+    with open_table(
+        Identified(**vars(source), person="" if person is None else str(person))
+    ) as table:
         choice = choose_columns(table, target=target, person=person, only=only)
         subject = Subject(name, choice.target, choice.person, limit)
         if budget is not None:
@@ -93,7 +95,8 @@ def init(
         return Draft(text, None, ())
     keys = tomllib.loads(text)
     drafted = keys.get("columns", {})
-    left_out = tuple(column for column in choice.columns if column not in drafted)
+    kept = {*drafted, *keys.get("derived", ()), *keys.get("bands", ())}
+    left_out = tuple(column for column in choice.columns if column not in kept)
     return Draft(text, Schema.from_dict(keys) if drafted else None, left_out)
 
 

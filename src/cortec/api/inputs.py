@@ -1,6 +1,7 @@
 """Accepting a schema or a release either as an object or as the path of its file."""
 
 import os
+from collections.abc import Mapping
 
 from cortec import limits
 from cortec.errors import CortecError
@@ -10,7 +11,7 @@ from cortec.release.model import Release
 from cortec.release.verify import check_release
 from cortec.schema.model import Schema
 
-SchemaLike = Schema | Release | PathLike
+SchemaLike = Schema | Release | Mapping[str, object] | PathLike
 ReleaseLike = Release | PathLike
 
 
@@ -37,7 +38,9 @@ def as_schema(schema: SchemaLike) -> Schema:
 def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
     if isinstance(schema, Schema | Release):
         return schema
-    _check_path(schema, "schema", "cortec.Schema (see Schema.from_dict)")
+    if isinstance(schema, Mapping):
+        return Schema.from_dict(schema)
+    _check_path(schema, "schema", "cortec.Schema or a mapping of its keys")
     # No TOML document starts with a brace, and every release does.
     if read_text(schema, "schema", limits.MAX_RELEASE_BYTES).lstrip().startswith("{"):
         return Release.load(schema)

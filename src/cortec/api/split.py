@@ -5,7 +5,6 @@ import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,19 +20,18 @@ from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
 from cortec.progress import log, step
-from cortec.schema.column import position
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, layout
 from cortec.tables.arrays import from_numpy
 from cortec.tables.code.coding import Coded, coded_batches
 from cortec.tables.formulas import RISKY
 from cortec.tables.read.source import Data, as_source
-from cortec.tables.write.rows import as_frame, check_output, typed_batch, write_rows
+from cortec.tables.write.rows import as_frame, check_output, write_rows
+from cortec.tables.write.typed import batch_of
 
 if TYPE_CHECKING:
     import pandas
 
 _MEMORY_BYTES = 2**26  # of rows; they are only read back in order, which a disk does well
-_WRITABLE = {"integer": (-9e18, 9e18), "date": (position(date.min), position(date.max))}
 
 
 class Split(NamedTuple):
@@ -78,7 +76,8 @@ class Part:
 
     def frame(self) -> "pandas.DataFrame":
         columns = self.schema.columns.items()
-        gapped = {name: "Int64" for name, c in columns if c.type == "integer" and c.nullable}
+        kinds = {"integer": "Int64", "boolean": "boolean"}
+        gapped = {name: kinds[c.type] for name, c in columns if c.type in kinds and c.nullable}
         return as_frame(self._batches()).astype(gapped)
 
     def write(self, file: Path) -> None:
@@ -157,19 +156,14 @@ def _files(folder: Path, data: object) -> list[Path]:
 def _real_batch(schema: Schema, coded: Coded) -> pa.RecordBatch:
     codes, numbers = coded.codes, coded.numbers
     assert numbers is not None
-    ticks = {
-        i: np.nan_to_num(numbers[i]).clip(*_WRITABLE.get(column.type, (0, 0))).astype(np.int64)
-        for i, column in enumerate(schema.columns.values())
-        if column.cuts
-    }
-    batch = typed_batch(schema, codes, ticks)
-    for i, (name, column) in enumerate(schema.columns.items()):
-        if column.type == "real":
-            # Not ticks, which would round. A 32-bit 0.7 lies on the edge 0.7, but under it once
-            # widened, so no value is left below the lower edge of its bin.
+    counted = {}
+    for i, column in enumerate(layout(schema).columns):
+        if column.spans:
+            # A 32-bit 0.7 lies on the edge 0.7, but under it once widened, so no value is left
+            # below the lower edge of its bin.
             floors = np.array([-np.inf, *column.cuts[1:]])
-            values = np.maximum(numbers[i], floors[codes[i]])
-            batch = batch.set_column(i, name, from_numpy(values, np.isnan(values)))
+            counted[i] = np.maximum(numbers[i], floors.take(codes[i], mode="clip"))
+    batch = batch_of(schema, codes, counted)
     if coded.people is not None:
         batch = batch.append_column(schema.privacy.person, coded.people)
     return batch

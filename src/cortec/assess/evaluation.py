@@ -6,10 +6,12 @@ import numpy as np
 
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import Families, conditional_error
+from cortec.assess.dependence import LostPair, worst_pairs
 from cortec.assess.fidelity import column_sets, total_variation
 from cortec.assess.sampling import at_most, size
-from cortec.assess.students import Aucs, student_aucs
+from cortec.assess.students import Aucs, Regression, student_aucs, student_regression
 from cortec.assess.tables import Intake, Tables
+from cortec.assess.values import Correlation, NumberScore, correlations, number_scores, told_apart
 from cortec.progress import step
 from cortec.schema.axis import Axes
 from cortec.tables.code.rows import Rows
@@ -27,6 +29,9 @@ class Scores:
     seen_error: float | None
     unseen_error: float | None
     auc: Aucs | None
+    regression: Regression | None = None
+    told_apart: float | None = None
+    """The AUC of a classifier that tells the rows from the test rows. Real ones score 0.5."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,9 @@ class Evaluation:
     seen_from_workload: bool
     attacks: Attacks | None = None
     """Run for a report only."""
+    numbers: tuple[NumberScore, ...] = ()
+    correlations: tuple[Correlation, ...] = ()
+    worst_pairs: tuple[LostPair, ...] = ()
 
 
 def real_sample(tables: Tables, seed: int) -> Rows:
@@ -64,6 +72,8 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
         for rows in sources:
             scores.append(_scores(tables, rows, groups, seed))
             advance(1)
+    rng = np.random.default_rng(seed)
+    real, made = (at_most(rows, MOST_TAUGHT, rng) for rows in (tables.train, tables.synthetic))
     return Evaluation(
         tables=tables.intake,
         synthetic=_charged(scores[0], tables.synthetic.outside / size(tables.exposed)),
@@ -74,6 +84,9 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
         seen_groups=_names(groups.seen),
         unseen_groups=_names(groups.unseen),
         seen_from_workload=groups.from_workload,
+        numbers=number_scores(tables.layout, real, made),
+        correlations=correlations(tables.layout, real, made),
+        worst_pairs=worst_pairs(tables.layout.axes, real.codes, made.codes),
     )
 
 
@@ -82,13 +95,16 @@ def _scores(tables: Tables, rows: Rows, groups: Families, seed: int) -> Scores:
     rng = np.random.default_rng(seed)
     # Drawn first, so that every source sits the same exam.
     exam = at_most(tables.test, MOST_TAUGHT, rng)
+    taught = at_most(rows, MOST_TAUGHT, rng)
     return Scores(
         tv1=total_variation(train, rows.codes, sizes, 1),
         tv2=total_variation(train, rows.codes, sizes, 2) if len(sizes) >= 2 else None,
         tv3=total_variation(train, rows.codes, sizes, 3) if len(sizes) >= 3 else None,
         seen_error=conditional_error(schema, train, rows.codes, groups.seen),
         unseen_error=conditional_error(schema, train, rows.codes, groups.unseen),
-        auc=student_aucs(schema, at_most(rows, MOST_TAUGHT, rng), exam, seed),
+        auc=student_aucs(schema, taught, exam, seed),
+        regression=student_regression(schema, taught, exam, seed),
+        told_apart=told_apart(tables.layout, rows, exam, seed),
     )
 
 
@@ -107,10 +123,11 @@ def _charged(scores: Scores, outside: float) -> Scores:
 
 
 def _shuffled(rows: Rows, target: int, seed: int) -> Rows:
-    codes = rows.codes.copy()
+    codes, numbers = rows.codes.copy(), rows.numbers.copy()
     # A stream of its own: the one that drew the sample would deal related places again.
-    codes[target] = np.random.default_rng([seed, 1]).permutation(codes[target])
-    return replace(rows, codes=codes)
+    order = np.random.default_rng([seed, 1]).permutation(size(rows))
+    codes[target], numbers[target] = codes[target, order], numbers[target, order]
+    return replace(rows, codes=codes, numbers=numbers)
 
 
 def _names(among: tuple[Axes, ...]) -> tuple[tuple[str, ...], ...]:

@@ -9,8 +9,9 @@ from markupsafe import Markup
 from cortec.assess import wording
 from cortec.assess.attacks import Attacks
 from cortec.assess.cells import Columns, cells_of
+from cortec.assess.dependence import LostPair
 from cortec.assess.evaluation import Evaluation, real_sample
-from cortec.assess.fidelity import column_sets, distances
+from cortec.assess.fidelity import distances
 from cortec.assess.subgroups import LEAST_ROWS, subgroups
 from cortec.assess.tables import Tables
 from cortec.pages.bars import Series, bars
@@ -21,8 +22,7 @@ from cortec.schema.cells import cell_counts
 from cortec.tables.code.coding import Codes
 
 _MOST_BARS = 16  # more do not read in a small chart
-_WORST_PAIRS = 6  # enough to show a pattern, and few enough for one screen
-_WORST_CELLS = 6  # the same, for the cells of each pair
+_WORST_CELLS = 6  # of a pair: enough to show a pattern
 _WORST_SUBGROUPS = 10  # listed even if none is harmed, to show how near they come
 _MOST_HARMED = 50  # past this the rows have failed, and a longer list adds nothing
 
@@ -57,7 +57,8 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
         words=wording,
         warnings=tables.warnings,
         columns=[_column(tables, axis, sample) for axis in shown],
-        pairs=_worst_pairs(tables, sample),
+        pairs=[_pair(tables, lost) for lost in result.worst_pairs],
+        values=wording.value_grids(result, tables.layout)[:2],
         outcome=outcome,
         rates=rates,
         subgroups=groups[: min(max(harmed, _WORST_SUBGROUPS), _MOST_HARMED)],
@@ -71,12 +72,12 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
 def _shown_axis(tables: Tables, axis: Axis) -> Axis:
     """A column in few enough bars to read: neighbouring bins merge, and the rarest categories."""
     column = tables.layout.columns[axis.column]
-    if axis.size <= _MOST_BARS:
+    if (len(column.spans) or axis.size) <= _MOST_BARS:
         return axis
     if column.spans:
         bins = np.arange(len(column.spans))
         groups = [run.tolist() for run in np.array_split(bins, _MOST_BARS)]
-        return regroup(axis, column, groups + [[axis.size - 1]] * column.nullable)
+        return regroup(axis, column, groups + [[extra] for extra in range(len(bins), axis.size)])
     # By the greater of its two shares, so that a value which a generator inflates gets a bar.
     weight = np.max([_shares(r.codes, axis) for r in (tables.train, tables.synthetic)], axis=0)
     kept = np.argsort(-weight, kind="stable")[: _MOST_BARS - 1].tolist()
@@ -125,20 +126,10 @@ def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure |
     return _figure(axis.name, "", labels, real_rates, made_rates) if labels else None
 
 
-def _worst_pairs(tables: Tables, sample: Codes) -> list[_Figure]:
-    """The pairs furthest beyond the real sample's error, since wide pairs are noisy in any rows."""
-    pairs = column_sets(len(tables.sizes), 2)
-    made, real = (
-        distances(tables.train.codes, codes, tables.sizes, pairs)
-        for codes in (tables.synthetic.codes, sample)
-    )
-    worst = np.argsort(real - made, kind="stable")[:_WORST_PAIRS]
-    return [_pair(tables, pairs[place], sample) for place in worst]
-
-
-def _pair(tables: Tables, pair: Columns, sample: Codes) -> _Figure:
-    axes = [tables.layout.axes[column] for column in pair]
-    both = np.concatenate([r.codes[list(pair)] for r in (tables.train, tables.synthetic)], axis=1)
+def _pair(tables: Tables, lost: LostPair) -> _Figure:
+    axes = [tables.layout.named[name] for name in lost.columns]
+    pair = [axis.column for axis in axes]
+    both = np.concatenate([r.codes[pair] for r in (tables.train, tables.synthetic)], axis=1)
     (cells,) = cells_of(both, [axis.size for axis in axes], [(0, 1)])
     split = tables.train.codes.shape[1]
     real = cells.counts(slice(split)) / split
@@ -150,7 +141,7 @@ def _pair(tables: Tables, pair: Columns, sample: Codes) -> _Figure:
     examples = [both[:, np.argmax(cells.of_row == cell)] for cell in worst]
     return _figure(
         " by ".join(axis.name for axis in axes),
-        _tv_remark(tables, pair, sample),
+        f"{lost.lost:.0%} is lost, of a real dependence of {lost.strength:.2f}.",
         [f"{axes[0].labels[first]}; {axes[1].labels[second]}" for first, second in examples],
         real[worst].tolist(),
         made[worst].tolist(),

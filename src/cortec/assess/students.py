@@ -5,14 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from cortec.assess.conditional import outcomes
 from cortec.assess.features import Encoder, Features
+from cortec.assess.sampling import size, take
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import Rows
 
@@ -33,6 +38,34 @@ class Aucs:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", (self.logistic + self.forest + self.boosting) / 3)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """How well gradient boosting predicts a numeric target in the held-out rows."""
+
+    r_squared: float
+    median_error: float
+    """In the target's own units."""
+
+
+def student_regression(schema: Schema, train: Rows, test: Rows, seed: int) -> Regression | None:
+    """None unless the target is a number of over two values, and no class is `positive`."""
+    resolved = layout(schema)
+    if resolved.target is None or not resolved.features or schema.positive is not None:
+        return None
+    index = resolved.target.column
+    taught, exam = (take(r, np.flatnonzero(~np.isnan(r.numbers[index]))) for r in (train, test))
+    truth = exam.numbers[index]
+    if len(np.unique(truth)) <= 2 or not size(taught):
+        return None
+    encode, scale = Encoder(resolved, resolved.features, taught), float(truth.std())
+    model = HistGradientBoostingRegressor(early_stopping=False, random_state=seed % 2**32)
+    with threadpool_limits(1):
+        guesses = scale * model.fit(encode(taught), taught.numbers[index] / scale).predict(
+            encode(exam)
+        )
+    return Regression(float(r2_score(truth, guesses)), float(np.median(np.abs(guesses - truth))))
 
 
 def student_aucs(schema: Schema, train: Rows, test: Rows, seed: int = 0) -> Aucs | None:

@@ -1,6 +1,6 @@
 """The results as tables of text and sentences, which the terminal and the report both show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cortec.assess.attacks import Attacks
@@ -8,8 +8,14 @@ from cortec.assess.conditional import group_floor
 from cortec.assess.estimate import Interval
 from cortec.assess.evaluation import MOST_TAUGHT, Evaluation, Scores
 from cortec.assess.fidelity import MOST_TRIPLES
+from cortec.assess.values import NumberScore
+from cortec.pages.render import short
+from cortec.schema.column import Column
+from cortec.schema.resolve import Layout
 
 CONFIDENTIAL = "These figures come from real rows without noise. Keep them in-house."
+
+_MOST_NUMBERS = 12
 
 Line = tuple[str, ...]
 
@@ -17,7 +23,7 @@ Line = tuple[str, ...]
 @dataclass(frozen=True)
 class Grid:
     header: Line
-    lines: list[Line]
+    lines: Sequence[Line]
 
 
 _ERRORS: dict[str, Callable[[Scores], float | None]] = {
@@ -26,6 +32,11 @@ _ERRORS: dict[str, Callable[[Scores], float | None]] = {
     "3-way TV (triples)": lambda scores: scores.tv3,
     "Outcome rate, seen groups": lambda scores: scores.seen_error,
     "Outcome rate, unseen groups": lambda scores: scores.unseen_error,
+    "Told from real rows (AUC)": lambda scores: scores.told_apart,
+}
+_REGRESSION: dict[str, Callable[[Scores], float | None]] = {
+    "R squared": lambda scores: scores.regression.r_squared if scores.regression else None,
+    "Median error": lambda scores: scores.regression.median_error if scores.regression else None,
 }
 _STUDENTS: dict[str, Callable[[Scores], float | None]] = {
     "Logistic regression": lambda scores: scores.auc.logistic if scores.auc else None,
@@ -40,7 +51,42 @@ def error_grid(result: Evaluation) -> Grid:
 
 
 def student_grid(result: Evaluation) -> Grid:
+    if result.synthetic.regression:
+        return _score_grid(result, "Predicting the target", _REGRESSION)
     return _score_grid(result, "AUC (higher is better)", _STUDENTS)
+
+
+def value_grids(result: Evaluation, layout: Layout) -> list[Grid]:
+    """Means and quantiles, correlations and lost dependence, each with its worst first."""
+
+    def beside(one: NumberScore, measure: str) -> str:
+        column = layout.columns[layout.names.index(one.column)]
+        real, made = (_spelled(column, getattr(own, measure)) for own in (one.real, one.synthetic))
+        return f"{made} ({real})"
+
+    numbers = [
+        (short(one.column, 30), *(beside(one, key) for key in ("mean", "low", "median", "high")))
+        for one in result.numbers[:_MOST_NUMBERS]
+    ]
+    together = [
+        (_pair(c.columns), f"{c.synthetic:.3f}", f"{c.real:.3f}") for c in result.correlations
+    ]
+    lost = [(_pair(p.columns), f"{p.lost:.0%}", f"{p.strength:.2f}") for p in result.worst_pairs]
+    return [
+        Grid(("Synthetic (real)", "Mean", "10th percentile", "Median", "90th percentile"), numbers),
+        Grid(("Largest correlations", "Synthetic", "Real"), together),
+        Grid(("Worst pairs", "Dependence lost", "Real strength"), lost),
+    ]
+
+
+def _pair(columns: tuple[str, str]) -> str:
+    return " by ".join(short(name, 30) for name in columns)
+
+
+def _spelled(column: Column, number: float) -> str:
+    if column.kind in ("integer", "real") and not column.ruler.packing:
+        return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"
+    return column.spell(column.ruler.tick_to(min(max(number, column.cuts[0]), column.cuts[-1])))
 
 
 def _score_grid(
@@ -50,9 +96,9 @@ def _score_grid(
     if result.shuffled:
         sources["Shuffled"] = result.shuffled
     lines = [
-        (name, *(f"{measure(scores):.3f}" for scores in sources.values()))
+        (name, *(f"{measure(scores):,.3f}" for scores in sources.values()))
         for name, measure in measures.items()
-        if measure(result.synthetic) is not None
+        if all(measure(scores) is not None for scores in sources.values())
     ]
     return Grid((title, *sources), lines)
 

@@ -64,6 +64,8 @@ def _lines(result: "Check") -> Iterator[str]:
     for number, rule in enumerate(result.rules, 1):
         columns = ", ".join(map(_plain, rule.columns))
         yield f"Rows that break rule {number} ({columns}): {rule.rows:,}."
+    for breach in result.broken:
+        yield f"Rows that break the {breach.key} of {_plain(breach.column)}: {breach.rows:,}."
 
 
 def _plain(text: str) -> str:

@@ -7,7 +7,8 @@ import typer
 from cortec.cli.options import ReleaseFile, Seed
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.settings import Draw
-from cortec.errors import CortecError, many, quoted
+from cortec.cli.where import Conditions, group
+from cortec.errors import CortecError, many
 
 if TYPE_CHECKING:
     from cortec.decode.llm.settings import LanguageModel
@@ -29,10 +30,7 @@ def command(
     select: Annotated[
         bool, typer.Option("--select/--no-select", help="Match the rows to the released counts.")
     ] = True,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN=VALUE", help="Draw this group only. It can be repeated."),
-    ] = None,
+    where: Conditions = None,
     decoder: Annotated[
         Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
     ] = "maxent",
@@ -113,7 +111,7 @@ def command(
     settings: dict[str, Any] = {
         "seed": seed,
         "select": select,
-        "where": _group(where or [], release),
+        "where": group(where, release),
         "decoder": language_model,
         "pool": None if pool is None else source(pool),
         "top_up": top_up,
@@ -142,19 +140,3 @@ def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":
     except (ValueError, RecursionError) as error:
         raise CortecError(f"--extra-body is not JSON ({error}). Check its quotes.") from None
     return LanguageModel(**given)
-
-
-def _group(conditions: list[str], release: Path) -> dict[str, list[str]]:
-    from cortec.release.model import Release
-
-    group: dict[str, list[str]] = {}
-    for condition in conditions:
-        signs = [place for place, character in enumerate(condition) if character == "="]
-        if not signs:
-            raise CortecError(f"--where takes COLUMN=VALUE, not {quoted(condition)}.")
-        if len(signs) > 1:  # names and values may both hold the sign
-            schema = Release.load(release).table_schema
-            names = {name.casefold() for name in (*schema.columns, *schema.bands)}
-            signs.sort(key=lambda place: condition[:place].strip().casefold() not in names)
-        group.setdefault(condition[: signs[0]].strip(), []).append(condition[signs[0] + 1 :])
-    return group

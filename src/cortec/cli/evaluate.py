@@ -39,7 +39,9 @@ def command(
       cortec evaluate rows.csv --train train.csv --test test.csv --schema release.json
     """
     from cortec.api.evaluate import evaluate
+    from cortec.api.inputs import as_schema
     from cortec.assess import wording
+    from cortec.schema.model import layout
 
     result = evaluate(
         rows,
@@ -54,6 +56,8 @@ def command(
         print_json(result)
         return
     print_grids(wording.error_grid(result), wording.student_grid(result))
+    for grid in wording.value_grids(result, layout(as_schema(schema))):
+        print_grids(grid)
     print_notes(wording.score_notes(result))
     if result.attacks:
         print_notes(["", wording.verdict_sentence(result.attacks)])

@@ -63,6 +63,7 @@ def command(
       cortec init demo/clinic.csv --public -o schema.toml
     """
     from cortec.api.init import init
+    from cortec.schema.model import written_names
     from cortec.tables.read.header import listed
 
     draft = init(
@@ -82,5 +83,5 @@ def command(
     if draft.schema is None:
         print(f"Wrote {output}. Complete it from a codebook, then try it with `cortec check`.")
     else:
-        count = len(draft.schema.columns)
+        count = len(written_names(draft.schema))
         print(f"Wrote {output}, with {many(count, 'column')}. Read it before you use it.")

@@ -22,6 +22,9 @@ MONTH_FIRST = "%m/%d/%Y"
 PLACES = (0, 1, 2, 4, 6, 9)
 """The decimal places that a column of numbers may be given."""
 
+SENTINELS = (-999, -99, -9, -8, -7, -1, 77, 88, 97, 98, 99, 777, 888, 998, 999, 9_999, 99_999)
+"""Numbers that are often codes. Discovery counts each apart from the amounts."""
+
 
 class Kind(IntEnum):
     """What a cell holds. `NUMBER + i` is a number that needs `PLACES[i]` decimal places."""
@@ -32,7 +35,18 @@ class Kind(IntEnum):
     DAY_FIRST = 3
     MONTH_FIRST = 4
     EITHER_FIRST = 5
-    NUMBER = 6
+    MONTH = 6
+    """Packed into an integer, as 202312 is."""
+    EXTREME = 7
+    """A number too near zero, or too far from it, for any of `PLACES`."""
+    SENTINEL = 8
+    """`SENTINEL + i` is the number `SENTINELS[i]`."""
+    NUMBER = 8 + len(SENTINELS)
+
+
+def is_a_month(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    inside = np.where((numbers > 190_000) & (numbers < 210_000), numbers, 0)
+    return np.isin(inside % 100, range(1, 13))
 
 
 def two_digit_years() -> tuple[int, int]:
@@ -43,6 +57,6 @@ def two_digit_years() -> tuple[int, int]:
 
 def ticks_of(numbers: NDArray[np.float64], places: int) -> NDArray[np.int64]:
     """The tick at or below each number, taking 0.29 * 100 for 29 and not for 28.999..."""
-    scaled = np.clip(np.clip(numbers, -MAX_TICK, MAX_TICK) * 10**places, -MAX_TICK, MAX_TICK)
+    scaled = np.clip(np.clip(numbers, -1e200, 1e200) * 10.0**places, -MAX_TICK, MAX_TICK)
     ticks: NDArray[np.int64] = np.floor(scaled + 1e-6).astype(np.int64)
     return ticks

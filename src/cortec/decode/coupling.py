@@ -28,8 +28,9 @@ class Coupling:
             column, axis = model.layout.columns[index], model.layout.axes[index]
             shares = model.table((axis,))[: len(column.spans)] + 1e-9
             ends = _logit(np.clip(np.cumsum([0, *shares]) / shares.sum(), 1e-6, 1 - 1e-6))
-            # A missing value may lie anywhere.
-            self._ranges[index] = np.array([[*ends[:-1], ends[0]], [*ends[1:], ends[-1]]])
+            # A special or missing value may lie anywhere.
+            self._ranges[index] = np.tile(ends[[0, -1], None], column.size)
+            self._ranges[index][:, : len(shares)] = ends[:-1], ends[1:]
         self._columns = list(self._ranges) if len(self._ranges) > 1 else []
         if not self._columns:
             return
@@ -56,10 +57,8 @@ class Coupling:
         for index, scores in zip(
             self._columns, self._scores(codes, None, _SWEEPS, rng), strict=True
         ):
-            # The ranges of bins do not overlap, so one sort orders the rows inside each.
-            missing = codes[index] == self._ranges[index].shape[1] - 1
             rank = np.empty(len(scores))
-            rank[np.argsort(np.where(missing, np.inf, scores))] = np.arange(len(scores))
+            rank[np.lexsort((scores, codes[index]))] = np.arange(len(scores))
             sizes = np.bincount(codes[index])
             before = (np.cumsum(sizes) - sizes)[codes[index]]
             inside = (rank - before + rng.random(len(rank))) / sizes[codes[index]]

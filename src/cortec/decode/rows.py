@@ -13,7 +13,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes
 from cortec.release.model import Release
 from cortec.schema.cells import narrow_cells
-from cortec.tables.write.rows import typed_batch
+from cortec.tables.write.typed import typed_batch
 
 MOST_SELECTED = 60_000
 """Past this many rows, sampling error is far under the noise, and the rest are drawn plainly."""

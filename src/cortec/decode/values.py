@@ -26,14 +26,22 @@ class Values:
     def draw(self, codes: Codes, rng: np.random.Generator) -> dict[int, NDArray[np.int64]]:
         """Ticks for each number and date column. A missing value's tick means nothing."""
         classes, coupled = row_cells(codes, self._layout.outcome), self._coupling.draw(codes, rng)
-        return {
-            index: inside.at(
-                codes[index],
-                classes,
-                coupled[index] if index in coupled else rng.random(len(classes)),
-            )
-            for index, inside in self._inside.items()
-        }
+        found = {}
+        for index, inside in self._inside.items():
+            quantiles = coupled[index] if index in coupled else rng.random(len(classes))
+            ticks = inside.at(codes[index], classes, quantiles)
+            found[index] = _off_special(self._layout.declared.columns[index], ticks)
+        return found
+
+
+def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A special code inside a range is not a value of it. Its nearest neighbour stands in."""
+    taken = column.special_ticks
+    for low, high in column.spans if taken else ():
+        for tick in (tick for tick in taken if low <= tick <= high):
+            near = range(max(tick - len(taken), low), min(tick + len(taken), high) + 1)
+            ticks[ticks == tick] = min((abs(t - tick), t) for t in near if t not in taken)[1]
+    return ticks
 
 
 class _Inside:

@@ -58,6 +58,7 @@ def merge_bins(layout: Layout, axis: Axis, counts: Floats, most: int, least_shar
     shares = np.maximum(counts, 0) + 1e-9 * max(float(counts.sum()), 1e-9)
     shares = shares / shares.sum()
     groups = [list(bins) for bins in axis.groups]
+    in_order = len(column.values if column.ordered else column.spans)
     while len(groups) > 1:
         mass = shares.sum(axis=1)
         small = int(mass.argmin())
@@ -65,10 +66,9 @@ def merge_bins(layout: Layout, axis: Axis, counts: Floats, most: int, least_shar
             break
         rates = shares / mass[:, None]
         cost = mass * (1 + 4 * np.abs(rates - rates[small]).sum(axis=1))
-        if column.cuts and groups[small][0] < len(column.spans):
+        if groups[small][0] < in_order:
             cost[np.abs(np.arange(len(groups)) - small) > 1] = np.inf
-            if groups[-1][0] == len(column.spans):
-                cost[-1] = 1e9
+            cost[[group[0] >= in_order for group in groups]] = 1e9
         cost[small] = np.inf
         keep, drop = sorted((small, int(cost.argmin())))
         groups[keep] += groups.pop(drop)

@@ -103,7 +103,8 @@ def _basis(layout: Layout, axes: Axes, place: int, implied: Floats) -> list[tupl
     powers = np.vander(rank, min(3, axis.size), increasing=True)
     contrasts = np.linalg.qr(powers * weight, mode="complete")[0] / weight
     # Categories are often declared in their natural order, but not always.
-    sizes = (1.0, _ROUGHER, _ROUGHER**1.5) if column.cuts or axis.size == 2 else (0.7, 0.55, 0.55)
+    in_order = column.cuts or column.ordered or axis.size == 2
+    sizes = (1.0, _ROUGHER, _ROUGHER**1.5) if in_order else (0.7, 0.55, 0.55)
     cuts = (contrasts[:, 1:2], contrasts[:, 2:3], contrasts[:, 3:])
     return blocks + [(cut, size) for cut, size in zip(cuts, sizes, strict=True) if cut.size]
 

@@ -8,37 +8,44 @@ from pydantic import Field
 from cortec.errors import quoted
 from cortec.schema.axis import Axis
 from cortec.schema.base import Frozen, Text, require_distinct
-from cortec.schema.column import MISSING_LABEL, Column, Edge, position
+from cortec.schema.codes import Groups, code_ranges, listed_codes
+from cortec.schema.column import Column
+from cortec.schema.edge import Edge
 
 
 class Band(Frozen):
     column: Text
     edges: tuple[Edge, ...] = ()
     labels: tuple[Text, ...] = ()
-    groups: dict[Text, tuple[Text, ...]] = Field(default_factory=dict)
+    groups: Groups = Field(default_factory=dict)
+    output: bool = False
 
     def axis(self, name: str, index: int, column: Column) -> Axis:
         """The band over `column`, which stands at `index`. Raises ValueError if it does not fit."""
         group_of, labels = self._by_groups(column) if column.values else self._by_edges(column)
-        if column.nullable:
-            group_of, labels = [*group_of, len(labels)], (*labels, MISSING_LABEL)
+        for label in column.labels[len(group_of) :]:  # special and missing values stand alone
+            group_of, labels = [*group_of, len(labels)], (*labels, label)
         require_distinct(labels, "the band")
         return Axis(index, tuple(group_of), labels, name)
 
     def _by_groups(self, column: Column) -> tuple[list[int], tuple[str, ...]]:
         if self.edges or self.labels or not self.groups or not all(self.groups.values()):
             raise ValueError("a band of a category takes `groups` alone, none of them empty.")
-        require_distinct((value for group in self.groups.values() for value in group), "`groups`")
-        place = {value: i for i, group in enumerate(self.groups.values()) for value in group}
-        if odd := sorted(place.keys() ^ set(column.values)):
+        require_distinct((value for value, _ in listed_codes(self.groups)), "`groups`")
+        group = dict(listed_codes(self.groups))
+        for codes, name in code_ranges(self.groups):
+            group |= {v: name for v in column.values if v not in group and codes.holds(v)}
+        empty = self.groups.keys() - group.values()
+        if odd := sorted(group.keys() ^ set(column.values) | empty):
             raise ValueError(
                 f"`groups` must hold each of the column's values and no others: "
                 f"see {quoted(odd[0])}."
             )
-        return [place[value] for value in column.values], tuple(self.groups)
+        place = {name: number for number, name in enumerate(self.groups)}
+        return [place[group[value]] for value in column.values], tuple(self.groups)
 
     def _by_edges(self, column: Column) -> tuple[list[int], tuple[str, ...]]:
-        cuts = [position(edge) for edge in self.edges]
+        cuts = [column.position(edge) for edge in self.edges]
         if self.groups or len(cuts) < 2:
             raise ValueError("a band of a number or a date takes `edges` and `labels`.")
         starts = cuts[:-1]

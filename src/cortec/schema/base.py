@@ -1,12 +1,14 @@
 """What the models of schemas and releases share."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from typing import Annotated
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from cortec.errors import quoted
+
+_DEEPEST = 10  # no key of a schema lies deeper
 
 
 class Frozen(BaseModel):
@@ -29,6 +31,22 @@ def _as_text(value: object) -> object:
 Text = Annotated[str, Field(max_length=1_000), BeforeValidator(_as_text)]
 Number = Annotated[float, Field(strict=True)]
 Whole = Annotated[int, Field(strict=True)]
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """Keys and values from Python as a TOML file would give them: no NumPy, and text for keys."""
+    if depth > _DEEPEST:
+        return value
+    if isinstance(value, Mapping):
+        return {
+            k if isinstance(k, str) else _as_text(plain(k)): plain(v, depth + 1)
+            for k, v in value.items()
+        }
+    if hasattr(value, "tolist"):
+        # Through text, so that a 32-bit 0.1 stays 0.1.
+        narrow = str(getattr(value, "dtype", "")) in ("float16", "float32")
+        value = (value.astype(str).astype(float) if narrow else value).tolist()
+    return [plain(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
 
 
 def require_distinct(items: Iterable[Hashable], key: str) -> None:

@@ -1,63 +1,70 @@
 """One column's public domain, cut into bins.
 
-Bins are numbered from 0 in the order declared. A nullable column has one more bin, the last, for
-missing values. Numbers and dates lie on a grid of whole *ticks* (units of the last decimal place,
-or days since 1970), so that a value drawn inside a bin is written and read back into that bin.
+Bins are numbered from 0: the values or ranges in the order declared, then one for each `special`
+code, and last, in a nullable column, one for missing values. Numbers, dates and times lie on whole
+ticks (see `ruler.py`), so that a value drawn inside a bin is written and read back into that bin.
 """
 
 import math
 from bisect import bisect_right
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cortec.errors import quoted
-from cortec.limits import MAX_BINS
-from cortec.schema.base import Frozen, Text, Whole, require_distinct
+from cortec.limits import MAX_BINS, MAX_CODE_RANGES, MAX_SPECIAL
+from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
+from cortec.schema.codes import Groups, code_ranges, listed_codes
+from cortec.schema.edge import DAY, EPOCH, MAX_POWER, MIDNIGHT, Edge, Point, position
+from cortec.schema.ruler import PACKINGS, Ruler
 
 MISSING_LABEL = "(missing)"
-EPOCH = date(1970, 1, 1)
+BOOLEANS = ("false", "true")
+CLOCKS = ("time", "datetime", "duration")
+"""The types that are measured in seconds."""
+
 _MAX_TICK = 10**15  # fifteen digits survive the trip through a double
-MAX_POWER = 100  # of ten, either way: the square of any value is still a double
-
-
-def _as_edge(value: object) -> object:
-    if isinstance(value, str):
-        try:
-            return date.fromisoformat(value)
-        except ValueError:
-            pass
-    elif isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) <= 10.0**MAX_POWER:
-            return value
-    elif isinstance(value, date) and not isinstance(value, datetime):
-        return value
-    raise ValueError("an edge is a number within 1e100 of zero, or a date such as 2020-12-31.")
-
-
-Edge = Annotated[int | float | date, BeforeValidator(_as_edge)]
-
-
-def position(edge: int | float | date) -> float:
-    """Where an edge lies on the number line. Dates count days from 1970."""
-    return float((edge - EPOCH).days if isinstance(edge, date) else edge)
+_RANGED = {"edges", "other", "after", "step"}
+_KEYS = {
+    "category": {"values", "groups", "other", "ordered", "legend"},
+    "boolean": {"values", "legend"},
+    "integer": _RANGED | {"special", "legend", "format"},
+    "real": _RANGED | {"special", "legend", "decimals"},
+    "date": _RANGED | {"format"},
+    "datetime": _RANGED | {"format"},
+    "time": _RANGED,
+    "duration": _RANGED | {"decimals", "format"},
+}
+_EDGES = {"date": (date,), "datetime": (datetime, date), "time": (time,)}
 
 
 class Column(Frozen):
-    type: Literal["category", "integer", "real", "date"]
+    type: Literal["category", "boolean", "integer", "real", "date", "time", "datetime", "duration"]
     description: str = Field(default="", max_length=2_000)
     values: tuple[Text, ...] = Field(default=(), max_length=MAX_BINS)
-    groups: dict[Text, tuple[Text, ...]] = Field(default_factory=dict)
+    ordered: bool = False
+    groups: Groups = Field(default_factory=dict)
     other: Text | None = None
+    after: Text | None = None
     edges: tuple[Edge, ...] = Field(default=(), max_length=MAX_BINS + 1)
     decimals: Whole | None = Field(default=None, ge=-MAX_POWER, le=MAX_POWER)
+    step: Whole | Number | None = None
+    special: tuple[Whole | Number, ...] = Field(default=(), max_length=MAX_SPECIAL)
     format: str | None = Field(default=None, max_length=100)
     nullable: bool = False
     missing: tuple[Text, ...] = ()
+    legend: dict[Text, Text] = Field(default_factory=dict, alias="labels")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_booleans(cls, keys: object) -> object:
+        if isinstance(keys, dict) and keys.get("type") == "boolean":
+            return {"values": BOOLEANS} | keys
+        return keys
 
     @field_validator("type", mode="before")
     @classmethod
@@ -78,26 +85,26 @@ class Column(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        allowed = {
-            "category": {"values", "groups", "other"},
-            "integer": {"edges", "other"},
-            "real": {"edges", "decimals", "other"},
-            "date": {"edges", "format", "other"},
-        }[self.type]
-        for key in ("values", "groups", "other", "edges", "decimals", "format"):
-            if key not in allowed and getattr(self, key) not in (None, (), {}):
+        for key in sorted(set().union(*_KEYS.values()) - _KEYS[self.type]):
+            if (given := getattr(self, key)) is not False and given not in (None, (), {}):
+                key = Column.model_fields[key].alias or key
                 raise ValueError(f"a column of type {self.type} takes no `{key}`. Remove it.")
         if self.missing and not self.nullable:
             raise ValueError("`missing` needs `nullable = true`.")
-        if self.type == "category":
+        if self.type in ("category", "boolean"):
             self._check_values()
         else:
+            self._check_keys()
             self._check_edges()
+        for code in self.legend.keys() - set(self.labels):
+            raise ValueError(f"`labels` names {quoted(code)}, which is no value or bin here.")
         return self
 
     def _check_values(self) -> None:
         if not self.values:
             raise ValueError("a category needs `values`: list every value that may occur.")
+        if self.type == "boolean" and self.values != BOOLEANS:
+            raise ValueError("a boolean takes no `values`. Remove them, or use a category.")
         if "" in self.values or (self.nullable and MISSING_LABEL in self.values):
             raise ValueError("empty cells are not a value. Set `nullable = true` for them.")
         require_distinct(self.values, "`values`")
@@ -105,89 +112,169 @@ class Column(Frozen):
         for name in (*self.groups, *([] if self.other is None else [self.other])):
             if name not in declared:
                 raise ValueError(f"{quoted(name)} is not one of the column's `values`. Add it.")
-        inputs = [code for value, codes in self.groups.items() for code in set(codes) - {value}]
+        inputs = [code for code, value in dict.fromkeys(listed_codes(self.groups)) if code != value]
         require_distinct([*self.values, *inputs], "`values` with `groups`")
         if "" in inputs:
             raise ValueError("`groups` cannot take empty cells. Set `nullable = true` for them.")
+        if len(code_ranges(self.groups)) > MAX_CODE_RANGES:
+            raise ValueError(f"`groups` has over {MAX_CODE_RANGES:,} ranges and prefixes.")
 
-    def _check_edges(self) -> None:
+    def _check_keys(self) -> None:
         if self.other is not None and (self.other or not self.nullable):
             raise ValueError(
                 f'a column of type {self.type} takes no `other`, but for `other = ""` with '
                 "`nullable = true`, which counts cells that cannot be read as missing."
             )
+        packed = self.type == "integer" and self.format is not None
+        if packed and (self.format not in PACKINGS or self.step or self.after):
+            raise ValueError(
+                f"the `format` of an integer is one of {', '.join(PACKINGS)}, and then it "
+                "takes no `step` and no `after`."
+            )
+        if self.type == "duration" and (
+            self.format not in (None, "%H:%M", "%M:%S") or not 0 <= self.places <= 6
+        ):
+            raise ValueError("a duration has 0 to 6 `decimals`, and `format` %H:%M or %M:%S.")
+        if self.after and self.special:
+            raise ValueError("a difference has no `special` codes. List them under `missing`.")
+        if self.step is not None and self.kind == "date":
+            raise ValueError("a date takes a `step` only with `after`, as days between the two.")
+        require_distinct(self.special, "`special`")
+
+    def _check_edges(self) -> None:
         if len(self.edges) < 2:
             raise ValueError("`edges` needs at least a lowest and a highest value.")
-        if any(isinstance(edge, date) != (self.type == "date") for edge in self.edges):
-            raise ValueError(
-                "the edges of a date are ISO dates such as 2020-12-31, and all others are numbers."
-            )
+        for edge in self.edges:
+            self.position(edge)
         if self.type == "integer" and not all(cut.is_integer() for cut in self.cuts):
             raise ValueError('the edges of an integer are whole numbers. Use type = "real".')
         if any(a >= b for a, b in pairwise(self.cuts[:-1])) or self.cuts[-2] > self.cuts[-1]:
             raise ValueError("`edges` must rise. Only the last two may be equal.")
-        if max(abs(self.cuts[0]), abs(self.cuts[-1])) * 10**self.places > _MAX_TICK:
+        if (self.after or self.ruler.packing) and self.cuts[0] < 0:
+            raise ValueError("with `after` or a packed `format`, the edges start at 0 or above.")
+        if max(map(abs, (*self.cuts, *self.special))) * 10**self.places > _MAX_TICK:
             remedy = "Lower `decimals`" if self.type == "real" else 'Use type = "real"'
             raise ValueError(f"values would need over 15 digits. {remedy}.")
-        if any(low > high for low, high in self.spans):
+        if any(_places_of(n) > self.places for n in (*self.special, self.step or 0) if n) or (
+            self.step is not None and self.step <= 0
+        ):
             raise ValueError(
-                f"a bin holds no number with {self.places} decimal places. "
-                "Raise `decimals`, or widen the bin."
+                f"`step` is above zero, and it and `special` have at most {self.places} decimals."
             )
+        taken = self.special_ticks
+        if any(high - low < sum(low <= t <= high for t in taken) for low, high in self.spans):
+            raise ValueError(
+                f"a bin holds no number with {self.places} decimal places that keeps to any `step` "
+                "and is not `special`. Raise `decimals`, or widen the bin."
+            )
+
+    @property
+    def kind(self) -> str:
+        """The type of what is counted. With `after`, that is a difference."""
+        differences = {"date": "integer", "time": "duration", "datetime": "duration"}
+        return differences.get(self.type, self.type) if self.after else self.type
 
     @cached_property
     def size(self) -> int:
-        """The number of bins, the one for missing values included."""
-        return (len(self.values) or len(self.edges) - 1) + self.nullable
+        """The number of bins, those for special and missing values included."""
+        return (len(self.values) or len(self.edges) - 1) + len(self.special) + self.nullable
 
     @cached_property
     def cuts(self) -> tuple[float, ...]:
         """The edges on the number line. Empty for a category."""
-        return tuple(map(position, self.edges))
+        return tuple(map(self.position, self.edges))
 
     @cached_property
     def places(self) -> int:
         """Decimal places in the output: as declared, or enough for 100 steps in every bin."""
         if self.type != "real" or self.decimals is not None:
             return self.decimals or 0
+        written = max(map(_places_of, (*self.special, *([self.step] if self.step else self.cuts))))
+        if self.step:
+            return max(written, 0)
         narrowest = min((b - a for a, b in pairwise(self.cuts) if b > a), default=1.0)
-        written = max(-int(Decimal(repr(cut)).as_tuple().exponent) for cut in self.cuts)
+        written = max(written, *(-int(Decimal(repr(c)).as_tuple().exponent) for c in self.cuts))
         room = 15 - math.ceil(math.log10(max(abs(self.cuts[0]), abs(self.cuts[-1])) or 1.0))
         return min(max(2 - math.floor(math.log10(narrowest)), written, 0), room, MAX_POWER)
 
     @cached_property
+    def ruler(self) -> Ruler:
+        step = int(Decimal(repr(self.step)).scaleb(self.places)) if self.step else 1
+        packing = self.format if self.type == "integer" else None
+        return Ruler(self.places, max(step, 1), packing, self.kind in CLOCKS)
+
+    @cached_property
     def spans(self) -> tuple[tuple[int, int], ...]:
-        """Each bin's lowest and highest tick, both included. Empty for a category."""
-        scaled = [Decimal(repr(cut)).scaleb(self.places) for cut in self.cuts]
-        lows = [math.ceil(cut) for cut in scaled[:-1]]
-        highs = [low - 1 for low in lows[1:]] + [math.floor(cut) for cut in scaled[-1:]]
+        """Each range's lowest and highest tick, both included. Empty for a category."""
+        lows = [self.ruler.tick_from(cut) for cut in self.cuts[:-1]]
+        highs = [low - 1 for low in lows[1:]] + [self.ruler.tick_to(c) for c in self.cuts[-1:]]
         return tuple(zip(lows, highs, strict=True))
 
     @cached_property
+    def special_ticks(self) -> frozenset[int]:
+        ticks = ((self.ruler.tick_from(code), self.ruler.tick_to(code)) for code in self.special)
+        return frozenset(low for low, high in ticks if low == high)
+
+    @cached_property
     def labels(self) -> tuple[str, ...]:
+        """The name of each bin."""
         named = self.values or tuple(self.range_label(b, b) for b in range(len(self.spans)))
-        return named + (MISSING_LABEL,) * self.nullable
+        codes = tuple(_numeral(Decimal(repr(code))) for code in self.special)
+        return named + codes + (MISSING_LABEL,) * self.nullable
 
     def range_label(self, first: int, last: int) -> str:
         """A name for the run of bins from `first` to `last` of a number or a date."""
         low, high = self.spans[first][0], self.spans[last][1]
         if low == high:
             return self.spell(low)
-        if self.type == "real" and last + 1 < len(self.spans):
+        if self.kind in ("real", *CLOCKS) and last + 1 < len(self.spans):
             return f"{self.spell(low)} to under {self.spell(high + 1)}"
         return f"{self.spell(low)} to {self.spell(high)}"
 
-    def edge(self, tick: int) -> int | float | date:
-        if self.type == "date":
-            return EPOCH + timedelta(days=tick)
-        return float(Decimal(tick).scaleb(-self.places)) if self.type == "real" else tick
+    def position(self, edge: Point) -> float:
+        """Where an edge lies on this column's number line."""
+        wanted = _EDGES.get(self.kind, (int, float))
+        found = next(k for k in (datetime, date, time, float, int) if isinstance(edge, k))
+        if found not in wanted:
+            raise ValueError(
+                f"{edge} is no edge of this column. Those of a date are ISO dates such as "
+                "2020-12-31, and those of a time such as 08:30:00. All others are numbers: with "
+                "`after` the days or seconds between, and of a duration its seconds."
+            )
+        return position(edge) * (DAY if self.kind == "datetime" and found is date else 1)
+
+    def edge(self, tick: int) -> Point:
+        value = self.ruler.value(tick)
+        if self.kind == "date":
+            return EPOCH + timedelta(days=int(value))
+        if self.kind in ("time", "datetime"):
+            moment = MIDNIGHT + timedelta(seconds=int(value))
+            return moment.time() if self.kind == "time" else moment
+        return float(value) if self.kind == "real" or self.places else int(value)
 
     def spell(self, tick: int) -> str:
-        if self.type == "date":
-            return (EPOCH + timedelta(days=tick)).isoformat()
-        number = Decimal(tick).scaleb(-self.places).normalize()
-        return f"{number:f}" if abs(number.adjusted()) <= 15 else f"{number:e}"
+        if self.kind in _EDGES:
+            return str(self.edge(tick))
+        if self.kind == "duration":
+            seconds = self.ruler.value(tick)
+            return "-" * (seconds < 0) + _clock(abs(seconds))
+        return _numeral(self.ruler.value(tick))
 
     def bin_of(self, number: float) -> int:
-        """The bin of a point on the number line. Points outside the edges are clamped."""
+        """The range that holds a point on the number line. Points outside the edges are clamped."""
         return bisect_right(self.cuts, number, 1, len(self.cuts) - 1) - 1
+
+
+def _places_of(number: float) -> int:
+    return -int(Decimal(repr(number)).normalize().as_tuple().exponent)
+
+
+def _numeral(number: Decimal) -> str:
+    number = number.normalize()
+    return f"{number:f}" if abs(number.adjusted()) <= 15 else f"{number:e}"
+
+
+def _clock(seconds: Decimal) -> str:
+    days, rest = divmod(int(seconds), DAY)
+    text = f"{rest // 3600}:{rest // 60 % 60:02}:{rest % 60:02}{_numeral(seconds % 1)[1:]}"
+    return f"{days}d {text}" if days else text

@@ -19,9 +19,8 @@ MOST_CELLS = 250  # of one column, so that a code still fits a byte
 
 
 @lru_cache(maxsize=16_384)
-def round_values(low: int, high: int, most: int) -> Ticks:
+def round_values(low: int, high: int, most: int, steps: Ticks) -> Ticks:
     """Up to `most` ticks from `low` to `high`, the roundest for their size first."""
-    steps = [digit * 10**power for power in range(16) for digit in (1, 5)]
     worth: dict[int, float] = {}
     for step in (step for step in steps if step <= max(high - low, 1)):
         # Counted from the end nearer zero, where a step is largest beside the value.
@@ -39,7 +38,7 @@ def cells_in(column: Column, bin_: int, most: int) -> list[int]:
     # A declared edge is often a heap, and the top one a top code.
     ends = (low, high) if bin_ == len(column.spans) - 1 else (low,)
     found = {low}
-    for value in (*ends, *round_values(low, high, MOST_CELLS // 2)):
+    for value in (*ends, *round_values(low, high, MOST_CELLS // 2, column.ruler.round_steps)):
         more = found | {value, min(value + 1, high) if value < high else value}
         if len(more) > most:
             break
@@ -50,6 +49,7 @@ def cells_in(column: Column, bin_: int, most: int) -> list[int]:
 def room_in_bins(column: Column) -> int:
     """The most cells that each bin may have. Narrow bins leave theirs to the others."""
     widths, left = sorted(high - low + 1 for low, high in column.spans), MOST_CELLS
+    left -= len(column.special)
     while len(widths) > 1 and widths[0] <= left // len(widths):
         left -= widths.pop(0)
     return max(left // len(widths), 1)
@@ -91,7 +91,7 @@ def refine(column: Column, ticks: Sequence[int]) -> Column:
     edges = [edge_at[tick] if tick in edge_at else column.edge(tick) for tick in ticks]
     fields = {name: getattr(column, name) for name in Column.model_fields}
     fields["edges"] = (*edges, column.edges[-1])
-    fields["decimals"] = column.places if column.type == "real" else None
+    fields["decimals"] = column.places if column.type == "real" else column.decimals
     return Column.model_construct(**fields)
 
 
@@ -99,5 +99,5 @@ def carried(axis: Axis, source: Column, onto: Column) -> Axis:
     """The same axis over another cutting of its column, which must not straddle its places."""
     if source.size == onto.size:
         return axis
-    bins = [source.bin_of(cut) for cut in onto.cuts[:-1]] + [source.size - 1] * source.nullable
+    bins = [*map(source.bin_of, onto.cuts[:-1]), *range(len(source.spans), source.size)]
     return Axis(axis.column, tuple(axis.group_of[bin_] for bin_ in bins), axis.labels, axis.name)

@@ -9,10 +9,12 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from cortec import limits
 from cortec.errors import CortecError, explain, many, quoted
-from cortec.files import PathLike, read_text
+from cortec.files import PathLike, read_text, write_text
 from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
+from cortec.schema.base import Frozen, Number, Text, Whole, plain, require_distinct
 from cortec.schema.column import Column
+from cortec.schema.derived import Derived
+from cortec.schema.document import as_toml
 from cortec.schema.grid import grid
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.rules import Condition
@@ -73,6 +75,8 @@ class Schema(Frozen):
     origin: Origin | None = None
     columns: dict[str, Column] = Field(min_length=1, max_length=limits.MAX_COLUMNS)
     bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
+    derived: dict[str, Derived] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
+    output: tuple[Text, ...] = ()
     workload: Workload = Field(default_factory=Workload)
     forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
 
@@ -84,7 +88,11 @@ class Schema(Frozen):
     @classmethod
     def from_dict(cls, document: Mapping[str, object]) -> Self:
         """Build a schema from the keys and values that its TOML file would hold."""
-        return cls._validated(document, "The schema")
+        return cls._validated(plain(document), "The schema")
+
+    def save(self, path: PathLike) -> None:
+        """Write the schema as a TOML file."""
+        write_text(path, as_toml(self.model_dump(exclude_defaults=True)))
 
     @classmethod
     def _from_toml(cls, text: str, source: str) -> Self:
@@ -142,12 +150,15 @@ class Schema(Frozen):
         return self
 
     def _check_names(self) -> None:
-        for name in (*self.columns, *self.bands):
+        for name in (*self.columns, *self.bands, *self.derived):
             if not name or name != name.strip() or len(name) > 1_000:
                 raise ValueError(f"the name {quoted(name)} is empty, padded or too long.")
-        headers = [name.casefold() for name in self.columns]
+        written = _written(self)
+        headers = [name.casefold() for name in written]
+        if self.output and sorted(self.output) != sorted(written):
+            raise ValueError(f"output: list each written column once: {', '.join(written)}.")
         require_distinct(headers, "`columns`, where letter case does not count,")
-        require_distinct([*self.columns, *self.bands], "`columns` with `bands`")
+        require_distinct([*self.columns, *self.bands, *self.derived], "`columns` with `bands`")
         if self.target is not None and self.target not in self.columns:
             raise ValueError(f"target: there is no column {quoted(self.target)}. Declare it.")
         if self.privacy.person is not None and self.privacy.person.casefold() in headers:
@@ -158,11 +169,23 @@ class Schema(Frozen):
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(self.columns, self.bands, self.target, self.forbid, self.workload)
+        return Layout(
+            self.columns, self.bands, self.target, self.forbid, self.workload, self.derived
+        )
 
 
 def layout(schema: Schema) -> Layout:
     return schema._layout
+
+
+def written_names(schema: Schema) -> list[str]:
+    """The columns of a synthetic row, in order."""
+    return list(schema.output) or _written(schema)
+
+
+def _written(schema: Schema) -> list[str]:
+    bands = (name for name, band in schema.bands.items() if band.output)
+    return [*schema.columns, *schema.derived, *bands]
 
 
 def gridded(schema: Schema) -> Schema:

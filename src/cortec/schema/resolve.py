@@ -1,6 +1,6 @@
 """Resolving the names in a schema to axes, which also checks that they fit together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Annotated
 
@@ -8,10 +8,12 @@ from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
+from cortec.schema.after import followers
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, require_distinct
 from cortec.schema.column import Column
+from cortec.schema.derived import Derived, shapes
 from cortec.schema.grid import carried, pieces, refine
 from cortec.schema.rules import Condition, matching_bins, rule_axes
 
@@ -39,6 +41,7 @@ class Layout:
         target: str | None,
         forbid: Iterable[Mapping[str, Condition]],
         workload: Workload,
+        derived: Mapping[str, Derived],
     ) -> None:
         self.declared = self
         """The layout on the schema's own bins, of which this one may be a finer cutting."""
@@ -64,7 +67,11 @@ class Layout:
         self.features: Axes = tuple(axis for axis in self.axes if axis is not self.target)
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}
         """For a column that tells how many rows a person has, the most that each bin allows."""
-        self.rules = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
+        self.followers = followers(columns)
+        """The places of each column that comes `after` another, and of that other."""
+        self.derived = shapes(columns, derived)
+        self.forbidden = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
+        self.rules = (*self.forbidden, *self._no_difference_from_nothing())
         self.cohorts = (
             None
             if workload.cohorts is None
@@ -125,6 +132,12 @@ class Layout:
                 coarse = regroup(whole, declared, coarse.groups)
             found.append(coarse)
         return tuple(found)
+
+    def _no_difference_from_nothing(self) -> Iterator[Axes]:
+        for index, base in self.followers:
+            if self.columns[base].nullable:
+                known = set(range(len(self.columns[index].spans)))
+                yield rule_axes({base: {self.columns[base].size - 1}, index: known}, self.axes)
 
     def _table(self, names: tuple[str, ...]) -> Axes:
         require_distinct(names, "workload.tables")

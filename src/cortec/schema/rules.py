@@ -8,7 +8,8 @@ from pydantic import BeforeValidator
 from cortec.errors import quoted
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.base import Frozen, Text
-from cortec.schema.column import Column, Edge, position
+from cortec.schema.column import Column
+from cortec.schema.edge import Edge
 
 
 class Range(Frozen):
@@ -28,7 +29,7 @@ def matching_bins(condition: Condition, axis: Axis, column: Column) -> set[int]:
     bins: set[int] = set()
     for item in condition:
         if isinstance(item, Range):
-            bins.update(_range_bins(item, column))
+            bins.update(range_bins(item, column))
         elif item == "" and column.nullable:
             bins.add(column.size - 1)
         elif item in axis.labels:
@@ -54,15 +55,17 @@ def rule_axes(bins: Mapping[int, set[int]], full: Axes) -> Axes:
     )
 
 
-def _range_bins(limits: Range, column: Column) -> list[int]:
+def range_bins(limits: Range, column: Column) -> list[int]:
     if not column.cuts:
         raise ValueError("a category takes a list of values, not `min` and `below`.")
     for edge in (limits.min, limits.below):
-        if edge is not None and position(edge) not in column.cuts[:-1]:
+        if edge is not None and column.position(edge) not in column.cuts[:-1]:
             raise ValueError(
                 f"{edge} is not the lower edge of a bin. Add it to the column's `edges`, "
                 "or leave `below` out to reach the top."
             )
-    first = 0 if limits.min is None else column.bin_of(position(limits.min))
-    stop = len(column.spans) if limits.below is None else column.bin_of(position(limits.below))
+    first = 0 if limits.min is None else column.bin_of(column.position(limits.min))
+    stop = (
+        len(column.spans) if limits.below is None else column.bin_of(column.position(limits.below))
+    )
     return list(range(first, stop))

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cortec.schema.edge import DAY
 from cortec.tables.arrays import from_numpy, from_texts, holds_byte, matches, text_scalar, to_numpy
 
 # Every kind of space, the invisible marks that pasting leaves, and fixed-width exports' NUL.
@@ -37,6 +38,10 @@ def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
         texts = pc.replace_substring_regex(
             wall_clock(cells).cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1
         )
+    elif pa.types.is_duration(kind):
+        texts = _duration_text(cells)
+    elif pa.types.is_time(kind):
+        texts = pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$", "")
     elif pa.types.is_integer(kind):
         texts = cells.cast(pa.string())
     else:
@@ -119,6 +124,17 @@ def _float_text(cells: pa.Array) -> pa.Array:
     integers = from_numpy(np.where(whole, values, 0).astype(np.int64), ~whole)
     others = from_numpy(values, whole | np.isnan(values))
     return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
+
+
+def _duration_text(cells: pa.Array) -> pa.Array:
+    """As pandas writes and reads them: whole days, which may be negative, and a time to add."""
+    amounts = to_numpy(cells.view(pa.int64()).fill_null(from_numpy(np.zeros(1, np.int64))[0]))
+    in_a_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[cells.type.unit]
+    days, rest = np.divmod(amounts, DAY * in_a_second)
+    clocks = as_text(from_numpy(rest * (10**9 // in_a_second)).view(pa.time64("ns")))
+    counts = from_numpy(days, to_numpy(cells.is_null())).cast(pa.string())
+    between = from_texts([" days ", " days +"]).take(from_numpy((days < 0).astype(np.int8)))
+    return pc.binary_join_element_wise(counts, clocks, between)
 
 
 def _extension_text(cells: pa.Array) -> pa.Array:

@@ -12,17 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cortec.schema.column import position
+from cortec.schema.edge import position
 from cortec.tables.arrays import holds_byte, to_numpy
 
 Years = tuple[int, int]
 
 _ENGLISH = "january february march april may june july august september october november december"
 _MONTHS = {name[:cut]: n for n, name in enumerate(_ENGLISH.split(), 1) for cut in (3, 4, None)}
-_TIME = (
-    r"(?i)(?:T|:|,? +(?:at )?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?"
-    r" ?(?:[ap]\.?m\.?)? ?(?:Z|UTC|GMT)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?$"
+CLOCK = (
+    r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?"
+    r" ?(?:[ap]\.?m\.?)? ?(?:Z|UTC|GMT)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?"
 )
+_TIME = rf"(?i)(?:T|:|,? +(?:at )?){CLOCK}$"
 _TIME_FORMAT = re.compile(r"(?:T|:|,? +)%[HI]:%M(?::%S(?:\.%f)?)? ?(?:%p)? ?(?:%[zZ]|Z)?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _PART = r"([0-9]{1,4}(?![0-9])|[a-z]{3,9})(?:st|nd|rd|th)?"

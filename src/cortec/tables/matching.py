@@ -1,28 +1,24 @@
 """Which bin a column's cells fall in. Each cell is judged alone, whatever the others hold."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal, InvalidOperation
 from enum import IntEnum
-from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cortec.schema.column import Column, position
-from cortec.tables.arrays import from_numpy, to_numpy
-from cortec.tables.cells import distinct, folded, wall_clock
-from cortec.tables.dates import Years, parse_dates, readings
-from cortec.tables.formulas import defused
-from cortec.tables.numbers import Mark, numeral, parse_number, parse_numbers
+from cortec.schema.column import Column
+from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.tables.categories import Spellings
+from cortec.tables.cells import distinct, wall_clock
+from cortec.tables.clocks import parse_durations, parse_moments, parse_times
+from cortec.tables.dates import Years, parse_dates
+from cortec.tables.numbers import Mark, parse_numbers
 
 _FEW_EDGES = 48  # up to here, comparing with every edge is quicker than a binary search
-_REMEMBERED = 50_000
 
 
 class Flag(IntEnum):
@@ -38,6 +34,9 @@ class Flag(IntEnum):
     AMBIGUOUS_DATE = 7
     NO_PERSON = 8
     UNREADABLE = 9
+    NOT_A_BOOLEAN = 10
+    NOT_A_TIME = 11
+    NOT_A_DURATION = 12
 
 
 @dataclass(frozen=True)
@@ -62,27 +61,13 @@ class Matcher:
         self._column = column
         self._decimal = decimal
         self._dtype: type[np.unsignedinteger[Any]] = np.uint8 if column.size <= 256 else np.uint16
-        self._gap = column.size - 1 if column.nullable else None
-        place = {value: i for i, value in enumerate(column.values)}
-        declared = place | {
-            code: place[value] for value, codes in column.groups.items() for code in codes
-        }
-        missing = dict.fromkeys(column.missing, column.size - 1)
-        written = {defused(value, place): i for value, i in place.items()}
-        self._exact = written | missing | declared
-        self._by_case = _keyed(missing, folded) | _keyed(declared, folded)
-        self._by_number = _keyed(missing, _amount) | _keyed(declared, _amount)
-        self._other = place.get(column.other or "")
-        self._codes: dict[Hashable, list[str]] = defaultdict(list)
-        for code in chain(*column.groups.values()):
-            self._codes[_loosest(code)].append(code)
-        self._seen_entries: dict[str, list[str] | None] = {}
-        self._seen: dict[str, int | None] = {}
-        self._missing_numbers = [n for text in missing for n in _stand_ins(text, column)]
-
-    def knows(self, text: str) -> bool:
-        """Whether the schema names this text, as a value or as a spelling of missing."""
-        return self._declared(text) is not None
+        self._spellings = Spellings(column, decimal)
+        self.knows = self._spellings.knows
+        stand_ins = np.zeros(0)
+        if column.cuts and column.missing:
+            stand_ins = self._parsed(from_texts(column.missing), None)[0]
+        self._missing_numbers = stand_ins[~np.isnan(stand_ins)].tolist()
+        """The numbers or days that spellings of missing, such as -99 or 9999-12-31, take up."""
 
     def groups_met(self, matched: Matched) -> tuple[set[str], Counter[str]]:
         """The entries of `groups` that these cells hold, and the cells that only `other` took."""
@@ -90,86 +75,78 @@ class Matcher:
         rows = np.bincount(matched.by_row(np.arange(len(matched.entries))))
         for text, count in zip(matched.entries.to_pylist(), rows.tolist(), strict=False):
             if count and text.lower() not in ("", "nan"):
-                if (entries := self._entries(text)) is None:
+                if (entries := self._spellings.entries(text)) is None:
                     strays[text] += count
                 else:
                     met.update(entries)
         return met, strays
 
     def match(self, cells: pa.Array) -> Matched:
-        kind = cells.type
-        if self._column.type == "category":
+        kind, declared = cells.type, self._column.type
+        if self._column.values:
             if pa.types.is_boolean(kind) and not (self.knows("true") or self.knows("false")):
                 cells = cells.cast(pa.uint8()) if self.knows("0") or self.knows("1") else cells
             return self._categories(*distinct(cells, self._decimal))
-        if self._column.type == "date":
-            if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-                moments = wall_clock(cells) if pa.types.is_timestamp(kind) else cells
-                return self._typed_numbers(moments.cast(pa.date32(), safe=False).view(pa.int32()))
-        elif pa.types.is_boolean(kind):
-            return self._typed_numbers(cells.cast(pa.uint8()))
-        elif pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()):
-            return self._typed_numbers(cells)
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            moments = wall_clock(cells) if pa.types.is_timestamp(kind) else cells
+            if declared == "date":
+                return self.numbers(moments.cast(pa.date32(), safe=False).view(pa.int32()))
+            if declared == "datetime":
+                return self.numbers(moments.cast(pa.timestamp("s"), safe=False).view(pa.int64()))
+        elif declared in ("integer", "real") and pa.types.is_boolean(kind):
+            return self.numbers(cells.cast(pa.uint8()))
+        elif declared in ("integer", "real", "duration") and (
+            pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
+        ):
+            return self.numbers(cells)
         return self._texts(*distinct(cells, self._decimal))
 
-    def _declared(self, text: str) -> int | None:
-        if text in self._exact:
-            return self._exact[text]
-        found = self._by_case.get(folded(text))
-        if found is None and self._by_number:
-            return self._by_number.get(_amount(text, self._decimal))
-        return found
-
-    def _entries(self, text: str) -> list[str] | None:
-        if text in self._seen_entries:
-            return self._seen_entries[text]
-        keys = (_loosest(text), _loosest(text, self._decimal))
-        found = [c for key in keys for c in self._codes.get(key, ())] if self.knows(text) else None
-        if len(self._seen_entries) < _REMEMBERED and len(text) < 100:
-            self._seen_entries[text] = found
-        return found
-
-    def _category(self, text: str) -> int | None:
-        found = self._declared(text)
-        if found is None:
-            found = self._gap if text.lower() in ("", "nan") else self._other
-        if len(self._seen) < _REMEMBERED and len(text) < 100:
-            self._seen[text] = found
-        return found
-
-    def _categories(self, texts: pa.Array, places: NDArray[np.integer]) -> Matched:
-        bins = np.zeros(len(texts), self._dtype)
-        flags = np.zeros(len(texts), np.uint8)
-        for i, text in enumerate(texts.to_pylist()):
-            found = self._seen[text] if text in self._seen else self._category(text)
-            if found is not None:
-                bins[i] = found
-            else:
-                flags[i] = Flag.EMPTY if text.lower() in ("", "nan") else Flag.UNDECLARED
-        return Matched(texts, places, bins, flags)
-
-    def _typed_numbers(self, cells: pa.Array) -> Matched:
+    def numbers(self, cells: pa.Array) -> Matched:
+        """Cells that are already points on the column's number line."""
         numbers = to_numpy(cells, np.nan)
         absent = np.isnan(numbers) if numbers.dtype.kind == "f" else None
         for number in self._missing_numbers:
             absent = (numbers == number) if absent is None else absent | (numbers == number)
         return self._binned(cells, None, numbers, absent)
 
+    def _categories(self, texts: pa.Array, places: NDArray[np.integer]) -> Matched:
+        bins = np.zeros(len(texts), self._dtype)
+        flags = np.zeros(len(texts), np.uint8)
+        for i, text in enumerate(texts.to_pylist()):
+            if (found := self._spellings.bin_of(text)) is not None:
+                bins[i] = found
+            elif text.lower() in ("", "nan"):
+                flags[i] = Flag.EMPTY
+            else:
+                flags[i] = Flag.NOT_A_BOOLEAN if self._column.type == "boolean" else Flag.UNDECLARED
+        return Matched(texts, places, bins, flags)
+
+    def _parsed(
+        self, texts: pa.Array, decimal: str | None
+    ) -> tuple[NDArray[np.float64], NDArray[Any], NDArray[np.uint8] | None]:
+        """Each text's number, its flag if it has none, and what it shows of the decimal mark."""
+        column = self._column
+        if column.type in ("date", "datetime"):
+            parse = parse_dates if column.type == "date" else parse_moments
+            numbers, ambiguous = parse(texts, column.format, _years(column))
+            return numbers, np.where(ambiguous, Flag.AMBIGUOUS_DATE, Flag.NOT_A_DATE), None
+        if column.type == "time":
+            return parse_times(texts), np.full(len(texts), Flag.NOT_A_TIME), None
+        numbers, marks = parse_numbers(texts, decimal)
+        if column.type != "duration":
+            return numbers, np.full(len(texts), Flag.NOT_A_NUMBER), marks
+        numbers = np.where(np.isnan(numbers), parse_durations(texts, column.format), numbers)
+        return numbers, np.full(len(texts), Flag.NOT_A_DURATION), marks
+
     def _texts(self, texts: pa.Array, places: NDArray[np.integer]) -> Matched:
-        column, marks = self._column, None
-        if column.type == "date":
-            numbers, ambiguous = parse_dates(texts, column.format, _years(column))
-            faults = np.where(ambiguous, Flag.AMBIGUOUS_DATE, Flag.NOT_A_DATE)
-        else:
-            numbers, marks = parse_numbers(texts, self._decimal)
-            faults = np.full(len(texts), Flag.NOT_A_NUMBER)
+        numbers, faults, marks = self._parsed(texts, self._decimal)
         absent = np.isin(numbers, self._missing_numbers)
         words = np.flatnonzero(np.isnan(numbers))
         absent[words] = [
             text.lower() in ("", "nan", "nat") or self.knows(text)
             for text in texts.take(from_numpy(words)).to_pylist()
         ]
-        if column.other is not None:
+        if self._column.other is not None:
             absent[words] |= faults[words] != Flag.AMBIGUOUS_DATE
         matched = self._binned(texts, places, numbers, absent, marks)
         unread = np.isnan(numbers) & ~absent
@@ -187,7 +164,7 @@ class Matcher:
         column = self._column
         # Python numbers take the array's type. So a 32-bit 0.7, which is a little under 0.7,
         # meets a 32-bit edge, and falls in the bin that its text would.
-        whole = numbers.dtype.kind != "f" and column.type != "real"
+        whole = numbers.dtype.kind != "f" and column.type in ("integer", "date")
         cuts = [int(cut) if whole else cut for cut in column.cuts]
         if len(cuts) <= _FEW_EDGES:
             bins = np.zeros(len(numbers), self._dtype)
@@ -199,8 +176,10 @@ class Matcher:
         flags = ((numbers < cuts[0]) | (numbers > cuts[-1])).view(np.uint8)
         if column.type == "integer" and not whole:
             flags[numbers != np.floor(numbers)] = Flag.FRACTION
+        for bin_, code in enumerate(column.special, len(column.spans)):
+            bins[numbers == code], flags[numbers == code] = bin_, Flag.FINE
         if absent is not None and absent.any():
-            bins[absent] = self._gap or 0
+            bins[absent] = column.size - 1 if column.nullable else 0
             flags[absent] = Flag.FINE if column.nullable else Flag.EMPTY
             if marks is not None:
                 marks[absent] = Mark.NONE
@@ -210,38 +189,3 @@ class Matcher:
 def _years(column: Column) -> Years:
     first, last = cast("tuple[date, date]", (column.edges[0], column.edges[-1]))
     return first.year, last.year
-
-
-def _stand_ins(spelling: str, column: Column) -> list[float]:
-    """The number or day, if any, that a spelling of missing such as -99 or 9999-12-31 takes up."""
-    if column.type == "date":
-        days = readings(spelling, column.format, _years(column))
-        return [position(days[0])] if len(days) == 1 else []
-    number = parse_number(spelling)
-    return [] if number is None else [number]
-
-
-def _amount(text: str, decimal: str | None = None) -> Decimal | None:
-    """A code as an exact number. One with leading zeros, such as 007, is only ever text."""
-    found = None if re.match(r"[+-]?0[0-9]", text) else numeral(text, decimal)
-    if found is None or found[1] == Mark.DOUBTFUL_COMMA:
-        return None
-    try:
-        return Decimal(found[0])
-    except InvalidOperation:  # an exponent of twenty digits
-        return None
-
-
-def _loosest(text: str, decimal: str | None = None) -> Hashable:
-    amount = _amount(text, decimal)
-    return folded(text) if amount is None else amount
-
-
-def _keyed(bins: Mapping[str, int], key: Callable[[str], Hashable]) -> dict[Hashable, int | None]:
-    """Bins by a looser key. A key that would fit two bins fits none."""
-    keyed: dict[Hashable, int | None] = {}
-    for text, i in bins.items():
-        loose = key(text)
-        if loose is not None:
-            keyed[loose] = i if keyed.get(loose, i) == i else None
-    return keyed

@@ -92,7 +92,7 @@ def assert_conforms(data, person, **engine):
     ):
         counted = outcome(reading.counter)
         assert counted == outcome(reference.counter if person else CodedCounter(codes))
-    assert (reading.rows, reading.clamped) == (ROWS, reference.clamped)
+    assert (reading.rows, reading.findings.clamped) == (ROWS, reference.findings.clamped)
     assert reading.census == reference.census
     if person:
         assert reading.outcomes == dict(enumerate(np.bincount(codes[-1])))

@@ -59,7 +59,7 @@ def test_a_far_code_for_refusal_does_not_widen_its_neighbour(rng):
     cells = np.where(rng.random(ROWS) < 0.05, -999, rng.integers(18, 90, ROWS))
     draft, codes = drafted(cells)
     spans = np.array(draft.schema.columns["x"].spans)
-    assert tuple(spans[0]) == (-999, -999)
+    assert draft.schema.columns["x"].special == (-999,)
     assert spans[codes[cells > 0], 0].min() >= 15
 
 

@@ -8,6 +8,7 @@ from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import Census
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
+from cortec.tables.code.findings import Findings
 
 
 class Counter(Protocol):
@@ -33,10 +34,13 @@ class Reading:
     """A counter, with what was learnt on the way to it. None of that may enter a release."""
 
     counter: Counter
-    rows: int
+    findings: Findings
     """Before the limit on rows per person."""
-    clamped: Mapping[str, int]
     census: Census
     """All zeros if the schema names no person."""
     outcomes: Mapping[int, int]
     """Before the limit, the rows in each bin of the target. Empty without a person or a target."""
+
+    @property
+    def rows(self) -> int:
+        return self.findings.rows

@@ -1,7 +1,7 @@
 """Choosing the engine that counts a table."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from cortec.curator.count.counter import Counter, Reading
@@ -9,9 +9,10 @@ from cortec.curator.count.left_out import report_left_out
 from cortec.curator.count.local import open_local
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
+from cortec.tables.read.opening import open_table
 from cortec.tables.read.source import Data, Source, as_source
 
-__all__ = ["Counter", "open_counter", "open_reading"]
+__all__ = ["Counter", "header_of", "open_counter", "open_reading"]
 
 
 @contextmanager
@@ -30,6 +31,14 @@ def open_reading(
     with _open(as_source(data), schema, engine, master) as reading:
         report_left_out(reading, schema)
         yield reading
+
+
+def header_of(data: Data, schema: Schema) -> Sequence[str]:
+    source = as_source(data)
+    if _is_spark_frame(source):
+        return list(getattr(source.data, "columns", ()))
+    with open_table(source, schema) as table:
+        return table.header
 
 
 def _open(

@@ -17,6 +17,7 @@ from cortec.curator.count.spill import Spill
 from cortec.curator.count.unchanged import files_unchanged
 from cortec.schema.model import Schema
 from cortec.tables.code.coding import Coded, Codes, coded_batches
+from cortec.tables.code.findings import Findings
 from cortec.tables.read.source import Source
 
 _MEMORY_BYTES = 2**29  # of codes: 38 million rows of 14 columns never touch the disk
@@ -24,16 +25,13 @@ _MEMORY_BYTES = 2**29  # of codes: 38 million rows of 14 columns never touch the
 
 @contextmanager
 def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
-    rows, census = 0, Census()
-    clamped: collections.Counter[str] = collections.Counter()
+    findings, census = Findings(), Census()
     outcomes: collections.Counter[int] = collections.Counter()
 
     def read() -> Iterator[Coded]:
-        nonlocal rows
         with files_unchanged(source):
             for coded in coded_batches(source, schema):
-                rows += coded.findings.rows
-                clamped.update(coded.findings.clamped)
+                findings.merge(coded.findings)
                 outcomes.update(outcomes_in(coded.codes, schema))
                 yield coded
 
@@ -47,4 +45,4 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     with Spill(_MEMORY_BYTES) as spill:
         batches = within_limit() if schema.privacy.person else (coded.codes for coded in read())
         counter = SpilledCounter(batches, spill)
-        yield Reading(counter, rows, clamped, census, outcomes)
+        yield Reading(counter, findings, census, outcomes)

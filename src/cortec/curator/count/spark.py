@@ -96,9 +96,7 @@ def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[R
             raise CortecError(f"On a Spark worker: {notes.refusal}")
         notes.findings.report(name)
         counter = SparkCounter(blobs, notes.kept, name)
-        yield Reading(
-            counter, notes.findings.rows, notes.findings.clamped, notes.census, notes.outcomes
-        )
+        yield Reading(counter, notes.findings, notes.census, notes.outcomes)
 
 
 def _coded(

@@ -17,7 +17,9 @@ from cortec.curator.kinds import (
     MISSING_AMONG_DATES,
     MONTH_FIRST,
     PLACES,
+    SENTINELS,
     Kind,
+    is_a_month,
     ticks_of,
 )
 
@@ -36,19 +38,25 @@ class ColumnCounter:
         cells = zip(self._seen.texts.to_pylist(), self._seen.counts.tolist(), strict=True)
         return {text: count for text, count in cells if len(text) <= MAX_LENGTH}
 
-    def numbers(self, cuts: Sequence[int], places: int) -> NDArray[np.int64]:
-        return self._between(self._seen.numbers, cuts, places)
+    def numbers(self, cuts: Sequence[int], places: int, codes: Sequence[int]) -> NDArray[np.int64]:
+        """Cells that hold one of `codes` are not counted."""
+        numbers = self._seen.numbers
+        return self._between(numbers, cuts, places, np.isin(numbers, codes))
 
     def dates(self, cuts: Sequence[int], format: str | None) -> NDArray[np.int64]:
-        return self._between(self._days[format], cuts, 0)
+        return self._between(self._days[format], cuts, 0, False)
 
     def _between(
-        self, numbers: NDArray[np.float64], cuts: Sequence[int], places: int
+        self,
+        numbers: NDArray[np.float64],
+        cuts: Sequence[int],
+        places: int,
+        skipped: NDArray[np.bool_] | bool,
     ) -> NDArray[np.int64]:
         """Counts between cuts in ticks, the ends taking all beyond. Last, the unread cells."""
         cells = np.searchsorted(cuts[1:-1], ticks_of(np.nan_to_num(numbers), places), "right")
         cells[np.isnan(numbers)] = len(cuts) - 1
-        cells[self._kinds == Kind.BLANK] = -1
+        cells[(self._kinds == Kind.BLANK) | skipped] = -1
         return self._count(cells, len(cuts))
 
     def _count(self, classes: NDArray[np.int64], size: int) -> NDArray[np.int64]:
@@ -75,6 +83,9 @@ def _kinds(
         (plain, Kind.DATE),
         (day, Kind.EITHER_FIRST),
         (np.isnan(seen.numbers) | seen.padded(), Kind.TEXT),
+        (is_a_month(seen.numbers), Kind.MONTH),
+        ((sizes >= MAX_TICK) | ((sizes > 0) & (sizes < 1e-7)), Kind.EXTREME),
+        *((seen.numbers == code, Kind.SENTINEL + i) for i, code in enumerate(SENTINELS)),
         *((fits, Kind.NUMBER + i) for i, fits in enumerate(enough)),
     ]
     conditions, kinds = zip(*rules, strict=True)

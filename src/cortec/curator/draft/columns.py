@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
 from decimal import Decimal
+from typing import Any
 
-from cortec.schema.column import EPOCH, Column
+from cortec.curator.kinds import MISSING_SPELLINGS
+from cortec.schema.column import Column
 from cortec.tables.cells import folded
 
 MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
 
 _CODE_WORDS = {
     *("#", "id", "uuid", "guid", "key", "mrn", "ssn", "seqn", "nbr", "row", "rownames", "unnamed"),
-    *("code", "zip", "zipcode", "postcode", "phone"),
+    *("code", "zip", "zipcode", "postcode", "phone", "icd", "version"),
 }
 _EVENTS = {"1", "yes", "y", "true", "t", "positive"}
 
@@ -24,17 +25,25 @@ def named_like_a_code(name: str) -> bool:
     return bool(words) and words[-1].lower() in _CODE_WORDS
 
 
-def ranged(kind: str, cuts: Sequence[int], places: int, **keys: object) -> Column:
-    """A column of numbers or dates from cuts in ticks, the last of which lies above the top bin."""
-    ticks = [*cuts[:-1], cuts[-1] - 1]
-    if kind == "date":
-        return Column.model_validate(
-            {"type": kind, "edges": [EPOCH + timedelta(days=tick) for tick in ticks], **keys}
-        )
-    exact = [Decimal(tick).scaleb(-places) for tick in ticks]
-    edges = [int(edge) if edge == int(edge) else float(edge) for edge in exact]
-    decimals = places if kind == "real" else None
-    return Column.model_validate({"type": kind, "edges": edges, "decimals": decimals, **keys})
+def ranged(cuts: Sequence[int], places: int, **keys: Any) -> Column:
+    """A column of numbers or times from cuts in ticks, the last of which lies above the top bin."""
+    keys["decimals"] = places if keys["type"] == "real" or places else None
+    edges = map(Column.model_construct(**keys).edge, [*cuts[:-1], cuts[-1] - 1])
+    short = [
+        int(e) if isinstance(e, float) and e.is_integer() and abs(e) < 1e15 else e for e in edges
+    ]
+    return Column.model_validate(keys | {"edges": short})
+
+
+def truly_missing(texts: Sequence[str]) -> tuple[str, ...]:
+    """The spellings of missing, less those that are words here: NA among EU and AS, or Na."""
+    absent = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
+    others = [text for text in texts if text.lower() not in absent]
+    codes = sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others)
+    words = {text.upper() for text in texts if text in ("Na", "Null")}
+    if codes >= 2 and 2 * codes > len(others):
+        words.add("NA")
+    return tuple(spelling for spelling in MISSING_SPELLINGS if spelling not in words)
 
 
 def spellings_merged(counts: Iterable[tuple[str, int]]) -> Counter[str]:
@@ -43,7 +52,7 @@ def spellings_merged(counts: Iterable[tuple[str, int]]) -> Counter[str]:
     spelling_of: dict[str, str] = {}
     for text, count in sorted(counts, key=lambda pair: (-pair[1], pair[0])):
         if value := re.sub(r"^(-?(?:0|[1-9][0-9]*))\.0$", r"\1", text.strip()):
-            merged[spelling_of.setdefault(folded(value), value)] += count
+            merged[spelling_of.setdefault(folded(value), text.strip())] += count
     return merged
 
 
@@ -70,4 +79,11 @@ def event(counts: Mapping[str, int]) -> str | None:
     """Of two classes, the one that says yes, or else the rarer."""
     if len(counts) != 2:
         return None
-    return min(counts, key=lambda value: (value.casefold() not in _EVENTS, counts[value], value))
+    return min(
+        counts,
+        key=lambda value: (
+            value.casefold().removesuffix(".0") not in _EVENTS,
+            counts[value],
+            value,
+        ),
+    )

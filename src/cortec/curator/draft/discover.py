@@ -14,47 +14,55 @@ from cortec.curator.draft.columns import (
     named_like_a_code,
     ranged,
     spellings_merged,
+    truly_missing,
 )
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.edges import date_marks, number_marks
+from cortec.curator.draft.edges import date_marks, number_marks, stepped_marks
 from cortec.curator.draft.noisy_edges import date_grid, noisy_cuts, number_grid
 from cortec.curator.gate.questions import Answer, Questions
 from cortec.curator.kinds import (
     DAY_FIRST,
     MISSING_AMONG_DATES,
     MISSING_AMONG_NUMBERS,
-    MISSING_SPELLINGS,
     MONTH_FIRST,
     PLACES,
+    SENTINELS,
     Kind,
 )
 from cortec.schema.column import Column
+from cortec.schema.ruler import Ruler
 
 _PRESENT = 7  # times the noise's scale. A kind that no cell has passes once in 2,000 times.
 _DEVIATIONS = 3.5  # of the noise in an average of counts: a column of pure numbers seldom passes
 _MORE = "Declare it from a codebook, which is free."
 _TOO_FEW = f"Too few of its values stand out from the noise. {_MORE}"
 _MIXED = f"It seems to hold words or codes among its numbers or dates. {_MORE}"
-_ABSENT = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
+_CODED = 0.03  # of the rows: a value that may be a code is taken for one from this share on
 
 
 def discover(name: str, questions: Questions) -> Entry:
     kinds = questions.kinds()
     text = kinds.counts[Kind.TEXT]
-    dates = kinds.counts[Kind.DATE : Kind.NUMBER]
-    numbers = kinds.counts[Kind.NUMBER :]
+    dates = kinds.counts[Kind.DATE : Kind.MONTH]
+    numbers = kinds.counts[Kind.MONTH :]
     if text > min(_PRESENT * kinds.scale, max(dates.max(), numbers.max())):
         return _category(name, questions, kinds)
     if dates.max() > numbers.max():
         return _dates(name, questions, kinds)
     if named_like_a_code(name):
         return _category(name, questions, kinds)
+    if kinds.counts[Kind.EXTREME] > max(numbers.max() / 3, _PRESENT * kinds.scale):
+        return Entry(name, None, f"Its numbers are very small or very large. {_MORE}")
+    if kinds.counts[Kind.MONTH] > max(10 * numbers[1:].max(), _PRESENT * kinds.scale):
+        return _months(name, questions)
     return _numbers(name, questions, kinds)
 
 
 def _category(name: str, questions: Questions, kinds: Answer) -> Entry:
-    found = questions.values().items()
-    named = ((text, count) for text, count in found if text.strip().lower() not in _ABSENT)
+    found = questions.values()
+    missing = truly_missing(list(found))
+    absent = {spelling.lower() for spelling in ("", "nan", *missing)}
+    named = ((text, count) for text, count in found.items() if text.lower() not in absent)
     counts = dict(spellings_merged(named).most_common(MAX_VALUES))
     filled = kinds.counts[Kind.TEXT :]
     rows = filled[filled > _PRESENT * kinds.scale].sum()
@@ -71,7 +79,7 @@ def _category(name: str, questions: Questions, kinds: Answer) -> Entry:
         values=(*in_natural_order(list(counts)), other),
         other=other,
         nullable=True,
-        missing=MISSING_SPELLINGS,
+        missing=missing,
     )
     return Entry(name, column, positive=event(counts))
 
@@ -81,7 +89,7 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
     format = None
     if abs(lead) > _PRESENT * kinds.scale:
         format = DAY_FIRST if lead > 0 else MONTH_FIRST
-    elif kinds.counts[Kind.DAY_FIRST : Kind.NUMBER].max() > kinds.counts[Kind.DATE] / 2:
+    elif kinds.counts[Kind.DAY_FIRST : Kind.MONTH].max() > kinds.counts[Kind.DATE] / 2:
         return Entry(name, None, f"It may hold dates, with the day or the month first. {_MORE}")
     cuts, answers = noisy_cuts(
         lambda grid: questions.dates(grid, format),
@@ -92,17 +100,35 @@ def _dates(name: str, questions: Questions, kinds: Answer) -> Entry:
     if cuts is None or _has_words([kinds, *answers]):
         return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
     column = ranged(
-        "date", cuts, 0, format=format, nullable=True, missing=MISSING_AMONG_DATES, other=""
+        cuts, 0, type="date", format=format, nullable=True, missing=MISSING_AMONG_DATES, other=""
     )
     return Entry(name, column)
+
+
+def _months(name: str, questions: Questions) -> Entry:
+    ruler = Ruler(0, packing="%Y%m")
+    cuts, _ = noisy_cuts(
+        lambda grid: questions.numbers([ruler.units(tick) for tick in grid], 0),
+        questions.histograms_left,
+        list(range(1900 * 12, 2101 * 12, 120)),
+        stepped_marks((1, 3, 6, 12, 60)),
+    )
+    if cuts is None:
+        return Entry(name, None, _TOO_FEW)
+    keys = {"nullable": True, "missing": MISSING_AMONG_NUMBERS, "other": ""}
+    return Entry(name, ranged(cuts, 0, type="integer", format="%Y%m", **keys))
 
 
 def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
     counts = kinds.counts[Kind.NUMBER :]
     present = np.flatnonzero(counts > max(1.5 * _PRESENT * kinds.scale, counts.max() / 50))
     places = PLACES[max(present, default=counts.argmax())]
+    least = max(_PRESENT * kinds.scale, _CODED * kinds.counts[Kind.MONTH :].sum())
+    heaps = [
+        SENTINELS[i] for i in np.flatnonzero(kinds.counts[Kind.SENTINEL : Kind.NUMBER] > least)
+    ]
     cuts, answers = noisy_cuts(
-        lambda grid: questions.numbers(grid, places),
+        lambda grid: questions.numbers(grid, places, heaps),
         questions.histograms_left,
         number_grid(places),
         number_marks,
@@ -111,7 +137,10 @@ def _numbers(name: str, questions: Questions, kinds: Answer) -> Entry:
         return Entry(name, None, _TOO_FEW if cuts is None else _MIXED)
     if cuts[-1] - cuts[-2] >= 10:  # a wide last bin may as well end on its round cut
         cuts[-1] += 1
-    column = ranged("real", cuts, places, nullable=True, missing=MISSING_AMONG_NUMBERS, other="")
+    # A heap among the amounts is one of them, and a release finds it again.
+    special = [code for code in heaps if not cuts[0] <= code * 10**places < cuts[-1]]
+    keys = {"nullable": True, "missing": MISSING_AMONG_NUMBERS, "other": "", "special": special}
+    column = ranged(cuts, places, type="real", **keys)
     return Entry(name, column, positive="1" if column.labels[:-1] == ("0", "1") else None)
 
 

@@ -1,15 +1,16 @@
 """A drafted schema as commented TOML. No name or value can break out of its string or comment."""
 
-import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
+from cortec.schema.band import Band
 from cortec.schema.column import Column
+from cortec.schema.derived import Derived
+from cortec.schema.document import WIDTH, joined, key, pairs, string
 from cortec.schema.model import Origin
 
-_WIDTH = 100  # of a line, so that a draft reads in an editor without wrapping
+_SECTIONS: dict[type, str] = {Column: "columns", Derived: "derived", Band: "bands"}
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,15 @@ class Subject:
 
 @dataclass(frozen=True)
 class Entry:
-    """One column of the table. Without a `column` it is left out, and `note` says why."""
+    """One column of the table. With no `column` or `rule` it is left out, and `note` says why."""
 
     name: str
     column: Column | None
     note: str = ""
     positive: str | None = None
     """The value that would count as the event, were this column the target."""
+    rule: Derived | Band | None = None
+    """How it follows from other columns, in place of being counted."""
 
 
 def document(preface: str, subject: Subject, origin: Origin, entries: Sequence[Entry]) -> str:
@@ -39,14 +42,22 @@ def document(preface: str, subject: Subject, origin: Origin, entries: Sequence[E
         comment(preface),
         opening(subject.name, *((target.name, target.positive) if target else (None, None))),
         privacy(subject),
-        ["[origin]", *_pairs(origin.model_dump(exclude_defaults=True).items())],
+        ["[origin]", *pairs(origin.model_dump(exclude_defaults=True).items())],
     ]
+    kept = [entry for entry in entries if entry.column or entry.rule]
+    if kept != sorted(
+        kept, key=lambda entry: list(_SECTIONS).index(type(entry.column or entry.rule))
+    ):
+        blocks[1] += pairs([("output", tuple(entry.name.strip() for entry in kept))])
     for entry in entries:
-        if entry.column is None:
+        if (declared := entry.column or entry.rule) is None:
             blocks.append(comment(f"Left out: {string(entry.name)}. {entry.note}"))
         else:
-            keys = _pairs(entry.column.model_dump(exclude_defaults=True).items())
-            blocks.append([heading(entry.name), *comment(entry.note), *keys])
+            keys = declared.model_dump(exclude_defaults=True)
+            if keys.get("type") == "boolean":
+                del keys["values"]
+            top = heading(entry.name, _SECTIONS[type(declared)])
+            blocks.append([top, *comment(entry.note), *pairs(keys.items())])
     return joined(blocks)
 
 
@@ -85,9 +96,8 @@ def privacy(subject: Subject) -> list[str]:
     return ["[privacy]", *lines, "# budget = 3.0  # a cap on epsilon over all runs"]
 
 
-def heading(name: str) -> str:
-    name = name.strip()
-    return f"[columns.{name if re.fullmatch('[A-Za-z0-9_-]+', name) else string(name)}]"
+def heading(name: str, section: str = "columns") -> str:
+    return f"[{section}.{key(name.strip())}]"
 
 
 def comment(text: str) -> list[str]:
@@ -95,48 +105,5 @@ def comment(text: str) -> list[str]:
     return [
         f"# {line}".rstrip()
         for paragraph in text.splitlines()
-        for line in textwrap.wrap(paragraph, _WIDTH - 2, break_on_hyphens=False) or [""]
+        for line in textwrap.wrap(paragraph, WIDTH - 2, break_on_hyphens=False) or [""]
     ]
-
-
-def string(text: str) -> str:
-    """A TOML string in which every character that does not print is spelled out."""
-    plain = text.replace("\\", "\\\\").replace('"', '\\"')
-    return '"' + "".join(c if c.isprintable() else _escape(ord(c)) for c in plain) + '"'
-
-
-def joined(blocks: Iterable[Sequence[str]]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
-
-
-def _escape(point: int) -> str:
-    return f"\\u{point:04X}" if point <= 0xFFFF else f"\\U{point:08X}"
-
-
-def _pairs(items: Iterable[tuple[str, object]]) -> list[str]:
-    lines = []
-    for key, value in items:
-        if not isinstance(value, tuple):
-            lines.append(f"{key} = {_scalar(value)}")
-            continue
-        parts = [_scalar(item) for item in value]
-        whole = f"{key} = [{', '.join(parts)}]"
-        lines += [whole] if len(whole) <= _WIDTH else [f"{key} = [", *_filled(parts), "]"]
-    return lines
-
-
-def _filled(parts: Iterable[str]) -> list[str]:
-    lines: list[str] = []
-    for part in parts:
-        if not lines or len(lines[-1]) + len(part) + 2 > _WIDTH:
-            lines.append("   ")
-        lines[-1] += f" {part},"
-    return lines
-
-
-def _scalar(value: object) -> str:
-    if isinstance(value, str):
-        return string(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return value.isoformat() if isinstance(value, date) else repr(value)

@@ -4,14 +4,14 @@ Everything here is in whole ticks (see `schema.column`), and a bin runs from one
 not including, the next.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.schema.column import EPOCH
+from cortec.schema.edge import EPOCH
 
 Ticks = NDArray[np.int64]
 Marks = Callable[[int], Iterator[tuple[int, int]]]
@@ -25,10 +25,12 @@ _MOST_BINS = 10  # leaves room beside those for a common value and a tail
 _TAIL_CUTS = 3  # each leaves about a quarter of the end bin, so three reach its last hundredth
 
 
-def number_marks(tick: int) -> Iterator[tuple[int, int]]:
-    for power in range(15, -1, -1):
-        for step in (5 * 10**power, 2 * 10**power, 10**power):
-            yield tick // step * step, -(-tick // step) * step
+def stepped_marks(steps: Sequence[int]) -> Marks:
+    """For rising `steps`, of which the first is 1."""
+    return lambda tick: ((tick // step * step, -(-tick // step) * step) for step in steps[::-1])
+
+
+number_marks = stepped_marks([digit * 10**power for power in range(16) for digit in (1, 2, 5)])
 
 
 def date_marks(tick: int) -> Iterator[tuple[int, int]]:

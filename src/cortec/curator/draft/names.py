@@ -38,7 +38,7 @@ def choose_columns(
         if person == target:
             raise CortecError(f"{quoted(person)} cannot be both --target and --person.")
     if only is not None:
-        wanted = [only] if isinstance(only, str) else only
+        wanted = [only] if isinstance(only, str | int) else only
         chosen = {target, *(_spelling(table, name, "--only") for name in wanted)}
         named = [name for name in named if name in chosen]
     columns = tuple(name for name in named if name != person)
@@ -49,6 +49,7 @@ def choose_columns(
 
 
 def _spelling(table: RawTable, name: str, flag: str) -> str:
+    name = str(name)
     if not name.strip() or folded(name) not in map(folded, table.header):
         raise CortecError(
             f"{flag}: {table.name} has no column {quoted(name)}. Its header reads "

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cortec.curator.draft.edges import COMMON, SINGLE_VALUES, Marks, bins_for, roundest
 from cortec.curator.gate.questions import Answer
 from cortec.curator.kinds import two_digit_years
-from cortec.schema.column import EPOCH
+from cortec.schema.edge import EPOCH
 
 # Multiples of the noise's scale. An empty cell passes t of them with chance exp(-t) / 2.
 _SURE = 9  # one empty cell in 16,000 passes, and the first grid has under a hundred

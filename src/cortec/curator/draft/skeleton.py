@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cortec.curator.draft.document import Subject, heading, joined, opening, privacy
+from cortec.curator.draft.document import Subject, heading, opening, privacy
+from cortec.schema.document import joined
 
 _GUIDE = """\
 # A schema to complete. It was drafted from the table's header alone, and nothing was spent.
@@ -10,7 +11,7 @@ _GUIDE = """\
 # Fill it in from a codebook, a form or common knowledge, never by looking at the private rows:
 # the schema is published with each release, so a value or a maximum copied from them leaks.
 # Delete every column that should not be released, such as names, identifiers and free text.
-# Give each of the others one of four types, as here:
+# Give each of the others a type, such as these:
 #
 #   type = "category"
 #   values = ["north", "south", "elsewhere"]

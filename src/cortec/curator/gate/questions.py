@@ -41,8 +41,8 @@ class Questions:
     def values(self) -> dict[str, int]:
         return self._purse.keys(self._counter.values(), VALUES_SHARE)
 
-    def numbers(self, cuts: Sequence[int], places: int) -> Answer:
-        return self._histogram(self._counter.numbers(cuts, places))
+    def numbers(self, cuts: Sequence[int], places: int, codes: Sequence[int] = ()) -> Answer:
+        return self._histogram(self._counter.numbers(cuts, places, codes))
 
     def dates(self, cuts: Sequence[int], format: str | None) -> Answer:
         return self._histogram(self._counter.dates(cuts, format))

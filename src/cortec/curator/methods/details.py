@@ -1,5 +1,7 @@
 """Where to cut numbers and dates finer than their declared bins, from released numbers alone."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from cortec.model.distribution import Distribution
@@ -16,9 +18,9 @@ _SHARP_PLACES = 48  # about as many as a number may have in a link
 def cut(layout: Layout, index: int, ticks: Ticks) -> Axis:
     """The view of a column whose places start at these of its ticks."""
     column = layout.columns[index]
-    firsts = [*np.flatnonzero(np.isin(starts(column), ticks)).tolist(), len(column.spans)]
-    groups = [range(a, b) for a, b in zip(firsts, [*firsts[1:], column.size], strict=True) if b > a]
-    return regroup(layout.axes[index], column, groups)
+    firsts = np.flatnonzero(np.isin(starts(column), ticks)).tolist()
+    ends = pairwise([*firsts, *range(len(column.spans), column.size + 1)])
+    return regroup(layout.axes[index], column, (range(*run) for run in ends))
 
 
 def detail_axis(grid: Layout, index: int, counts: list[float], deviation: float) -> Axis:
@@ -46,9 +48,8 @@ def sharp_views(model: Distribution, views: Axes, deviation: float) -> Axes:
         full, column = layout.axes[view.column], layout.columns[view.column]
         declared, shares = layout.named[full.name], model.table((full,))
         ticks = []
-        for bins in (
-            declared.groups[: len(declared.groups) - column.nullable] if column.spans else ()
-        ):
+        ranges = len(layout.declared.columns[view.column].spans)
+        for bins in declared.groups[:ranges]:
             held, left = np.inf, shares[list(bins)].sum()
             for bin_ in bins:
                 if bin_ == bins[0] or (
@@ -57,6 +58,5 @@ def sharp_views(model: Distribution, views: Axes, deviation: float) -> Axes:
                     ticks.append(column.spans[bin_][0])
                     held = 0.0
                 held, left = held + shares[bin_], left - shares[bin_]
-        finer = len(ticks) > len(declared.groups) - column.nullable
-        found.append(cut(layout, view.column, tuple(ticks)) if finer else view)
+        found.append(cut(layout, view.column, tuple(ticks)) if len(ticks) > ranges else view)
     return tuple(found)

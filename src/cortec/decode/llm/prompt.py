@@ -59,7 +59,10 @@ def estimate_tokens(text: str) -> int:
 
 def joint_tables(contents: Contents) -> tuple[Axes, ...]:
     """The combinations of columns that the release measured. A block holds one class already."""
-    measured = (contents.cohort_axes, *contents.levels, *contents.links)
+    crossings = [table.axes for table in contents.tables if table.purpose == "crossing"]
+    # The first crossings mended the most, and all of them would swell every prompt.
+    crossings = crossings[: 2 * len(contents.layout.axes)]
+    measured = (contents.cohort_axes, *contents.levels, *contents.links, *crossings)
     tables = dict.fromkeys(frozenset(axes) - set(contents.layout.outcome) for axes in measured)
     return tuple(
         tuple(sorted(table, key=lambda axis: axis.column))

@@ -9,7 +9,9 @@ from decimal import Decimal
 from functools import cached_property
 from string import ascii_uppercase
 
-from cortec.schema.column import Column, position
+from cortec.schema.after import counted_as
+from cortec.schema.column import Column
+from cortec.schema.edge import position
 from cortec.schema.model import Schema
 
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
@@ -53,14 +55,14 @@ class Term:
     def _bin_of_point(self, text: str) -> int | None:
         """Models often write a number or a date where they were asked for its range."""
         column = self.column
-        if column.type == "date":
+        if column.kind == "date":
             try:
                 point = position(date.fromisoformat(text))
             except ValueError:
                 return None
-        elif _NUMBER.fullmatch(text):
+        elif _NUMBER.fullmatch(text) and column.kind in ("integer", "real"):
             number = Decimal(text)
-            if column.type == "integer" and number != number.to_integral_value():
+            if column.kind == "integer" and number != number.to_integral_value():
                 return None
             point = float(number)
         else:
@@ -76,8 +78,14 @@ class Vocabulary:
 
 
 def plain(schema: Schema) -> Vocabulary:
-    terms = (Term(name, c.description, c.labels, c) for name, c in schema.columns.items())
+    terms = (Term(name, _described(c), c.labels, c) for name, c in schema.columns.items())
     return Vocabulary(schema.name, schema.description, tuple(terms))
+
+
+def _described(column: Column) -> str:
+    meanings = "; ".join(f"{code} means {label}" for code, label in column.legend.items())
+    parts = (column.description, counted_as(column), meanings)
+    return " ".join(part if place == 0 else f"({part})" for place, part in enumerate(parts) if part)
 
 
 def neutral(schema: Schema) -> Vocabulary:

@@ -14,6 +14,7 @@ from cortec.release.review.figures import Figure, figure
 from cortec.release.review.outcomes import outcomes
 from cortec.release.verify import check_release
 from cortec.release.warning import drowning, row_estimate
+from cortec.schema.after import counted_as
 
 _SECTIONS = {
     "histogram": "columns",
@@ -82,6 +83,7 @@ def review_page(release: Release) -> str:
         suppressions=floor.suppressions(held) if paper else [],
         suppressed_share=SUPPRESSED_SHARE,
         views=_views(held),
+        counted_as=counted_as,
     )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,13 @@ from numpy.typing import NDArray
 
 from cortec.errors import CortecError
 from cortec.progress import step
+from cortec.schema.codes import listed_codes
+from cortec.schema.column import Column
 from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
+from cortec.tables.code.relations import Relations
 from cortec.tables.matching import Flag, Matched, Matcher
 from cortec.tables.numbers import Mark
 from cortec.tables.read.header import search, wanted_columns
@@ -56,7 +58,8 @@ class Coder:
     ) -> None:
         self.columns = wanted_columns(schema, person=person)
         self._declared = list(schema.columns.values())
-        self._matchers = [Matcher(column, decimal) for column in self._declared]
+        self._relations = Relations(schema)
+        self._matchers = [Matcher(column, decimal) for column in self._relations.as_read]
         self._person = len(self.columns) > len(self._declared)
         self._numbers = numbers
         self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
@@ -65,10 +68,10 @@ class Coder:
         """`rows` and `file` say where the batch is from, for messages."""
         shape = (len(self._matchers), batch.num_rows)
         codes = np.zeros(shape, self.dtype)
-        numbers = np.full(shape, np.nan) if self._numbers else None
         # Nobody, until the column is read: one that cannot be is reported after the last batch.
         people = pa.repeat(text_scalar(""), batch.num_rows) if self._person else None
         notes = _Notes(batch.num_rows, rows, file)
+        values: dict[int, NDArray[np.float64]] = {}
         for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
             try:
                 if i == len(self._matchers):
@@ -81,17 +84,22 @@ class Coder:
                 everywhere = np.zeros(batch.num_rows, np.intp)
                 notes.add(name, _flagged(kind, np.array([Flag.UNREADABLE]), everywhere))
                 continue
+            column = self._declared[i]
+            if column.after or name in self._relations.compared:  # its edges are not for its values
+                matched.flags[matched.flags == Flag.CLAMPED] = Flag.FINE
             codes[i] = matched.by_row(matched.bins)
             notes.add(name, matched)
-            column = self._declared[i]
             if column.groups and column.other:
                 met, strays = self._matchers[i].groups_met(matched)
-                idle = [code for code in chain(*column.groups.values()) if code not in met]
+                idle = [code for code, _ in listed_codes(column.groups) if code not in met]
                 notes.findings.strays[name] = Strays(strays.total(), next(iter(strays), ""), idle)
-            if numbers is not None and matched.numbers is not None:
-                low, high = column.cuts[0], column.cuts[-1]
-                finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
-                numbers[i] = np.where(codes[i] < len(column.spans), matched.by_row(finite), np.nan)
+            if matched.numbers is not None and (self._numbers or i in self._relations.needed):
+                values[i] = _values(matched, self._relations.as_read[i])
+        if self._relations.needed <= values.keys():  # or else a column was unreadable
+            self._relations.apply(codes, values, notes.findings)
+        numbers = None
+        if self._numbers:
+            numbers = np.array([values.get(i, np.full(shape[1], np.nan)) for i in range(shape[0])])
         return Coded(codes, people, notes.outside, notes.findings, numbers)
 
 
@@ -121,10 +129,11 @@ def _check_rest(
     table: RawTable, found: Mapping[str, str], schema: Schema, decimal: str | None, into: Findings
 ) -> None:
     """Look through the columns that a table does have, so that one message lists all to mend."""
-    columns = {name: column for name, column in schema.columns.items() if name in found}
+    columns = {n: column for n, column in schema.columns.items() if n in found and not column.after}
     if not columns:
         return
-    coder = Coder(schema.model_copy(update={"columns": columns}), decimal=decimal, person=False)
+    rest = Schema(name=schema.name, privacy=schema.privacy, columns=columns)
+    coder = Coder(rest, decimal=decimal, person=False)
     for coded in _coded(pieces(table, [found[name] for name in columns]), coder):
         into.merge(coded.findings)
         if into.rows >= _ROWS_CHECKED:
@@ -148,6 +157,14 @@ def _coded(stream: Generator[Piece, None, None], coder: Coder) -> Iterator[Coded
             if (coded := ahead.popleft().result()) is None:
                 return
             yield coded
+
+
+def _values(matched: Matched, column: Column) -> NDArray[np.float64]:
+    """Each row's number, or NaN if it is special or missing."""
+    assert matched.numbers is not None
+    low, high = column.cuts[0], column.cuts[-1]
+    finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
+    return matched.by_row(np.where(matched.bins < len(column.spans), finite, np.nan).astype(float))
 
 
 def _flagged(

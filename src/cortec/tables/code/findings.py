@@ -53,6 +53,8 @@ class Findings:
 
     rows: int = 0
     clamped: Counter[str] = field(default_factory=Counter)
+    broken: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The rows that break a rule between values, by the column and the rule's key."""
     problems: dict[tuple[str, Flag], Problem] = field(default_factory=dict)
     marks: dict[Mark, Sighting] = field(default_factory=dict)
     strays: dict[str, Strays] = field(default_factory=dict)
@@ -62,6 +64,7 @@ class Findings:
     def merge(self, later: "Findings") -> None:
         self.rows += later.rows
         self.clamped.update(later.clamped)
+        self.broken.update(later.broken)
         self.faults += later.faults
         self.marks = later.marks | self.marks
         for column, strays in later.strays.items():
@@ -93,6 +96,11 @@ class Findings:
             log.warning(
                 f"{table}: column {quoted(column)} has {many(count, 'value')} outside its edges, "
                 "counted in the nearest bin."
+            )
+        for (column, key), count in (+self.broken).items():
+            log.warning(
+                f"{table}: column {quoted(column)} breaks its `{key}` in {many(count, 'row')}, as "
+                "no synthetic row will. Correct those rows, or remove the rule."
             )
         for column, strays in self.strays.items():
             if strays.rows and strays.idle:
@@ -150,6 +158,21 @@ _WORDING = {
         "holds {value}, which is ambiguous: it may be more than one date",
         'Set {key}.format to "%d/%m/%Y" if the day comes first, or to "%m/%d/%Y" if the month '
         "does. A year needs four digits where the edges span over a century.",
+    ),
+    Flag.NOT_A_BOOLEAN: (
+        "holds {value}, which is not true, false, yes, no, 1 or 0",
+        'Set {key}.type = "category" and list its values. If it means that the value is missing, '
+        "set {key}.nullable = true and list it in {key}.missing.",
+    ),
+    Flag.NOT_A_TIME: (
+        "holds {value}, which cannot be read as a time of day",
+        'Write it as 16:20, 16:20:05 or 4:20 pm. For 1620, set {key}.type = "integer" and '
+        '{key}.format = "%H%M".',
+    ),
+    Flag.NOT_A_DURATION: (
+        "holds {value}, which is not a duration, or is an ambiguous one",
+        'Write it as seconds, 26:30:00 or 1 day 02:30:00. For 1:30, set {key}.format to "%H:%M" '
+        'or "%M:%S".',
     ),
     Flag.NO_PERSON: (
         "is empty or holds a word for missing, such as NA, but must say whose row this is",

@@ -82,7 +82,7 @@ def _converted(series: "pandas.Series[Any]", decimal: str | None) -> pa.Array:
         values = pa.chunked_array(
             [_converted(kind.categories.to_series(), decimal)]
         ).combine_chunks()
-        return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0, ordered=kind.ordered)
     if isinstance(kind, pandas.SparseDtype):
         return _converted(pandas.Series(series.to_numpy()), decimal)
     if (

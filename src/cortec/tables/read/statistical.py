@@ -131,9 +131,7 @@ def _code_text(code: str | float, kind: pa.DataType, decimal: str | None) -> str
 def _labels_meant(labels: Mapping[str, str], column: Column, decimal: str | None) -> dict[str, str]:
     """The labels to read in place of their codes: a schema may declare either."""
     knows = Matcher(column, decimal).knows
-    by_label = column.type == "category" and (
-        sum(map(knows, labels.values())) >= sum(map(knows, labels))
-    )
+    by_label = bool(column.values) and (sum(map(knows, labels.values())) >= sum(map(knows, labels)))
     return {
         code: label
         for code, label in labels.items()

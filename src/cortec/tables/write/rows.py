@@ -1,6 +1,6 @@
-"""Writing rows as CSV, Parquet or Excel, in the schema's types."""
+"""Writing rows as CSV, Parquet or Excel."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_writable, whole_file
-from cortec.schema.model import Schema
 from cortec.tables.arrays import from_numpy, from_texts, holds_byte, matches, text_scalar, to_numpy
+from cortec.tables.cells import as_text
 from cortec.tables.formulas import NUMERAL, RISKY, defused
 
 if TYPE_CHECKING:
@@ -23,47 +22,19 @@ if TYPE_CHECKING:
 _Writer = Callable[[Path, pa.Schema, Iterator[pa.RecordBatch]], None]
 
 
-def typed_batch(
-    schema: Schema,
-    codes: NDArray[np.unsignedinteger[Any]],
-    ticks: Mapping[int, NDArray[np.int64]],
-) -> pa.RecordBatch:
-    """Rows in the schema's types, from their bins and the ticks of each number or date column."""
-    arrays = []
-    for i, column in enumerate(schema.columns.values()):
-        absent = codes[i] == column.size - 1 if column.nullable else None
-        if column.type == "category":
-            places = np.minimum(codes[i].astype(np.int32), len(column.values) - 1)
-            array = pa.DictionaryArray.from_arrays(
-                from_numpy(places, absent), from_texts(column.values), safe=False
-            )
-        elif column.type == "date":
-            array = from_numpy(ticks[i].astype(np.int32), absent).view(pa.date32())
-        elif column.type == "real":
-            array = _reals(ticks[i], column.places, absent)
-        else:
-            array = from_numpy(ticks[i].astype(np.int64, copy=False), absent)
-        arrays.append(array)
-    return pa.RecordBatch.from_arrays(arrays, list(schema.columns))
-
-
-def _reals(ticks: NDArray[np.int64], places: int, absent: NDArray[np.bool_] | None) -> pa.Array:
-    """The double nearest to each tick, which prints short and reads back into its own bin."""
-    if 0 <= places <= 22:  # a double holds these powers of ten exactly
-        return from_numpy(ticks / 10.0**places, absent)
-    digits = from_numpy(ticks, absent).cast(pa.string())
-    return pc.replace_substring_regex(digits, ".+", rf"\0e{-places}").cast(pa.float64())
-
-
 def as_frame(batches: Iterable[pa.RecordBatch]) -> "pandas.DataFrame":
-    """Categories become categoricals, and integers stay integers where some are missing."""
+    """Categories become categoricals, and integers and booleans keep their type among gaps."""
     import pandas
 
     table = pa.Table.from_batches(list(batches))
     frame: pandas.DataFrame = table.to_pandas(date_as_object=False)
+    gapped: dict[pa.DataType, Any] = {
+        pa.int64(): pandas.Int64Dtype(),
+        pa.bool_(): pandas.BooleanDtype(),
+    }
     for name, cells in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_integer(cells.type) and cells.null_count:
-            frame[name] = pandas.Int64Dtype().__from_arrow__(cells)  # type: ignore[attr-defined]
+        if cells.null_count and cells.type in gapped:
+            frame[name] = gapped[cells.type].__from_arrow__(cells)
     return frame
 
 
@@ -135,6 +106,8 @@ def _csv_cells(cells: pa.Array) -> pa.Array:
     """Cells as they stand in a CSV file: quoted only where they must be, and never a formula."""
     if pa.types.is_dictionary(cells.type):
         return _csv_cells(cells.dictionary).take(cells.indices)
+    if pa.types.is_duration(cells.type):
+        return pc.if_else(cells.is_valid(), as_text(cells), pa.nulls(len(cells), pa.string()))
     texts = cells.cast(pa.string())
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return texts

@@ -46,6 +46,7 @@ class _Sheet:
     def __init__(self, book: Any, names: list[str]) -> None:
         self._sheet = book.add_worksheet("rows")
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         # Keeps a text such as =1+1 from turning into a formula when someone edits its cell.
         self._literal = book.add_format({"quote_prefix": True})
         self._row = 0
@@ -66,8 +67,11 @@ class _Sheet:
                     self._write(0, "")
 
     def _write(self, column: int, value: str | float | date) -> None:
-        if isinstance(value, date) and value >= _FIRST_DATE:
-            self._sheet.write_datetime(self._row, column, value, self._date)
+        if isinstance(value, date) and value.toordinal() >= _FIRST_DATE.toordinal():
+            style = self._moment if isinstance(value, datetime) else self._date
+            self._sheet.write_datetime(self._row, column, value, style)
+        elif isinstance(value, bool):
+            self._sheet.write_boolean(self._row, column, value)
         elif (isinstance(value, float) and math.isfinite(value)) or (
             isinstance(value, int) and abs(value) <= 10**15
         ):
@@ -84,6 +88,7 @@ class _Sheet:
 
 
 def _values(cells: pa.Array) -> list[Any]:
-    if pa.types.is_integer(cells.type) or cells.type in (pa.float64(), pa.date32()):
+    native = (pa.float64(), pa.date32(), pa.timestamp("s"), pa.bool_())
+    if pa.types.is_integer(cells.type) or cells.type in native:
         return list(cells.to_pylist())
     return [text or None for text in as_text(cells).to_pylist()]

@@ -1,0 +1,106 @@
+"""What bins cannot show: means, quantiles, correlations, and whether rows can be told apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+
+from cortec.assess.sampling import at_most, joined, size
+from cortec.schema.resolve import Layout
+from cortec.tables.code.rows import Rows
+
+QUANTILES = (0.1, 0.5, 0.9)
+MOST_COMPARED = 5_000  # rows of each side, for the classifier
+
+_FEWEST_COMPARED = 30
+_LISTED = 5  # correlations
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of one number. A date is in days since 1970, and a time in seconds."""
+
+    mean: float
+    low: float
+    """The tenth percentile."""
+    median: float
+    high: float
+    """The ninetieth."""
+
+
+@dataclass(frozen=True)
+class NumberScore:
+    column: str
+    real: Spread
+    synthetic: Spread
+    gap: float
+    """Between the two means, in the real rows' standard deviations."""
+
+
+@dataclass(frozen=True)
+class Correlation:
+    columns: tuple[str, str]
+    real: float
+    synthetic: float
+
+
+def number_scores(layout: Layout, real: Rows, made: Rows) -> tuple[NumberScore, ...]:
+    """For each number that both tables hold, the furthest off first."""
+    found = []
+    for index in (axis.column for axis in layout.axes if layout.columns[axis.column].spans):
+        first, second = (own[~np.isnan(own)] for own in (real.numbers[index], made.numbers[index]))
+        if len(first) and len(second):
+            a, b = (
+                Spread(float(own.mean()), *np.quantile(own, QUANTILES, method="nearest").tolist())
+                for own in (first, second)
+            )
+            gap = abs(a.mean - b.mean) / (float(first.std()) or 1.0)
+            found.append(NumberScore(layout.names[index], a, b, gap))
+    return tuple(sorted(found, key=lambda one: -one.gap))
+
+
+def correlations(layout: Layout, real: Rows, made: Rows) -> tuple[Correlation, ...]:
+    """The largest real correlations, each over the rows that hold both numbers."""
+    numeric = [axis.column for axis in layout.axes if layout.columns[axis.column].spans]
+    first, second = (_pearson(rows.numbers[numeric]) for rows in (real, made))
+    pairs = sorted(
+        zip(*np.triu_indices(len(numeric), 1), strict=True), key=lambda p: -abs(first[p])
+    )
+    return tuple(
+        Correlation(
+            (layout.names[numeric[a]], layout.names[numeric[b]]),
+            float(first[a, b]),
+            float(second[a, b]),
+        )
+        for a, b in pairs[:_LISTED]
+    )
+
+
+def _pearson(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    known = 1.0 * ~np.isnan(numbers)
+    values = np.nan_to_num(numbers)
+    values -= known * (values.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None]
+    values /= np.abs(values).max(axis=1, initial=0, keepdims=True) + 1e-300
+    rows, totals = np.maximum(known @ known.T, 1), values @ known.T
+    spread = np.sqrt(np.maximum(values**2 @ known.T - totals**2 / rows, 0))
+    together, apart = values @ values.T - totals * totals.T / rows, spread * spread.T
+    return np.asarray(np.where(apart > 1e-9, together / np.maximum(apart, 1e-9), 0).clip(-1, 1))
+
+
+def told_apart(layout: Layout, rows: Rows, test: Rows, seed: int) -> float | None:
+    """The AUC with which gradient boosting tells these rows from held-out ones, in three folds."""
+    n, rng = min(size(rows), size(test), MOST_COMPARED), np.random.default_rng(seed)
+    if n < _FEWEST_COMPARED:
+        return None
+    both = joined(at_most(rows, n, rng), at_most(test, n, rng))
+    # Special and missing numbers lie under all the others, each on a value of its own.
+    low = np.nan_to_num(np.fmin.reduce(both.numbers, axis=1))[:, None]
+    coded = low - (np.abs(low) + 1) * (1.0 + both.codes)
+    features = np.where(np.isnan(both.numbers), coded, both.numbers)
+    model = HistGradientBoostingClassifier(random_state=seed % 2**32)
+    columns = features[[axis.column for axis in layout.axes]].T
+    return float(
+        cross_val_score(model, columns, np.repeat([1, 0], n), cv=3, scoring="roc_auc").mean()
+    )

@@ -1,0 +1,204 @@
+"""Rules between columns that hold in every row of a public table: sums, orders and bands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.curator.draft.cells import FEW_ROWS, REPEATS
+from cortec.curator.draft.document import Entry
+from cortec.curator.draft.edges import SINGLE_VALUES
+from cortec.curator.draft.numbers import amounts
+from cortec.curator.draft.sample import Sampled
+from cortec.curator.draft.times import clocked
+from cortec.schema.band import Band
+from cortec.schema.column import CLOCKS, Column
+from cortec.schema.derived import Derived
+from cortec.schema.ruler import tidied
+from cortec.tables.matching import Matcher
+
+_SCREENED = 2_000  # rows on which a rule is looked for, before it is tried on all
+_MOST_TERMS = 30
+# An order is a rule if unrelated rows would break it this often. Numbers are more often in order
+# by accident, and lose more by being counted as differences.
+_BROKEN_BY_CHANCE = {"integer": 0.15, "real": 0.15}
+_DATES_BROKEN_BY_CHANCE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    name: str
+    column: Column
+    bins: NDArray[np.intp]
+    numbers: NDArray[np.float64]
+    """NaN in a category, and where a number is special or missing."""
+
+    @property
+    def varied(self) -> bool:
+        own = self.numbers[:_SCREENED]
+        return not self.column.ruler.packing and len(np.unique(own[own == own])) > SINGLE_VALUES
+
+
+def related(
+    entries: list[Entry], table: Sampled, target: str | None, decimal: str | None
+) -> list[Entry]:
+    """The entries, with each column that follows from others redrafted. The target stays."""
+    found = {entry.name: entry for entry in entries}
+    left = {e.name: _read(e.name, e.column, table, decimal) for e in entries if e.column}
+    if sum(batch.num_rows for batch in table.kept) < FEW_ROWS:
+        return entries
+    rows = "every row" if table.whole else "the first rows. Try it on all, with `cortec check`"
+    for name, terms in _sums([own for own in left.values() if own.varied]):
+        if name != target:
+            formula = " ".join(f"{sign} {_operand(term)}" for sign, term in terms).lstrip("+ ")
+            rule = Derived(formula=formula)
+            found[name] = Entry(name, None, f"This sum holds in {rows}.", rule=rule)
+            del left[name]
+    varied = [own for own in left.values() if own.varied and not own.column.special]
+    for own, column in _orders(varied, target):
+        found[own.name] = Entry(own.name, column, f"This order holds in {rows}.")
+        del left[own.name]
+    for name, base, band, column in _bands(list(left.values()), target):
+        found[base] = replace(found[base], column=column)
+        note = f"It follows from that column in {rows}."
+        found[name] = Entry(name, None, note, rule=band)
+    return list(found.values())
+
+
+def _read(name: str, column: Column, table: Sampled, decimal: str | None) -> _Seen:
+    parts = [Matcher(column, decimal).match(batch[name]) for batch in table.kept]
+    bins = np.concatenate([part.by_row(part.bins) for part in parts]).astype(np.intp)
+    numbers = np.full(len(bins), np.nan)
+    if column.spans:
+        every = np.concatenate([p.by_row(p.numbers) for p in parts if p.numbers is not None])
+        numbers = np.where((bins < len(column.spans)) & np.isfinite(every), every, np.nan)
+    return _Seen(name, column, bins, numbers)
+
+
+def _operand(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _sums(seen: list[_Seen]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Columns that are sums of smaller ones, with their signed terms."""
+    seen = [s for s in seen if s.column.type in ("integer", "real", "date") and "`" not in s.name]
+    seen.sort(key=lambda own: float(np.nanmean(np.abs(own.numbers))))
+    head = np.nan_to_num(np.array([own.numbers[:_SCREENED] for own in seen])).T
+    if len(seen) < 3 or len(head) < len(seen) + FEW_ROWS // 2:
+        return
+    sizes = np.linalg.norm(head, axis=0)
+    follows = np.abs(np.diag(np.linalg.qr(head / sizes, mode="r"))) < 1e-7
+    for place in np.flatnonzero(follows):
+        free = np.flatnonzero(~follows[:place])
+        weights = np.linalg.lstsq(head[:, free] / sizes[free], head[:, place])[0] / sizes[free]
+        terms = [(seen[i], sign) for i, sign in zip(free, weights.round(), strict=True) if sign]
+        own, dates = seen[place], sum(sign for term, sign in terms if term.column.type == "date")
+        total = np.sum([sign * term.numbers for term, sign in terms], axis=0)
+        # Drawn apart, the terms of a difference could give a sign that no real row has.
+        safe = all(sign == 1 for _, sign in terms) or np.nanmin(own.numbers) < 0
+        if (
+            1 < len(terms) <= _MOST_TERMS
+            and all(abs(sign) == 1 for _, sign in terms)
+            and safe
+            and dates == (own.column.type == "date")
+            and not own.column.special
+            and np.allclose(total, own.numbers, rtol=1e-9, atol=0, equal_nan=True)
+        ):
+            terms.sort(key=lambda term: (-term[1], -np.nanmean(np.abs(term[0].numbers))))
+            yield own.name, [("+" if sign > 0 else "-", term.name) for term, sign in terms]
+
+
+def _orders(seen: list[_Seen], target: str | None) -> Iterator[tuple[_Seen, Column]]:
+    """Columns that never lie before another, each redrafted after the nearest such."""
+    seen = sorted(seen, key=lambda own: float(np.nanmean(own.numbers)))
+    places = {own.name: own.column.places for own in seen}
+    for place, own in enumerate(seen):
+        kind = own.column.type
+        for base in reversed(seen[:place]) if own.name != target else ():
+            if base.column.type != kind or not _follows(own, base, _SCREENED):
+                continue
+            if not _follows(own, base, len(own.numbers)):
+                continue
+            sizes = np.abs(own.numbers) + np.abs(base.numbers)
+            gaps = tidied(own.numbers - base.numbers, sizes)
+            distinct, held = np.unique(gaps[~np.isnan(gaps)], return_counts=True)
+            keys: dict[str, Any] = own.column.model_dump(include={"type", "missing", "format"})
+            keys |= {"after": base.name, "nullable": own.column.nullable or base.column.nullable}
+            places[own.name] = max(places[own.name], places[base.name])
+            if kind in CLOCKS and not places[own.name]:
+                yield own, clocked(distinct, held, keys)
+            elif kind not in CLOCKS:
+                yield own, amounts(distinct, held, keys | {"decimals": places[own.name]})
+            break
+
+
+def _follows(own: _Seen, base: _Seen, rows: int) -> bool:
+    later, earlier = own.numbers[:rows], base.numbers[:rows]
+    known = ~np.isnan(later)
+    if known.sum() < FEW_ROWS or not (later[known] >= earlier[known]).all():
+        return False
+    before = np.searchsorted(np.sort(later[known]), earlier[known]).mean() / known.sum()
+    return bool(before >= _BROKEN_BY_CHANCE.get(own.column.type, _DATES_BROKEN_BY_CHANCE))
+
+
+def _bands(seen: list[_Seen], target: str | None) -> Iterator[tuple[str, str, Band, Column]]:
+    """Categories that another column settles, each with that column as it must then be drafted."""
+    seen = sorted(seen, key=lambda own: (bool(own.column.values), -own.column.size))
+    columns = {own.name: own.column for own in seen}
+    for place, own in enumerate(seen):
+        column = own.column
+        if column.type != "category" or column.other or column.ordered or own.name == target:
+            continue
+        for base in seen[:place] if len(column.values) > 1 else ():
+            if base.name in columns and (band := _band(own, base, columns[base.name])):
+                del columns[own.name]
+                if band.edges:
+                    old = columns[base.name]
+                    starts = sorted({*old.edges[:-1], *band.edges[:-1]}, key=old.position)
+                    keys = old.model_dump() | {"edges": [*starts, old.edges[-1]]}
+                    columns[base.name] = Column.model_validate(keys)
+                yield own.name, base.name, band, columns[base.name]
+                break
+
+
+def _band(own: _Seen, base: _Seen, column: Column) -> Band | None:
+    values = own.column.values
+    known = own.bins < len(values)
+    if (
+        column.other
+        or column.special
+        or (known != (base.bins < column.size - column.nullable)).any()
+    ):
+        return None
+    if column.values:
+        cells = np.bincount(
+            base.bins[known] * len(values) + own.bins[known],
+            minlength=len(column.values) * len(values),
+        )
+        table = cells.reshape(-1, len(values))
+        # Rows beyond a value's first are the evidence, and those of the commonest label little.
+        repeats = table.sum(axis=0) - (table > 0).sum(axis=0)
+        if ((table > 0).sum(axis=1) != 1).any() or repeats.sum() - repeats.max() < FEW_ROWS:
+            return None
+        groups = {
+            v: [column.values[i] for i in np.flatnonzero(table[:, n])] for n, v in enumerate(values)
+        }
+        if not all(groups.values()):
+            return None
+        return Band.model_validate({"column": base.name, "groups": groups, "output": True})
+    lows, highs = np.full(len(values), np.inf), np.full(len(values), -np.inf)
+    np.fmin.at(lows, own.bins[known], base.numbers[known])
+    np.fmax.at(highs, own.bins[known], base.numbers[known])
+    order = np.argsort(lows)
+    if np.bincount(own.bins[known], minlength=len(values)).min() < REPEATS:
+        return None
+    ticks = [column.ruler.tick_to(low) for low in lows[order].tolist()]
+    starts = [column.edge(tick) for tick in ticks[1:]]
+    cuts = np.array([column.position(start) for start in starts])
+    if (cuts <= highs[order][:-1]).any() or cuts[0] <= column.cuts[0] or cuts[-1] > column.cuts[-1]:
+        return None
+    labels = tuple(values[n] for n in order)
+    edges = (column.edges[0], *starts, column.edges[-1])
+    return Band(column=base.name, edges=edges, labels=labels, output=True)

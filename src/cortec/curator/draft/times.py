@@ -1,0 +1,102 @@
+"""Drafting a column of dates, times or durations from a public table."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.curator.count.frequencies import Frequencies
+from cortec.curator.draft.cells import few_words, gap_keys, summed, words_note
+from cortec.curator.draft.columns import ranged
+from cortec.curator.draft.document import Entry
+from cortec.curator.draft.edges import choose_cuts, date_marks, stepped_marks
+from cortec.curator.kinds import (
+    DAY_FIRST,
+    MISSING_AMONG_DATES,
+    MISSING_AMONG_NUMBERS,
+    MONTH_FIRST,
+    ticks_of,
+    two_digit_years,
+)
+from cortec.schema.column import Column
+from cortec.schema.edge import DAY
+from cortec.schema.ruler import Ruler
+from cortec.tables.arrays import matches
+from cortec.tables.clocks import parse_durations, parse_moments, parse_times
+
+_STEPS = (1, 60, 300, 900, 1_800, 3_600, DAY)
+
+
+def draft_dates(name: str, seen: Frequencies) -> Entry | None:
+    filled = seen.where(~seen.spelled(MISSING_AMONG_DATES))
+    head = filled.where(np.arange(len(filled.counts)) < 50)
+    fits = {}
+    for format in (None, DAY_FIRST, MONTH_FIRST):
+        if len(head.counts) and np.isnan(head.days(format)).mean() <= 0.2:
+            days = filled.days(format)
+            if few_words(filled, np.isnan(days)):
+                fits[format] = days
+    if not fits:
+        return None
+    unread = {format: int(np.isnan(days).sum()) for format, days in fits.items()}
+    format, *equals = (format for format in fits if unread[format] == min(unread.values()))
+    if format is not None and equals:
+        return Entry(
+            name,
+            None,
+            "It holds dates in which either the day or the month may come first. To keep it, "
+            f'declare it with type = "date", edges, and format = "{DAY_FIRST}" or "{MONTH_FIRST}".',
+        )
+    read = ~np.isnan(fits[format])
+    # These dates happen to need no format, but those of the private table may.
+    if format is None and len(equals) == 1 and "/" in filled.texts[0].as_py():
+        format = equals[0]
+    words = filled.where(~read).texts.to_pylist()
+    keys = gap_keys(seen, (*MISSING_AMONG_DATES, *words)) | {"format": format}
+    dated, note = filled.where(read), words_note(name, words, "dates")
+    seconds = parse_moments(dated.texts, format, two_digit_years())[0]
+    # One time of day on nearly every date, such as midnight, is only the export's habit.
+    if summed(seconds % DAY, dated.counts)[1].max() < 0.9 * dated.counts.sum():
+        return Entry(
+            name, clocked(*summed(seconds, dated.counts), keys | {"type": "datetime"}), note
+        )
+    cuts = choose_cuts(*summed(fits[format][read].astype(np.int64), dated.counts), date_marks)
+    return Entry(name, ranged(cuts, 0, type="date", **keys), note)
+
+
+def draft_clocks(name: str, seen: Frequencies) -> Entry | None:
+    """Times of day, or else durations."""
+    filled = seen.where(~seen.spelled(MISSING_AMONG_NUMBERS))
+    if (
+        not len(filled.counts)
+        or not matches(filled.texts, r"(?i)[0-9]:[0-9]|^-?P[T0-9]|[0-9] ?(days?|[ap]\.?m)").all()
+    ):
+        return None
+    keys = gap_keys(seen, MISSING_AMONG_NUMBERS)
+    for kind, seconds in (
+        ("time", parse_times(filled.texts)),
+        ("duration", parse_durations(filled.texts, None)),
+    ):
+        if not np.isnan(seconds).any():
+            return Entry(name, clocked(*summed(seconds, filled.counts), keys | {"type": kind}))
+    return None
+
+
+def clocked(
+    seconds: NDArray[np.float64], counts: NDArray[np.int64], keys: dict[str, Any]
+) -> Column:
+    """A column for these rising numbers of seconds, of the type in `keys`."""
+    places = 0
+    if keys["type"] == "duration" and (seconds % 1).any():
+        places = 3 if Ruler(3).holds(seconds).all() else 6
+    ticks = ticks_of(seconds, places)
+    step = max(s for s in _STEPS if s == 1 or not (places or (ticks % s).any()))
+    keys = keys | {"step": step if step > 1 else None}
+    if keys["type"] == "datetime" and not keys.get("after") and np.ptp(ticks) > 20 * DAY:
+        cuts = [day * DAY // step for day in choose_cuts(*summed(ticks // DAY, counts), date_marks)]
+    else:
+        marks = stepped_marks(Ruler(places, step, clock=True).round_steps)
+        cuts = choose_cuts(*summed(ticks // step, counts), marks)
+    if keys["type"] == "time":
+        cuts = sorted({min(cut, DAY // step) for cut in cuts})
+    return ranged(cuts, places, **keys)

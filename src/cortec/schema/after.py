@@ -1,0 +1,49 @@
+"""Columns that come `after` another, and are counted as the difference from it."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from cortec.errors import quoted
+from cortec.schema.column import Column
+
+
+def followers(columns: Mapping[str, Column]) -> list[tuple[int, int]]:
+    """The places of each such column and of its base, with every base before its followers."""
+    place = {name: index for index, name in enumerate(columns)}
+    bases = {name: column.after for name, column in columns.items() if column.after is not None}
+    for name, base in bases.items():
+        if base not in columns:
+            raise ValueError(f"columns.{name}.after: there is no column {quoted(base)}.")
+        if problem := _mismatch(columns[name], columns[base]):
+            raise ValueError(f"columns.{name}.after: {quoted(base)} {problem}.")
+    try:
+        order = list(TopologicalSorter({n: [base] for n, base in bases.items()}).static_order())
+    except CycleError as error:
+        circle = " before ".join(map(quoted, error.args[1]))
+        raise ValueError(f"`after` goes in a circle: {circle}.") from None
+    return [(place[name], place[bases[name]]) for name in order if name in bases]
+
+
+def root_of(name: str, columns: Mapping[str, Column]) -> Column:
+    """The first of a chain, whose edges are values and not differences."""
+    while base := columns[name].after:
+        name = base
+    return columns[name]
+
+
+def counted_as(column: Column) -> str:
+    """For a reader, what the bins of such a column measure. Empty for any other column."""
+    unit = {"date": "days", "integer": "amount", "real": "amount"}.get(column.type, "time")
+    return f"the {unit} by which it follows {column.after}" if column.after else ""
+
+
+def _mismatch(column: Column, base: Column) -> str | None:
+    if base.type != column.type and (base.type, column.type) != ("integer", "real"):
+        return f"is of type {base.type}, and this column of type {column.type}"
+    if base.special or base.ruler.packing:
+        return "has `special` or packed codes, from which no difference can be taken"
+    if base.nullable and not column.nullable:
+        return "may be missing, and the difference with it. Set `nullable = true` here too"
+    if base.places > column.places:
+        return f"has {base.places} decimals, and this column fewer. Raise its `decimals`"
+    return None

@@ -1,0 +1,83 @@
+"""Rules between the values of one row: taking differences, and counting the rows that break one."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.schema.after import root_of
+from cortec.schema.column import Column
+from cortec.schema.model import Schema, layout
+from cortec.schema.ruler import tidied
+from cortec.tables.code.findings import Findings
+
+Values = dict[int, NDArray[np.float64]]
+
+_FAR = {"integer": (-1e15, 1e15), "real": (-1e100, 1e100), "duration": (-1e9, 1e9)}
+
+
+class Relations:
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._layout = schema, layout(schema)
+        self._names, self._columns = list(schema.columns), list(schema.columns.values())
+        self.as_read = [
+            _alone(column, root_of(name, schema.columns)) if column.after else column
+            for name, column in schema.columns.items()
+        ]
+        """Each column as its cells are read. One that comes after another is then coded again."""
+        self.compared = schema.derived.keys() & schema.columns.keys()
+        """The derived columns that `comparing` has added."""
+        self._ruled = [i for i, own in enumerate(self._columns) if own.step or own.ruler.packing]
+        ranged = (i for i, own in enumerate(self._columns) if own.spans and self.compared)
+        self.needed = {*self._ruled, *ranged, *(i for pair in self._layout.followers for i in pair)}
+
+    def apply(self, codes: NDArray[Any], values: Values, findings: Findings) -> None:
+        """Turn the codes and values of each follower into those of its difference."""
+        if self.compared:
+            self._compare(values, findings)
+        for index, base in reversed(self._layout.followers):
+            name, column = self._names[index], self._columns[index]
+            sizes = np.abs(values[index]) + np.abs(values[base])
+            gaps = tidied(values[index] - values[base], sizes)
+            lost = np.isnan(gaps)
+            broken = (gaps < 0) | (lost & ~np.isnan(values[index]))
+            beyond = ~broken & ((gaps < column.cuts[0]) | (gaps > column.cuts[-1]))
+            bins = np.searchsorted(column.cuts[1:-1], gaps, "right")
+            codes[index], values[index] = np.where(lost, column.size - 1, bins), gaps
+            findings.broken[name, "after"] = int(broken.sum())
+            findings.clamped += Counter({name: int(beyond.sum())})
+        for index in self._ruled:
+            column, known = self._columns[index], values[index][~np.isnan(values[index])]
+            key = "step" if column.step else "format"
+            findings.broken[self._names[index], key] = int((~column.ruler.holds(known)).sum())
+
+    def _compare(self, values: Values, findings: Findings) -> None:
+        real = {self._names[index]: own for index, own in values.items()}
+        worked = dict(real)
+        for name, shape in self._layout.derived.items():
+            worked[name] = self._schema.derived[name].values(worked, shape)
+            if name in self.compared:
+                same = np.isclose(worked[name], real[name], rtol=1e-9, atol=0, equal_nan=True)
+                findings.broken[name, "formula"] = int((~same).sum())
+
+
+def comparing(schema: Schema, names: list[str]) -> Schema:
+    """For `check` alone: the schema, with these derived columns read from the table as well."""
+    added = {}
+    for name in names:
+        is_date = layout(schema).derived[name].dates
+        first = next(c for c in schema.columns.values() if not is_date or c.kind == "date")
+        keys: dict[str, object] = {"type": "real", "edges": _FAR["real"]}
+        if is_date:
+            keys = {"type": "date", "edges": first.edges, "format": first.format}
+        added[name] = Column.model_validate(keys | {"nullable": True, "other": ""})
+    twin = schema.model_copy(update={"columns": schema.columns | added})
+    vars(twin)["_layout"] = layout(schema)
+    return twin
+
+
+def _alone(column: Column, root: Column) -> Column:
+    keys = {name: getattr(column, name) for name in ("type", "other", "nullable", "missing")}
+    edges = _FAR.get(column.type, (root.edges[0], root.edges[-1]))
+    return Column.model_validate(keys | {"edges": edges, "format": column.format or root.format})

@@ -1,0 +1,115 @@
+"""From bins and numbers to rows in the schema's types, with all that follows from them."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.schema.column import Column
+from cortec.schema.edge import DAY, position
+from cortec.schema.model import Schema, layout, written_names
+from cortec.schema.ruler import tidied
+from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+
+Numbers = NDArray[np.float64]
+Bins = NDArray[np.unsignedinteger[Any]]
+
+_FIRST_DAY, _LAST_DAY = position(date.min), position(date.max)
+_WRITABLE = {
+    "integer": (-9e18, 9e18),
+    "duration": (-9e18, 9e18),
+    "date": (_FIRST_DAY, _LAST_DAY),
+    "datetime": (_FIRST_DAY * DAY, _LAST_DAY * DAY),
+    "time": (0, DAY - 1),
+}
+
+
+def typed_batch(
+    schema: Schema, codes: Bins, ticks: Mapping[int, NDArray[np.int64]]
+) -> pa.RecordBatch:
+    """Rows from their bins, and the ticks of each column that has ranges."""
+    columns = layout(schema).columns
+    return batch_of(schema, codes, {i: numbers_at(columns[i], own) for i, own in ticks.items()})
+
+
+def numbers_at(column: Column, ticks: NDArray[np.int64]) -> Numbers:
+    """The double nearest to each tick's value, which prints short and reads back into its bin."""
+    units = column.ruler.units(ticks)
+    if 0 <= column.places <= 22:  # a double holds these powers of ten exactly
+        return units / 10.0**column.places
+    digits = from_numpy(units).cast(pa.string())
+    texts = pc.replace_substring_regex(digits, ".+", rf"\0e{-column.places}")
+    return to_numpy(texts.cast(pa.float64()))
+
+
+def batch_of(schema: Schema, codes: Bins, counted: Mapping[int, Numbers]) -> pa.RecordBatch:
+    resolved, numbers = layout(schema), named_numbers(schema, codes, counted)
+    arrays = {}
+    for name, column, bins in zip(resolved.names, resolved.columns, codes, strict=True):
+        if column.values:
+            arrays[name] = _categories(column, column.values, bins)
+            continue
+        own = numbers[name]
+        for bin_, code in enumerate(column.special, len(column.spans)):
+            own = np.where(bins == bin_, code, own)
+        arrays[name] = _typed(column.type, column.places, own)
+    for name, shape in resolved.derived.items():
+        arrays[name] = _typed(shape.type, 0, numbers[name])
+    for name in (name for name, band in schema.bands.items() if band.output):
+        axis = resolved.named[name]
+        column, places = resolved.columns[axis.column], np.array(axis.group_of)[codes[axis.column]]
+        arrays[name] = _categories(column, axis.labels[: axis.size - column.nullable], places)
+    names = written_names(schema)
+    return pa.RecordBatch.from_arrays([arrays[name] for name in names], names)
+
+
+def named_numbers(
+    schema: Schema, codes: Bins, counted: Mapping[int, Numbers]
+) -> dict[str, Numbers]:
+    """The values of every number and date, derived ones too. Missing and special ones are NaN."""
+    resolved = layout(schema)
+    found = {
+        index: np.where(codes[index] < len(resolved.columns[index].spans), own, np.nan)
+        for index, own in counted.items()
+    }
+    for index, base in resolved.followers:
+        total = found[base] + found[index]
+        found[index] = tidied(total, np.abs(found[base]) + np.abs(found[index]))
+    numbers = {resolved.names[index]: own for index, own in found.items()}
+    for name, shape in resolved.derived.items():
+        numbers[name] = schema.derived[name].values(numbers, shape)
+    return numbers
+
+
+def _categories(column: Column, labels: tuple[str, ...], places: NDArray[Any]) -> pa.Array:
+    absent = places == len(labels) if column.nullable else None
+    if column.type == "boolean" and labels == column.values:
+        return from_numpy(places == 1, absent)
+    return pa.DictionaryArray.from_arrays(
+        from_numpy(np.minimum(places.astype(np.int32), len(labels) - 1), absent),
+        from_texts(labels),
+        ordered=column.ordered,
+        safe=False,
+    )
+
+
+def _typed(kind: str, places: int, numbers: Numbers) -> pa.Array:
+    gaps = np.isnan(numbers)
+    absent = gaps if gaps.any() else None
+    if kind == "real":
+        return from_numpy(numbers, absent)
+    if places:
+        numbers = np.rint(numbers * 1e6)
+    whole = np.floor(np.where(gaps, 0, numbers).clip(*_WRITABLE[kind]))
+    stored = {
+        "integer": pa.int64(),
+        "date": pa.date32(),
+        "time": pa.time32("s"),
+        "datetime": pa.timestamp("s"),
+        "duration": pa.duration("us" if places else "s"),
+    }[kind]
+    return from_numpy(whole.astype(f"i{stored.byte_width}"), absent).view(stored)

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import cortec
+
+SCHEMA = {
+    "name": "pay",
+    "target": "pay",
+    "privacy": {"max_rows_per_person": 1},
+    "columns": {
+        "sex": {"type": "category", "values": ["f", "m"]},
+        "years": {"type": "integer", "edges": [0, 10, 20, 30, 40]},
+        "age": {"type": "integer", "edges": [20, 30, 40, 50, 70]},
+        "pay": {"type": "real", "edges": [0, 30, 45, 60, 400], "decimals": 1},
+    },
+}
+
+
+def people(seed, gap=6, loose=0.0):
+    rng = np.random.default_rng(seed)
+    male, years = rng.integers(2, size=3_000), rng.integers(41, size=3_000)
+    age = np.where(rng.random(3_000) < loose, rng.permutation(years), years) + 22
+    pay = (20 + years + gap * (male - 0.5) + rng.normal(0, 3, 3_000)).round(1)
+    return pd.DataFrame({"sex": np.where(male, "m", "f"), "years": years, "age": age, "pay": pay})
+
+
+def scored(rows):
+    return cortec.evaluate(rows, train=people(0), test=people(1), schema=SCHEMA)
+
+
+def test_wrong_values_in_right_bins_show_in_every_new_measure():
+    rows = people(2)
+    rows.loc[rows.pay >= 60, "pay"] *= 3
+    result = scored(rows)
+    assert result.synthetic.tv2 < 0.04
+    assert result.synthetic.regression.r_squared < 0 < 0.9 < result.real.regression.r_squared
+    assert result.synthetic.told_apart > 0.53 > result.real.told_apart
+    assert result.numbers[0].column == "pay"
+    assert result.numbers[0].synthetic.mean == pytest.approx(rows.pay.mean())
+    found = {one.columns: one.synthetic for one in result.correlations}
+    assert found["years", "pay"] == pytest.approx(rows.years.corr(rows.pay))
+
+
+def test_a_vanished_gap_ranks_above_a_strong_link_that_faded():
+    first, second, *_ = scored(people(2, gap=0, loose=0.2)).worst_pairs
+    assert (first.columns, "age" in second.columns) == (("sex", "pay"), True)
+    assert first.lost > 0.8 > 0.3 > second.lost
