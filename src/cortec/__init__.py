@@ -16,10 +16,13 @@ __all__ = [
     "audit",
     "bound",
     "check",
+    "combine",
     "decode",
     "demo",
+    "estimate",
     "evaluate",
     "init",
+    "kept",
     "ledger",
     "plan",
     "release",
@@ -34,10 +37,13 @@ if _TYPE_CHECKING:
     from cortec.api.audit import audit
     from cortec.api.bound import bound
     from cortec.api.check import check
+    from cortec.api.combine import combine
     from cortec.api.decode import decode
     from cortec.api.demo import demo
+    from cortec.api.estimate import estimate
     from cortec.api.evaluate import evaluate
     from cortec.api.init import init
+    from cortec.api.kept import kept
     from cortec.api.ledger import ledger
     from cortec.api.plan import plan
     from cortec.api.release import release

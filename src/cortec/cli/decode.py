@@ -31,6 +31,10 @@ def command(
         bool, typer.Option("--select/--no-select", help="Match the rows to the released counts.")
     ] = True,
     where: Conditions = None,
+    draws: Annotated[
+        int | None,
+        typer.Option(metavar="M", help="Write M numbered tables, whose spread shows the noise."),
+    ] = None,
     decoder: Annotated[
         Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
     ] = "maxent",
@@ -121,8 +125,9 @@ def command(
     elif output is None:
         raise CortecError("Name the file to write with -o, such as -o rows.csv.")
     else:
-        written = decode(release, n, output=output, **settings)
-        print(f"{output}: {many(written, 'synthetic row')}")
+        written = decode(release, n, output=output, draws=draws, **settings)
+        tables = f"{draws} numbered tables of about " if draws else ""
+        print(f"{output}: {tables}{many(written, 'synthetic row')}")
 
 
 def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":

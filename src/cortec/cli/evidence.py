@@ -38,6 +38,17 @@ def print_grids(*grids: "Grid") -> None:
         print()
 
 
+def print_table(lines: list[list[str]], words: int) -> None:
+    """The first line is the header, and the first columns hold words."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = (
+            cell.ljust(width) if place < words else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
+        )
+        typer.secho("   ".join(cells).rstrip(), bold=number == 0)
+
+
 def print_notes(notes: Iterable[str]) -> None:
     width = min(shutil.get_terminal_size().columns, _WIDEST)
     for note in notes:

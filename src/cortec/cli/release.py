@@ -100,6 +100,10 @@ def _print_plan(plan: "Plan", *, assumed: bool) -> None:
     for step in plan.steps:
         print(f"{step.purpose:<30}{step.share:>7.1%}{step.mechanisms:>12}{step.noise:>16,.1f}")
     print("\nNoise is the standard deviation on a typical count, or the scale of a noisy choice.")
+    for analysis in plan.analyses:
+        print(
+            f"Intervals for {analysis.formula}: about {analysis.width:.1f} times the real table's."
+        )
     if plan.advice:
         print(plan.advice)
     print("No data was read, and nothing was spent.")

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.decode.select import select
-from cortec.decode.values import Values
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes
+from cortec.model.values import Values
 from cortec.release.model import Release
 from cortec.schema.cells import narrow_cells
 from cortec.tables.write.typed import typed_batch

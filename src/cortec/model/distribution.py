@@ -32,6 +32,8 @@ class Distribution:
     population: Population | None = None
     shapes: Mapping[int, Shape] = field(default_factory=dict)
     """How numbers lie inside their bins, by column. Without one, they lie evenly."""
+    drift: Mapping[int, Sequence[Floats]] = field(default_factory=dict)
+    """By number, how far each bin of each column moves its place inside its bins, in log-odds."""
 
     @property
     def layout(self) -> Layout:
@@ -60,10 +62,10 @@ class Distribution:
             codes = self.population.codes
             kept = places[row_cells(codes, (axis,))]
             if kept.sum() >= _FEWEST_ROWS:
-                return Distribution(
-                    tree, replace(self.population, codes=codes[:, kept]), self.shapes
+                return replace(
+                    self, tree=tree, population=replace(self.population, codes=codes[:, kept])
                 )
-        return Distribution(tree, None, self.shapes)
+        return replace(self, tree=tree, population=None)
 
     def sample(self, n: int, rng: np.random.Generator, *, balanced: bool = False) -> Codes:
         """Rows in random order. A `balanced` sample has most of its sampling error taken out."""

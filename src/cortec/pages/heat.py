@@ -54,7 +54,7 @@ def heat_map(grid: Grid, margin: int, *, title: str) -> Markup:
         for upper in range(0, len(down), _MOST_ROWS):
             rows, columns = slice(upper, upper + _MOST_ROWS), slice(left, left + MOST_COLUMNS)
             panels = [
-                (name, _paths(panel[rows, columns]))
+                (name, paths(panel[rows, columns]))
                 for name, panel in zip(grid.panels, shaded, strict=True)
             ]
             groups = [panels] if together else [[panel] for panel in panels]
@@ -79,7 +79,7 @@ def _shade_starts(margin: int, top: int) -> list[int]:
     return starts
 
 
-def _paths(shaded: NDArray[np.int64]) -> dict[int, str]:
+def paths(shaded: NDArray[np.int64]) -> dict[int, str]:
     """For each shade, a stroke along every run of its cells."""
     strokes: dict[int, list[str]] = {}
     for y, row in enumerate(shaded.tolist()):

@@ -1,5 +1,6 @@
 """Filling templates. Every value is escaped, so users' text stays text."""
 
+import math
 from decimal import Decimal
 from functools import cache
 
@@ -27,6 +28,13 @@ def amount(number: float, noun: str) -> str:
 def decimal(number: float, digits: int = 3) -> str:
     """To so many significant digits, and never with an exponent."""
     return f"{Decimal(f'{float(number):.{digits}g}'):,f}"
+
+
+def figure_of(number: float, width: float) -> str:
+    """To the two digits that an interval of this width supports."""
+    if not 1e-6 < width < 1e15:
+        return f"{number:,.6g}"
+    return f"{number:z,.{max(1 - math.floor(math.log10(width)), 0)}f}"
 
 
 def percent(share: float, places: int = 0) -> str:

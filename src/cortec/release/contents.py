@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +97,7 @@ class Contents:
         self.levels = tuple(self.resolve(level) for level in workload.levels)
         """The axes of each level's cells, without the target."""
         self.links = tuple(self.resolve(link) for link in workload.links)
-        stored = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
+        self._stored = stored = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
         if sum(len(table.counts) for table in stored) > limits.MAX_RELEASE_CELLS:
             raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
@@ -141,6 +142,34 @@ class Contents:
     def every_table(self) -> list[NoisyTable]:
         """All counts of rows, on whatever bins."""
         return [*self.tables, *self.sharp, *(detail.table for detail in self.details.values())]
+
+    def on_finest(self) -> tuple[Layout, list[NoisyTable]]:
+        """The layout with every cut that any table has, and all tables over it."""
+        cuts: dict[int, set[int]] = {}
+        for table in self._stored:
+            for axis in {*table.axes, *(table.amount.axes if table.amount else ())}:
+                if axis.ticks:
+                    cuts.setdefault(self.layout.named[axis.column].column, set()).update(axis.ticks)
+        finest = self.layout.refined({index: sorted(own) for index, own in cuts.items()})
+        resolved = cache(lambda axis: axis.resolve(finest))
+        found = []
+        for table in self._stored:
+            part, omitted = self._parts[table.covers], table.omitted_class
+            amount = table.amount and Amount(
+                tuple(map(resolved, table.amount.axes)), table.amount.values
+            )
+            found.append(
+                NoisyTable(
+                    table.purpose,
+                    replace(part, axes=finest.over(part.axes)),
+                    tuple(map(resolved, table.axes)),
+                    np.array(table.counts, np.int64).reshape(table.shape),
+                    table.noise,
+                    None if omitted is None else table.axes[-1].labels.index(omitted),
+                    amount or ONE,
+                )
+            )
+        return finest, found
 
     def amount_of(self, mechanism: Mechanism) -> Amount:
         stored = mechanism.amount if isinstance(mechanism, Table) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from itertools import combinations
 from typing import Annotated
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from cortec import limits
 from cortec.errors import quoted
 from cortec.schema.after import followers
+from cortec.schema.analysis import parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, require_distinct
@@ -29,6 +31,7 @@ class Workload(Frozen):
     tables: tuple[Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)], ...] = Field(
         default=(), max_length=limits.MAX_NAMED_TABLES
     )
+    analyses: tuple[str, ...] = Field(default=(), max_length=limits.MAX_ANALYSES)
 
 
 class Layout:
@@ -69,7 +72,7 @@ class Layout:
         """For a column that tells how many rows a person has, the most that each bin allows."""
         self.followers = followers(columns)
         """The places of each column that comes `after` another, and of that other."""
-        self.derived = shapes(columns, derived)
+        self.formulas, self.derived = derived, shapes(columns, derived)
         self.forbidden = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
         self.rules = (*self.forbidden, *self._no_difference_from_nothing())
         self.cohorts = (
@@ -84,7 +87,10 @@ class Layout:
         self.links = tuple(
             dict.fromkeys(self._workload(sorted(pair), "links", most) for pair in workload.links)
         )
-        self.tables = tuple(dict.fromkeys(self._table(names) for names in workload.tables))
+        named = [*workload.tables, *(n for text in workload.analyses for n in self._needs(text))]
+        if len(set(named)) > 2 * limits.MAX_NAMED_TABLES:
+            raise ValueError("workload.analyses: these need too many tables. Name fewer terms.")
+        self.tables = tuple(dict.fromkeys(map(self._table, named)))
         """The tables that must be kept. The target, where one has it, is the last axis."""
 
     def refined(self, ticks: Mapping[int, Sequence[int]]) -> "Layout":
@@ -132,6 +138,32 @@ class Layout:
                 coarse = regroup(whole, declared, coarse.groups)
             found.append(coarse)
         return tuple(found)
+
+    def worded(self, name: str, label: str) -> str:
+        """A bin's label for a reader, with the words that the schema has for it."""
+        columns = dict(zip(self.names, self.columns, strict=True))
+        words = columns[name].legend.get(label) if name in columns else None
+        return f"{label}: {words}" if words else label
+
+    def _needs(self, formula: str) -> Iterator[tuple[str, ...]]:
+        """The tables that a regression needs, but for histograms, which every release has."""
+        try:
+            analysis = parse_analysis(formula, self.named)
+        except ValueError as error:
+            raise ValueError(f"workload.analyses: {error}") from None
+        axis = self.named[analysis.outcome]
+        column = self.columns[axis.column]
+        if axis.size - column.nullable != 2 and not (column.spans and axis.name in self.names):
+            raise ValueError(
+                f"workload.analyses: {quoted(axis.name)} is no number, and has not two values."
+            )
+        outcome = {axis.name for axis in self.outcome}
+        for names in analysis.needs:
+            # A logistic fit weighs each pair of terms by the outcome's rate.
+            names |= outcome & {analysis.outcome}
+            for some in combinations(sorted(names), min(len(names), 4)):
+                if len(set(some) - outcome) > 1:
+                    yield some
 
     def _no_difference_from_nothing(self) -> Iterator[Axes]:
         for index, base in self.followers:

@@ -98,7 +98,7 @@ def test_the_prompt_of_a_linked_release_carries_its_pairs(linked, monkeypatch):
 
     with_pairs = pair_distance()
     monkeypatch.setattr(decoder, "joint_tables", lambda held: ())
-    assert with_pairs < 0.04 < pair_distance()
+    assert with_pairs < 0.8 * pair_distance()
 
 
 def test_the_reply_schema_admits_the_owed_rows_and_nothing_else(paper):

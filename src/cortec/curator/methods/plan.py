@@ -8,15 +8,16 @@ from statistics import median
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
-from cortec.curator.methods.shares import TOTAL, linked_shares
+from cortec.curator.methods.shares import TOTAL, by_size, linked_shares
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
 from cortec.model.possible import check_possible
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
+from cortec.privacy.costs import Noise
 from cortec.release.derived import cell_names
 from cortec.release.guarantee import guarantee_for
-from cortec.schema.axis import cell_count
+from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, gridded, layout
 
 ASSUMED_ROWS = 10_000
@@ -38,6 +39,13 @@ class PlanStep:
 
 
 @dataclass(frozen=True)
+class PlannedAnalysis:
+    formula: str
+    width: float
+    """That of a typical coefficient's interval, over the width that the real table would give."""
+
+
+@dataclass(frozen=True)
 class Plan:
     method: str
     epsilon: float
@@ -47,6 +55,7 @@ class Plan:
     steps: tuple[PlanStep, ...]
     advice: str | None = None
     """What a delta would gain, where that is much."""
+    analyses: tuple[PlannedAnalysis, ...] = ()
 
 
 def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
@@ -95,6 +104,24 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     each = [step.share / step.mechanisms for step in tables for _ in range(step.mechanisms)]
     advice = delta_advice(settings.budget, each)
     return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice)
+
+
+def planned_tables(schema: Schema, settings: Settings, rows: int) -> list[tuple[Axes, Noise]]:
+    """The tables that method `linked` is sure to release, with their noise."""
+    resolved = layout(schema)
+    allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
+    shares = linked_shares(layout(gridded(schema)), allowance, rows)
+    found: list[tuple[Axes, Noise]] = []
+    for tables, total in (
+        ([(axis, *resolved.outcome) for axis in resolved.features], shares.histograms),
+        (
+            [*((*link, *resolved.outcome) for link in resolved.links), *resolved.tables],
+            shares.named_links,
+        ),
+    ):
+        parts = by_size(total, tables, allowance) if tables else []
+        found += zip(tables, map(allowance.for_counts, parts), strict=True)
+    return found
 
 
 def delta_advice(budget: Budget, shares: Sequence[float]) -> str | None:
@@ -156,7 +183,7 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
             )
     if settings.method == "paper" and (resolved.links or resolved.tables):
         raise CortecError(
-            "Method paper measures no links. Use linked, or remove workload.links and .tables."
+            "Method paper measures no links. Use linked, or remove links, tables and analyses."
         )
     if resolved.levels and not resolved.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")

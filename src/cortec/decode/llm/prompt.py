@@ -61,7 +61,7 @@ def joint_tables(contents: Contents) -> tuple[Axes, ...]:
     """The combinations of columns that the release measured. A block holds one class already."""
     crossings = [table.axes for table in contents.tables if table.purpose == "crossing"]
     # The first crossings mended the most, and all of them would swell every prompt.
-    crossings = crossings[: 2 * len(contents.layout.axes)]
+    crossings = crossings[: len(contents.layout.axes)]
     measured = (contents.cohort_axes, *contents.levels, *contents.links, *crossings)
     tables = dict.fromkeys(frozenset(axes) - set(contents.layout.outcome) for axes in measured)
     return tuple(

@@ -11,6 +11,7 @@ from cortec.release.mechanism import Choice
 from cortec.release.model import Release, contents
 from cortec.release.review import floor, spending
 from cortec.release.review.figures import Figure, figure
+from cortec.release.review.kept_map import kept_map
 from cortec.release.review.outcomes import outcomes
 from cortec.release.verify import check_release
 from cortec.release.warning import drowning, row_estimate
@@ -83,6 +84,7 @@ def review_page(release: Release) -> str:
         suppressions=floor.suppressions(held) if paper else [],
         suppressed_share=SUPPRESSED_SHARE,
         views=_views(held),
+        kept_map=kept_map(held),
         counted_as=counted_as,
     )
 

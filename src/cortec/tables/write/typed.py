@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY, position
 from cortec.schema.model import Schema, layout, written_names
-from cortec.schema.ruler import tidied
-from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.schema.numbers import Numbers, named_numbers, numbers_at
+from cortec.tables.arrays import from_numpy, from_texts
 
-Numbers = NDArray[np.float64]
 Bins = NDArray[np.unsignedinteger[Any]]
 
 _FIRST_DAY, _LAST_DAY = position(date.min), position(date.max)
@@ -36,18 +34,8 @@ def typed_batch(
     return batch_of(schema, codes, {i: numbers_at(columns[i], own) for i, own in ticks.items()})
 
 
-def numbers_at(column: Column, ticks: NDArray[np.int64]) -> Numbers:
-    """The double nearest to each tick's value, which prints short and reads back into its bin."""
-    units = column.ruler.units(ticks)
-    if 0 <= column.places <= 22:  # a double holds these powers of ten exactly
-        return units / 10.0**column.places
-    digits = from_numpy(units).cast(pa.string())
-    texts = pc.replace_substring_regex(digits, ".+", rf"\0e{-column.places}")
-    return to_numpy(texts.cast(pa.float64()))
-
-
 def batch_of(schema: Schema, codes: Bins, counted: Mapping[int, Numbers]) -> pa.RecordBatch:
-    resolved, numbers = layout(schema), named_numbers(schema, codes, counted)
+    resolved, numbers = layout(schema), named_numbers(layout(schema), codes, counted)
     arrays = {}
     for name, column, bins in zip(resolved.names, resolved.columns, codes, strict=True):
         if column.values:
@@ -65,24 +53,6 @@ def batch_of(schema: Schema, codes: Bins, counted: Mapping[int, Numbers]) -> pa.
         arrays[name] = _categories(column, axis.labels[: axis.size - column.nullable], places)
     names = written_names(schema)
     return pa.RecordBatch.from_arrays([arrays[name] for name in names], names)
-
-
-def named_numbers(
-    schema: Schema, codes: Bins, counted: Mapping[int, Numbers]
-) -> dict[str, Numbers]:
-    """The values of every number and date, derived ones too. Missing and special ones are NaN."""
-    resolved = layout(schema)
-    found = {
-        index: np.where(codes[index] < len(resolved.columns[index].spans), own, np.nan)
-        for index, own in counted.items()
-    }
-    for index, base in resolved.followers:
-        total = found[base] + found[index]
-        found[index] = tidied(total, np.abs(found[base]) + np.abs(found[index]))
-    numbers = {resolved.names[index]: own for index, own in found.items()}
-    for name, shape in resolved.derived.items():
-        numbers[name] = schema.derived[name].values(numbers, shape)
-    return numbers
 
 
 def _categories(column: Column, labels: tuple[str, ...], places: NDArray[Any]) -> pa.Array:

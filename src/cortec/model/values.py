@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.decode.coupling import Coupling
+from cortec.model.coupling import Coupling
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes, Floats, ratio, sums
 from cortec.model.shapes import Shape, even_shape
@@ -21,7 +21,7 @@ class Values:
             for index, column in enumerate(layout.columns)
             if column.spans
         }
-        self._coupling = Coupling(model)
+        self._coupling, self._drift = Coupling(model), model.drift
 
     def draw(self, codes: Codes, rng: np.random.Generator) -> dict[int, NDArray[np.int64]]:
         """Ticks for each number and date column. A missing value's tick means nothing."""
@@ -29,6 +29,10 @@ class Values:
         found = {}
         for index, inside in self._inside.items():
             quantiles = coupled[index] if index in coupled else rng.random(len(classes))
+            if index in self._drift:
+                moves = zip(self._drift[index], codes, strict=True)
+                odds = quantiles * np.exp(sum(move[bins] for move, bins in moves))
+                quantiles = odds / (odds + 1 - quantiles)
             ticks = inside.at(codes[index], classes, quantiles)
             found[index] = _off_special(self._layout.declared.columns[index], ticks)
         return found

@@ -1,0 +1,1 @@
+"""From a release to estimates with intervals. Nothing here reads a table."""

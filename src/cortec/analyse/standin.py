@@ -1,0 +1,89 @@
+"""Rows from the fitted model that stand in for the real table, as a first guess to be corrected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes, Floats
+from cortec.model.values import Values
+from cortec.schema.axis import Axes, cell_count, shape_of
+from cortec.schema.cells import breaks_a_rule, row_cells
+from cortec.schema.grid import starts
+from cortec.schema.numbers import named_numbers, numbers_at
+from cortec.schema.resolve import Layout
+
+ROWS = 30_000
+SEED = 0xE571_3A7E  # fixed, so that a question has one answer
+
+_MOST_FILLED = 20_000  # cells
+_FILLER = 0.01  # the real rows that a row for an empty cell stands for
+
+Ticks = dict[int, NDArray[np.int64]]
+
+
+@dataclass(frozen=True, eq=False)
+class StandIn:
+    layout: Layout
+    """With every cut that any table has."""
+    codes: Codes
+    ticks: Ticks
+    mass: Floats
+    """The real rows that each row stands for."""
+    person: NDArray[np.intp]
+
+    @classmethod
+    def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
+        rng = np.random.default_rng(SEED)
+        size = ROWS if model.population is None else model.population.codes.shape[1]
+        codes = model.sample(size, rng)
+        ticks = Values(model).draw(codes, rng)
+        codes = recoded(codes, ticks, model.layout, layout)
+        return cls(layout, codes, ticks, np.full(size, rows / size), np.arange(size))
+
+    @property
+    def numbers(self) -> dict[str, Floats]:
+        counted = {i: numbers_at(self.layout.columns[i], own) for i, own in self.ticks.items()}
+        return named_numbers(self.layout, self.codes, counted)
+
+    def filled(self, tables: Sequence[Axes]) -> "StandIn":
+        """With a light row in each possible cell that the model leaves empty.
+
+        The counts, and not the model's zero, then say what such a cell holds.
+        """
+        rng, found = np.random.default_rng(SEED), self
+        for axes in (axes for axes in tables if axes and cell_count(axes) <= _MOST_FILLED):
+            held = np.bincount(row_cells(found.codes, axes), minlength=cell_count(axes))
+            empty = np.flatnonzero(held == 0)
+            added = found._taken(rng.integers(len(self.mass), size=len(empty)))
+            for axis, places in zip(axes, np.unravel_index(empty, shape_of(axes)), strict=True):
+                bins = np.array([own[len(own) // 2] for own in axis.groups])[places]
+                added.codes[axis.column] = bins
+                if spans := self.layout.columns[axis.column].spans:
+                    added.ticks[axis.column] = np.array(spans)[:, 0].take(bins, mode="clip")
+            added = added._taken(np.flatnonzero(~breaks_a_rule(added.codes, self.layout.rules)))
+            found = replace(
+                found,
+                codes=np.hstack([found.codes, added.codes]),
+                ticks={i: np.append(own, added.ticks[i]) for i, own in found.ticks.items()},
+                mass=np.append(found.mass, np.full(len(added.mass), _FILLER)),
+                person=np.append(found.person, found.person.max() + 1 + np.arange(len(added.mass))),
+            )
+        return found
+
+    def _taken(self, rows: NDArray[np.integer]) -> "StandIn":
+        ticks = {index: own[rows] for index, own in self.ticks.items()}
+        return StandIn(self.layout, self.codes[:, rows], ticks, self.mass[rows], self.person[rows])
+
+
+def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:
+    """The same rows, on another cutting of their numbers."""
+    found = codes.copy()
+    for index, own in ticks.items():
+        old, new = source.columns[index], onto.columns[index]
+        inside = np.searchsorted(starts(new), own, "right") - 1
+        beyond = codes[index].astype(np.intp) + new.size - old.size
+        found[index] = np.where(codes[index] < len(old.spans), inside, beyond)
+    return found

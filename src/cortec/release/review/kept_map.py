@@ -1,0 +1,38 @@
+"""The picture of which pairs of columns a release keeps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cortec.pages.heat import paths
+from cortec.release.contents import Contents
+from cortec.release.kept import kept_pairs
+
+SHADES = {
+    5: "measured, on every bin",
+    3: "measured, with some bins merged",
+    1: "follows from other tables",
+    0: "assumed unrelated",
+}
+_MOST_LABELLED = 60  # columns; a wider map still shows its pattern
+
+
+@dataclass(frozen=True)
+class KeptMap:
+    names: tuple[str, ...]
+    labelled: bool
+    paths: dict[int, str]
+    key: list[tuple[int, str, int]]
+    """Each shade, its meaning, and its number of pairs."""
+
+
+def kept_map(held: Contents) -> KeptMap | None:
+    names, pairs = held.layout.names, kept_pairs(held)
+    place = {name: index for index, name in enumerate(names)}
+    shaded, shades = np.zeros((len(names), len(names)), np.int64), []
+    for pair in pairs:
+        shades.append({"measured": 3 + 2 * pair.whole, "follows": 1, "assumed": 0}[pair.status])
+        shaded[place[pair.first], place[pair.second]] = shades[-1]
+    key = [(shade, meaning, shades.count(shade)) for shade, meaning in SHADES.items()]
+    drawn = paths(shaded + shaded.T + 6 * np.eye(len(names), dtype=np.int64))
+    return KeptMap(names, len(names) <= _MOST_LABELLED, drawn, key) if pairs else None
