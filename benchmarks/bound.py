@@ -81,7 +81,7 @@ def trials(schema, codes, method, draw, rng):
     synthetic = draw(release, released, rng)
     scrambled = shuffle(synthetic, rng)
     (positive,) = reported_classes(schema)
-    fresh = fresh_level(metered(CodedCounter(train), schema, Budget.of(1)), released.axes)
+    fresh = fresh_level(metered([CodedCounter(train)], schema, Budget.of(1)), released.axes)
     for estimate, epsilon in ((released, 0.0), (fresh, 1.0)):
         result = stage_c(release, released, estimate, epsilon, synthetic, real)
         gaps = [

@@ -4,7 +4,8 @@ import argparse
 import math
 import os
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -50,7 +51,7 @@ class Table:
 
     def synthetic(self, epsilon: float, delta: float = 0.0, n: int | None = None) -> pd.DataFrame:
         """Rows from a new release under a scratch ledger: by default, as many as the table has."""
-        with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, CORTEC_HOME=home):
+        with scratch_ledger():
             release = cortec.release(self.text, self.schema, epsilon=epsilon, delta=delta)
         return self._typed(cortec.decode(release, n or len(self)))
 
@@ -70,6 +71,12 @@ class Table:
             else:
                 typed[name] = pd.to_numeric(cells).astype(float)
         return pd.DataFrame(typed)
+
+
+@contextmanager
+def scratch_ledger() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, CORTEC_HOME=home):
+        yield
 
 
 def tab_pe_delta(rows: int) -> float:

@@ -107,7 +107,7 @@ class Split:
 def draw(release: Release, n: int, seed: int, model: Distribution | None = None) -> Rows:
     """What `cortec decode` gives, read back as any generator's rows would be."""
     model, rng = model or fit_release(release), np.random.default_rng(seed)
-    batches = typed_rows(release, model, draw_codes(release, model, n, rng, selecting=True), rng)
+    batches = typed_rows(release, model, draw_codes(release, model, n, rng, selecting=True), n, rng)
     return read_rows(pa.Table.from_batches(batches), release.table_schema)
 
 

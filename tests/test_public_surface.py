@@ -57,6 +57,8 @@ def surface():
                 where = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
                 default = "" if each.default is each.empty else f"={each.default!r}"
                 yield f"cortec.{name}({where}{each.name}{default})"
+                if (name, each.name) == ("init", "data"):  # required in format 1's interface
+                    yield "cortec.init(0: data)"
             yield from _fields(f"cortec.{name}()", signature.return_annotation)
     for name, each in COMMANDS.items():
         yield from (f"cortec {name} {o}" for p in each.params for o in p.opts + p.secondary_opts)

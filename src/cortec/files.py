@@ -18,14 +18,14 @@ class NameTakenError(CortecError):
     """A file that is never overwritten exists already."""
 
 
-def read_text(path: PathLike, what: str, limit: int) -> str:
+def read_text(path: PathLike, what: str, limit: int, encoding: str = "utf-8-sig") -> str:
     """Read a UTF-8 document of at most `limit` bytes. `what` names it in messages."""
     try:
         with open(path, "rb") as file:
             content = file.read(limit + 1)
         if len(content) > limit:
             raise CortecError(f"{path} is over the limit of {limit // 2**20} MB for a {what}.")
-        return content.decode("utf-8-sig")
+        return content.decode(encoding)
     except OSError as error:
         raise CortecError(
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."

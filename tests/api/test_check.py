@@ -38,6 +38,10 @@ def test_the_json_has_exact_counts_clamps_people_and_broken_rules(check):
         },
         "rules": [{"columns": ["sex", "age"], "rows": 1}, {"columns": ["sex", "age"], "rows": 0}],
         "broken": [],
+        "weights": [],
+        "related": {},
+        "orphans": 0,
+        "conflicts": 0,
     }
     assert "rule 1" in result.stderr
     assert "rule 2" not in result.stderr

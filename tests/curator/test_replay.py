@@ -17,6 +17,8 @@ from cortec.privacy import mechanisms
 from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.release.model import as_json
+from cortec.schema.amount import Amount
+from tests.invented import BUSIEST, family, family_schema, survey, survey_schema, without
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
 from tests.tangled import tangled, tangled_schema
 
@@ -151,6 +153,39 @@ def test_details_and_crossings_stay_within_the_budget(delta):
 
     assert replay(make, table, table[1:], delta=delta) > 0.7
     assert {"detail", "choice", "link", "crossing"} <= purposes
+
+
+def family_release(delta):
+    def make(tables):
+        return cortec.release(tables, family_schema(), epsilon=EPSILON, delta=delta)
+
+    return make
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+def test_a_person_with_the_most_rows_in_every_table_stays_within_the_budget(delta):
+    tables = family()
+    assert replay(family_release(delta), tables, without(tables, BUSIEST), delta=delta) > 0.15
+
+
+def test_a_reach_that_is_too_low_is_caught(monkeypatch):
+    """A row's own amount, as if the person had only one."""
+    monkeypatch.setattr(Amount, "reach", lambda self, *_: max(min(self.values), 1))
+    tables = family()
+    with pytest.raises(AssertionError, match="over the budget"):
+        replay(family_release(0), tables, without(tables, BUSIEST))
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("weight", [0, 10**6], ids=["lightest", "heaviest"])
+def test_a_person_of_any_weight_stays_within_the_budget(weight, delta):
+    table = survey(4_000)
+    table.loc[0, "w"] = weight
+
+    def make(rows):
+        return cortec.release(rows, survey_schema(), epsilon=EPSILON, delta=delta)
+
+    assert replay(make, table, table[1:], delta=delta) > 0.7
 
 
 def make_named(codes):

@@ -65,8 +65,8 @@ class Answers:
             question.analysis is None and len(axes) > 1
         )
         self._rows = rows = rows.filled(cells)
-        self._weight = np.ones(len(rows.mass))
-        evidence = evidence_on(tables, columns)
+        self._weight = rows.weights
+        evidence = evidence_on(tables, {*columns, *rows.beside})
         self._correction = Correction(rows, evidence, axes, cells, _doubt(tables, rows))
         self._missing = _missing(axes, [(*one.part.axes, *one.axes) for one in evidence])
         self._names = " by ".join(axis.name for axis in axes)
@@ -171,10 +171,13 @@ class Answers:
 
 def _doubt(tables: Sequence[NoisyTable], rows: StandIn) -> Doubt:
     """A pair goes unmeasured if it is faint beside the noise, or if no link is bought."""
-    noise = median(t.noise.variance**0.5 / max(map(abs, t.amount.values)) for t in tables)
+    noise = median(
+        t.noise.variance**0.5 / (np.abs(t.amount.by_row(rows.codes[:, ::97])).mean() or 1)
+        for t in tables
+    )
     linked = any(table.purpose in ("link", "crossing") for table in tables)
     faint = _FAINT * (noise / rows.mass.sum()) ** 0.5 if linked else np.inf
-    return Doubt(float(np.clip(faint, *_PAIR_DOUBT)), noise)
+    return Doubt(float(np.clip(faint, *_PAIR_DOUBT)), float(noise))
 
 
 def _missing(axes: Axes, measured: Sequence[Axes]) -> list[str]:

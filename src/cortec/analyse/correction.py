@@ -14,7 +14,7 @@ The combination is the one that minimises the first two. This is kriging, with t
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,6 +96,9 @@ class Correction:
         self._pairs = Matrix(
             sparse.vstack([_doubt(own, mass, 1.0) for own in _pair_cells(rows, axes)])
         )
+        for column, axis in product(rows.beside, axes):
+            cut = (rows.layout.axes[column], axis)
+            doubts += [_doubt(own, mass, doubt.pairs / 2) for own in _pair_cells(rows, cut)]
         self._doubts = Matrix(sparse.vstack([*doubts, doubt.pairs * self._pairs]))
         self._counted, self._doubted = counted, Matrix(self._doubts @ counted.T)
         through = self._doubted.toarray()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.model.distribution import Distribution
+from cortec.model.histories import Histories, People
 from cortec.model.junction import Codes, Floats
 from cortec.model.values import Values
 from cortec.schema.axis import Axes, cell_count, shape_of
@@ -33,6 +34,8 @@ class StandIn:
     mass: Floats
     """The real rows that each row stands for."""
     person: NDArray[np.intp]
+    beside: tuple[int, ...] = ()
+    """The columns that decide what a row adds to a table: its weight, or its person's rows."""
 
     @classmethod
     def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
@@ -41,7 +44,36 @@ class StandIn:
         codes = model.sample(size, rng)
         ticks = Values(model).draw(codes, rng)
         codes = recoded(codes, ticks, model.layout, layout)
-        return cls(layout, codes, ticks, np.full(size, rows / size), np.arange(size))
+        return cls(
+            layout,
+            codes,
+            ticks,
+            np.full(size, rows / size),
+            np.arange(size),
+            () if layout.weight is None else (layout.weight,),
+        )
+
+    @classmethod
+    def beneath(cls, model: Distribution, histories: Histories, people: float) -> "StandIn":
+        rng, view = np.random.default_rng(SEED), histories.view
+        size = max(2 * ROWS // min(view.limit, 4), 1)
+        drawn = People.of(model, Values(model), model.sample(size, rng), rng)
+        rows = histories.sample(drawn, rng)
+        ticks = {index: own[rows.person] for index, own in drawn.ticks.items()} | histories.ticks(
+            rows, rng
+        )
+        for index, column in enumerate(view.layout.columns):
+            if column.spans and index not in ticks:
+                ticks[index] = np.array(column.spans)[:, 0].take(rows.codes[index], mode="clip")
+        mass = np.full(len(rows.person), people / size)
+        return cls(view.layout, rows.codes, ticks, mass, rows.person, (view.rows,))
+
+    @property
+    def weights(self) -> Floats:
+        if (index := self.layout.weight) is None:
+            return np.ones(len(self.mass))
+        column = self.layout.columns[index]
+        return np.asarray(np.mean(column.spans, axis=1)[self.codes[index]] / 10.0**column.places)
 
     @property
     def numbers(self) -> dict[str, Floats]:
@@ -75,7 +107,13 @@ class StandIn:
 
     def _taken(self, rows: NDArray[np.integer]) -> "StandIn":
         ticks = {index: own[rows] for index, own in self.ticks.items()}
-        return StandIn(self.layout, self.codes[:, rows], ticks, self.mass[rows], self.person[rows])
+        return replace(
+            self,
+            codes=self.codes[:, rows],
+            ticks=ticks,
+            mass=self.mass[rows],
+            person=self.person[rows],
+        )
 
 
 def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:

@@ -1,18 +1,18 @@
 """`cortec.attack`."""
 
+from cortec.api.evidence import read_sources
 from cortec.api.inputs import SchemaLike, as_schema, as_schema_or_release
 from cortec.assess.attacks import Attacks, claim_of, run_attacks
 from cortec.assess.sampling import check_seed
-from cortec.assess.tables import read_tables
 from cortec.privacy.budget import Budget
-from cortec.tables.read.source import Data
+from cortec.tables.read.related import Tables
 
 
 def attack(
-    rows: Data,
+    rows: Tables,
     *,
-    train: Data,
-    test: Data,
+    train: Tables,
+    test: Tables,
     schema: SchemaLike,
     epsilon: float | None = None,
     seed: int = 0,
@@ -26,5 +26,5 @@ def attack(
     check_seed(seed)
     given = as_schema_or_release(schema)
     claim = claim_of(given) if epsilon is None else Budget.of(epsilon)
-    tables = read_tables(rows, train, test, as_schema(given), person=True)
+    tables, _ = read_sources((rows, train, test), as_schema(given), person=True)
     return run_attacks(tables, claim, seed)

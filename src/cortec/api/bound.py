@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from typing import Literal
 
+import numpy as np
+
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.assess.bound import Bound, stage_c
 from cortec.assess.verdict import Counts
@@ -13,7 +15,7 @@ from cortec.privacy.budget import Budget
 from cortec.progress import log, step
 from cortec.release.rate_bound import choose_level
 from cortec.schema.axis import Axes, cell_count
-from cortec.schema.cells import cell_counts
+from cortec.schema.cells import cell_counts, row_cells
 from cortec.schema.model import Schema, layout
 from cortec.tables.code.rows import read_rows
 from cortec.tables.read.source import Data
@@ -45,6 +47,8 @@ def bound(
     budget = None if epsilon is None else Budget.of(epsilon)
     loaded = as_checked_release(release)
     schema = loaded.table_schema
+    if schema.tables:
+        raise CortecError("The bound is for one flat table. Use `cortec estimate` or `evaluate`.")
     released = estimate = choose_level(loaded, level)
     # Everything that can be refused is read before anything is spent.
     synthetic = _counts(rows, schema, released.axes, strict=False)
@@ -56,8 +60,9 @@ def bound(
     real = None if holdout is None else _counts(holdout, schema, released.axes, strict=True)
     with ExitStack() as delivery:
         if data is not None and budget is not None:
-            table = PrivateTable(data, schema, engine, master)
-            estimate = delivery.enter_context(paid_level(table, released.axes, budget))
+            table = PrivateTable(data, schema, engine, master, fine=schema.weight is not None)
+            paid = paid_level(table, released.axes, budget, float(released.sizes.sum()))
+            estimate = delivery.enter_context(paid)
         if real is not None:
             log.warning(
                 "The verdict and the hold-out's figures read real rows without noise. They are "
@@ -73,5 +78,9 @@ def _counts(table: Data, schema: Schema, level: Axes, *, strict: bool) -> Counts
         log.warning(
             "Synthetic rows outside the schema, which are left out: %s.", f"{read.outside:,}"
         )
-    counts = cell_counts(read.codes, (*level, *layout(schema).outcome))
+    axes = (*level, *layout(schema).outcome)
+    counts = cell_counts(read.codes, axes)
+    if schema.weight and (weights := np.minimum(read.numbers[-1], schema.weight.max)).any():
+        sums = np.bincount(row_cells(read.codes, axes), weights / weights.mean(), counts.size)
+        counts = np.rint(sums).astype(np.int64)
     return counts.reshape(cell_count(level), -1)

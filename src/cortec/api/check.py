@@ -1,18 +1,26 @@
 """Validating a table against its schema, and counting it exactly."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.count.engine import Counter, header_of, open_reading
+from cortec.api.inputs import SchemaLike, as_schema, as_tables
+from cortec.curator.count.counter import Joining, Reading
+from cortec.curator.count.engine import Counter, header_of, open_reading, open_related
+from cortec.curator.count.people import Census
 from cortec.limits import MAX_MODEL_CELLS
 from cortec.model.possible import check_possible
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
-from cortec.schema.model import layout
+from cortec.schema.model import Schema, layout
+from cortec.schema.resolve import Layout
+from cortec.schema.views import released, views
+from cortec.tables.code.extras import ROUND_WEIGHTS
 from cortec.tables.code.relations import comparing
 from cortec.tables.read.header import search
+from cortec.tables.read.related import Related, Tables
 from cortec.tables.read.source import Data, as_source, url_scheme
+
+_MOST_LOST = 0.4  # a `max` that loses more of the weight is no choice
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,13 @@ class Breach:
 
 
 @dataclass(frozen=True)
+class WeightCheck:
+    max: float
+    lost: float
+    """The share of all weight that lies above it."""
+
+
+@dataclass(frozen=True)
 class Check:
     """Exact figures, as confidential as the table itself."""
 
@@ -53,10 +68,23 @@ class Check:
     """One for each `[[forbid]]` rule, in the schema's order."""
     broken: tuple[Breach, ...] = ()
     """One for each `after`, `step` and packed `format`, and each formula that the table holds."""
+    weights: tuple[WeightCheck, ...] = ()
+    """For a survey, what each round choice of `weight.max` would do."""
+    related: dict[str, "Check"] = field(default_factory=dict)
+    """Each table beneath the people."""
+    orphans: int = 0
+    """In such a table, the rows whose key is not among the people. They are left out."""
+    conflicts: int = 0
+    """In the table of people, the keys whose rows disagree. One row of each counts."""
 
 
 def check(
-    data: Data, schema: SchemaLike, *, engine: str = "local", master: str | None = None
+    data: Tables,
+    schema: SchemaLike,
+    *,
+    engine: str = "local",
+    master: str | None = None,
+    related: Related = None,
 ) -> Check:
     """Validate a table against its schema and count it exactly. This spends no budget.
 
@@ -67,42 +95,73 @@ def check(
         schema: A schema or a release, or the path of one.
         engine: "local" counts on this machine, and "spark" on a cluster.
         master: The URL of the Spark master.
+        related: The tables beneath the people, by name.
 
     Raises:
         CortecError: With every way in which the table does not fit the schema.
     """
     declared = as_schema(schema)
-    check_possible(declared)
-    plan = layout(declared)
-    read = declared
-    if declared.derived and not (engine == "spark" and url_scheme(as_source(data).data)):
-        held = search(header_of(data, declared), list(declared.derived), "")[0]
-        read = comparing(declared, list(held))
-    with open_reading(data, read, engine=engine, master=master) as reading:
-        histograms = reading.counter.count([(axis,) for axis in plan.axes])
-        rules = tuple(_rules(reading.counter, plan.forbidden))
+    check_possible(released(declared))
+    tables = as_tables(data, related, declared)
+    if not isinstance(tables, dict):
+        with open_reading(
+            tables, _with_derived(tables, declared, engine), engine=engine, master=master
+        ) as reading:
+            plan, census = layout(declared), reading.census if declared.privacy.person else None
+            return _checked(reading, plan, plan.axes, census)
+    parts, found = views(declared), {}
+    with open_related(tables, parts, engine=engine, master=master) as joined:
+        for name, reading in joined.readings.items():
+            view, joining = parts.beneath.get(name), joined.joinings[name]
+            plan = view.layout if view else layout(parts.people)
+            one = _checked(reading, plan, plan.axes[view.own[0] if view else 0 :], joining)
+            found[name] = replace(one, orphans=joining.orphans, conflicts=joining.conflicts)
+    return replace(found.pop(declared.name), related=found)
+
+
+def _with_derived(data: Data, schema: Schema, engine: str) -> Schema:
+    if not schema.derived or (engine == "spark" and url_scheme(as_source(data).data)):
+        return schema
+    return comparing(schema, list(search(header_of(data, schema), list(schema.derived), "")[0]))
+
+
+def _checked(reading: Reading, plan: Layout, axes: Axes, census: Census | Joining | None) -> Check:
+    histograms = reading.counter.count([(axis,) for axis in axes])
+    rules, findings = tuple(_rules(reading.counter, plan.forbidden)), reading.findings
     for number, rule in enumerate(rules, 1):
         if rule.rows:
             log.warning(
                 f"forbid, rule {number}: real rows break it ({rule.rows:,}), and no synthetic row "
                 "will. Correct the rows, or remove the rule if the combination can occur."
             )
-    named = declared.privacy.person is not None
     return Check(
         rows=reading.rows,
         rows_counted=reading.counter.rows,
-        people=reading.census.people if named else None,
-        people_over_limit=reading.census.over_limit if named else None,
+        people=census.people if census else None,
+        people_over_limit=census.over_limit if census else None,
         columns={
             axis.name: ColumnCheck(
-                dict(zip(axis.labels, counts.tolist(), strict=True)),
-                reading.findings.clamped.get(axis.name, 0),
+                dict(zip(axis.labels, counts.tolist(), strict=True)), findings.clamped[axis.name]
             )
-            for axis, counts in zip(plan.axes, histograms, strict=True)
+            for axis, counts in zip(axes, histograms, strict=True)
         },
         rules=rules,
-        broken=tuple(Breach(*rule, rows) for rule, rows in reading.findings.broken.items()),
+        broken=tuple(Breach(*rule, rows) for rule, rows in findings.broken.items()),
+        weights=tuple(_weights(findings.weights)),
     )
+
+
+def _weights(tally: Mapping[tuple[float, str], float]) -> Iterator[WeightCheck]:
+    total = sum(amount for (_, key), amount in tally.items() if key == "sum")
+    for most in ROUND_WEIGHTS[1:].tolist() if total else ():
+        rows, weight = (
+            sum(amount for (low, own), amount in tally.items() if own == key and low >= most)
+            for key in ("rows", "sum")
+        )
+        if (lost := max(weight - most * rows, 0) / total) < _MOST_LOST:
+            yield WeightCheck(most, lost)
+        if not rows:
+            return
 
 
 def _rules(counter: Counter, rules: tuple[Axes, ...]) -> Iterator[RuleCheck]:

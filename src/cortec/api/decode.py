@@ -1,27 +1,28 @@
-from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
-import pyarrow as pa
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
+from cortec.decode.delivery import delivered, drawn_tables, table_files
 from cortec.decode.llm.settings import LanguageModel
+from cortec.decode.package import write_package
 from cortec.decode.pool.draw import Draw
-from cortec.decode.rows import check_draw, draw_codes, typed_rows
+from cortec.decode.rows import check_draw
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
 from cortec.limits import MAX_DRAWS
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_declared, fit_release
-from cortec.model.junction import Codes
-from cortec.model.plausible import plausible_model
+from cortec.model.plausible import blurred, drifted
 from cortec.model.where import Where, check_where, condition
-from cortec.progress import Advance, log, step
+from cortec.progress import log, showing, step
 from cortec.release.derived import noisy_total
 from cortec.release.kept import kept_sentence
 from cortec.release.model import Release, contents
-from cortec.tables.write.rows import as_frame, check_output, write_rows
+from cortec.schema.model import Schema
+from cortec.tables.write.rows import check_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +39,8 @@ class _Options(TypedDict, total=False):
     decoder: LanguageModel | None
     pool: "Data | None"
     top_up: bool
+    format: str | None
+    package: bool
 
 
 @overload
@@ -98,6 +101,8 @@ def decode(
     top_up: bool = False,
     dry_run: bool = False,
     draws: int | None = None,
+    format: str | None = None,
+    package: bool = False,
 ) -> Any:
     """Draw n synthetic rows from a release, at no cost in privacy.
 
@@ -110,110 +115,88 @@ def decode(
 
     `draws` gives that many tables, each from its own plausible model given the noise, for
     `cortec.combine`. They come as a list, or as numbered files.
+
+    Related tables come as a mapping of frames, or as files of one `format` in the folder `output`,
+    and `n` counts people. `package` writes a Frictionless datapackage.json beside the files.
     """
     _check_decoder(decoder, pool, select=select, top_up=top_up, dry_run=dry_run)
     check_draw(n, seed)
     check_where(where)
-    if draws is not None and (pool is not None or decoder is not None):
-        raise CortecError(
-            "--draws takes its tables from the model. Leave --pool and --decoder out."
-        )
-    files = [output] if draws is None else _numbered(output, draws)
-    for named in filter(None, files):
-        check_distinct(named, release, getattr(pool, "data", pool))
-        check_output(named, n)
     loaded, rng = as_checked_release(release), np.random.default_rng(seed)
+    schema, pooled = loaded.table_schema, pool is not None or decoder is not None
+    if pooled and (draws is not None or schema.tables or schema.weight):
+        raise CortecError(
+            "--pool and --decoder llm serve one flat table, with no weight or --draws."
+        )
+    if (package and (output is None or draws is not None)) or (format and not schema.tables):
+        raise CortecError("--package needs -o and no --draws, and --format is for related tables.")
+    outputs = [output] if draws is None else _numbered(output, draws, schema)
+    places = [None if own is None else table_files(own, schema, format) for own in outputs]
+    files = [file for own in places if own for file in own.values()]
+    for file in files:
+        check_distinct(file, release, getattr(pool, "data", pool))
+        check_output(file, n)
+
+    def wanted(source: Release, whole: Distribution) -> Draw:
+        model, share = condition(whole, where or {})
+        rows = n or max(round(share * noisy_total(contents(source).tables)[0]), 1)
+        check_draw(rows, None)
+        if n is None and output is None and rows > _MOST_UNASKED:
+            raise CortecError(
+                f"A frame of all {rows:,} rows may not fit in memory. Give n or output."
+            )
+        for file in files[:1]:
+            check_output(file, rows)
+        return Draw(source, model, rows, narrowed=bool(where), selecting=select, top_up=top_up)
+
     if draws is not None:
         if n is not None:
             log.warning(
                 "With -n, combined intervals are for a table of that size, not the real one."
             )
-        tables = []
+        found = []
         with step("Drawing plausible tables", draws) as advance:
-            for file in files:
-                draw = _draw(loaded, plausible_model(loaded, rng), n, where, file, select, top_up)
-                tables.append(_deliver(draw, _codes(draw, rng), file, rng, lambda _: None))
+            for place in places:
+                with showing(None):
+                    whole = drifted(fit_release(other := blurred(loaded, rng)), rng)
+                    draw = wanted(other, whole)
+                    found.append(delivered(drawn_tables(draw, whole, rng), draw.n, place))
                 advance(1)
         _note(loaded)
-        return tables if output is None else draw.n
+        return found if output is None else found[0]
     with step("Fitting the model"):
-        fit = fit_release if pool is None and decoder is None else fit_declared
-        draw = _draw(loaded, fit(loaded), n, where, output, select, top_up)
+        draw = wanted(loaded, whole := (fit_declared if pooled else fit_release)(loaded))
+    with ExitStack() as asking:
+        codes = None
+        if pool is not None:
+            from cortec.decode.pool.file import rows_from_table
 
-    def deliver(codes: Iterable[Codes]) -> Any:
-        with step("Drawing rows", draw.n) as advance:
-            rows = _deliver(draw, codes, output, rng, advance)
-        _note(loaded)
-        return rows
+            codes = [rows_from_table(draw, pool, rng)]
+        elif decoder is not None:
+            from cortec.decode.llm.decoder import Decoder
 
-    if pool is not None:
-        from cortec.decode.pool.file import rows_from_table
-
-        return deliver([rows_from_table(draw, pool, rng)])
-    if decoder is None:
-        return deliver(_codes(draw, rng))
-
-    from cortec.decode.llm.decoder import Decoder
-
-    asking = Decoder(draw, decoder, seed)
-    if dry_run:
-        return asking.preview()
-    with asking.rows(output, rng) as codes:
-        return deliver([codes])
+            if dry_run:
+                return Decoder(draw, decoder, seed).preview()
+            codes = [asking.enter_context(Decoder(draw, decoder, seed).rows(output, rng))]
+        rows = delivered(drawn_tables(draw, whole, rng, codes), draw.n, places[0])
+    if package and places[0]:
+        write_package(loaded, places[0])
+    _note(loaded)
+    return rows
 
 
-def _numbered(output: PathLike | None, draws: int) -> list[PathLike | None]:
+def _numbered(output: PathLike | None, draws: int, schema: Schema) -> list[PathLike | None]:
     """rows.csv gives rows-1.csv and so on, and a folder gives draw-1.csv in it."""
     if not isinstance(draws, int | np.integer) or not 2 <= draws <= MAX_DRAWS:
         raise CortecError(f"--draws is a whole number from 2 to {MAX_DRAWS:,}, not {draws!r}.")
     if output is None:
         return [None] * draws
+    if schema.tables:
+        return [Path(output) / f"draw-{k:0{len(str(draws))}}" for k in range(1, draws + 1)]
     path = Path(output) if Path(output).suffix else Path(output) / "draw.csv"
     suffix = "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :])
     stem, width = path.name.removesuffix(suffix), len(str(draws))
     return [path.with_name(f"{stem}-{k:0{width}}{suffix}") for k in range(1, draws + 1)]
-
-
-def _draw(
-    release: Release,
-    model: Distribution,
-    n: int | None,
-    where: Where | None,
-    output: PathLike | None,
-    select: bool,
-    top_up: bool,
-) -> Draw:
-    model, share = condition(model, where or {})
-    if n is None:
-        n = max(round(share * noisy_total(contents(release).tables)[0]), 1)
-        check_draw(n, None)
-        if output is None and n > _MOST_UNASKED:
-            raise CortecError(f"A frame of all {n:,} rows may not fit in memory. Give n or output.")
-    if output is not None:
-        check_output(output, n)
-    return Draw(release, model, n, narrowed=bool(where), selecting=select, top_up=top_up)
-
-
-def _codes(draw: Draw, rng: np.random.Generator) -> Iterator[Codes]:
-    return draw_codes(draw.release, draw.model, draw.n, rng, selecting=draw.selecting)
-
-
-def _deliver(
-    draw: Draw,
-    codes: Iterable[Codes],
-    output: PathLike | None,
-    rng: np.random.Generator,
-    advance: Advance,
-) -> "pd.DataFrame | int":
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in typed_rows(draw.release, draw.model, codes, rng):
-            yield batch
-            advance(batch.num_rows)
-
-    if output is None:
-        return as_frame(batches())
-    write_rows(output, batches())
-    return draw.n
 
 
 def _note(release: Release) -> None:

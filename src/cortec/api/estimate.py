@@ -1,19 +1,25 @@
 """`cortec.estimate`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from cortec.analyse.answers import Answer, Answers
 from cortec.analyse.question import Kind, Question
 from cortec.analyse.standin import StandIn
 from cortec.api.inputs import ReleaseLike, as_checked_release
-from cortec.model.fit import fit_release
+from cortec.errors import CortecError, quoted
+from cortec.model.fit import fit_sample
+from cortec.model.fit_histories import fit_histories
 from cortec.model.where import Where, check_where
 from cortec.progress import step
-from cortec.release.contents import NoisyTable
+from cortec.release.contents import ALL_ROWS, NoisyTable
 from cortec.release.derived import noisy_total
 from cortec.release.model import Release, contents
+from cortec.schema.amount import Amount
+from cortec.schema.resolve import Layout
 
 if TYPE_CHECKING:
     import pandas
@@ -29,38 +35,73 @@ def estimate(
     regress: str | None = None,
     by: str | Sequence[str] = (),
     where: Where | None = None,
+    table: str | None = None,
 ) -> "pandas.DataFrame":
     """One kind of estimate with 95% intervals, from a release alone and at no cost in privacy.
 
     The frame has `term`, `by`, `estimate`, `low`, `high`, `measured` and `note`. An interval is for
     the population behind the table: it holds sampling error, the noise, and what the release
     leaves unknown. `measured` is false where it rests on dependence that was not measured.
+
+    Of related tables, the first that has all the named columns is asked, unless `table` says.
     """
     import pandas
 
     asked: dict[Kind, object] = {
         "share": share, "mean": mean, "quantile": quantile, "total": total, "regress": regress
     }  # fmt: skip
-    found = answers(as_checked_release(release), asked, by, where)
+    found, _ = answers(as_checked_release(release), asked, by, where, table)
     numbers = dict.fromkeys(("estimate", "low", "high"), float)
     return pandas.DataFrame(map(asdict, found)).astype(numbers)
 
 
 def answers(
-    release: Release, asked: Mapping[Kind, object], by: str | Sequence[str], where: Where | None
-) -> list[Answer]:
+    release: Release,
+    asked: Mapping[Kind, object],
+    by: str | Sequence[str],
+    where: Where | None,
+    table: str | None,
+) -> tuple[list[Answer], Layout]:
     check_where(where)
-    held = contents(release)
     given = {kind: subject for kind, subject in asked.items() if subject is not None}
-    question = Question.of(
-        held.layout, given, [by] if isinstance(by, str | int) else by, where or {}
-    )
+    held, people = contents(release), release.table_schema.name
+    layouts = {people: held.layout} | {name: view.layout for name, view in held.views.items()}
+    if table not in (None, *layouts):
+        raise CortecError(f"The release has no table {quoted(table)}. It has {', '.join(layouts)}.")
+    questions, errors = {}, []
+    for name in [table] if table else layouts:
+        try:
+            questions[name] = Question.of(
+                layouts[name], given, [by] if isinstance(by, str | int) else by, where or {}
+            )
+        except CortecError as error:
+            errors.append(error)
+    if not questions:
+        raise min(errors, key=lambda error: "no column or band" in str(error))
+    if len(questions) > 1 and people not in questions:
+        raise CortecError(f"That may be asked of {' or '.join(questions)}. Choose with --table.")
+    name = next(iter(questions))
     with step("Fitting the model"):
-        return Answers(*stand_in(release), question).given()
+        basis = stand_in(release) if name == people else _beneath(release, name)
+        return Answers(*basis, questions[name]).given(), layouts[name]
 
 
 def stand_in(release: Release) -> tuple[StandIn, list[NoisyTable]]:
     held = contents(release)
     layout, tables = held.on_finest()
     rows = max(noisy_total(held.tables)[0], 1.0)
-    return StandIn.drawn(fit_release(release), layout, rows), tables
+    return StandIn.drawn(fit_sample(release), layout, rows), tables
+
+
+def _beneath(release: Release, name: str) -> tuple[StandIn, list[NoisyTable]]:
+    held, model = contents(release), fit_sample(release)
+    view, people = held.views[name], max(noisy_total(held.tables)[0], 1.0)
+    rows = StandIn.beneath(model, fit_histories(view, model, held.beneath[name]), people)
+    # A table of people by their number of rows is one of first rows, but for those who have none.
+    position = view.layout.axes[view.position]
+    first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
+    for table in held.tables:
+        if table.part == ALL_ROWS and table.axes[:1] == (held.layout.axes[view.rows],):
+            counts = np.concatenate([0 * table.counts[:1], table.counts[1:]])
+            counted.append(replace(table, counts=counts, amount=first))
+    return rows, [*held.beneath[name], *counted]

@@ -4,19 +4,26 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from cortec import limits
+from cortec.curator.draft.beneath import beneath_text, of_people
+from cortec.curator.draft.codebook.reading import read_codebook
 from cortec.curator.draft.document import Subject
-from cortec.curator.draft.modes import from_private, from_public
-from cortec.curator.draft.names import choose_columns
+from cortec.curator.draft.modes import from_codebook, from_private, from_public, weight_lines
+from cortec.curator.draft.names import Choice, choose_columns
+from cortec.curator.draft.public import heaviest_weight
 from cortec.curator.draft.skeleton import skeleton
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
 from cortec.tables.read.opening import open_table
+from cortec.tables.read.related import Related
 from cortec.tables.read.source import Data, Identified, Source, as_source
 
 
@@ -36,7 +43,7 @@ class Draft:
 
 
 def init(
-    data: Data,
+    data: "Data | None" = None,
     *,
     target: str | None = None,
     public: bool = False,
@@ -47,6 +54,9 @@ def init(
     only: Sequence[str] | None = None,
     name: str | None = None,
     output: PathLike | None = None,
+    codebook: PathLike | None = None,
+    weight: str | None = None,
+    related: Related = None,
 ) -> Draft:
     """Draft a schema: by default a skeleton to complete, from the table's header alone.
 
@@ -62,6 +72,9 @@ def init(
         only: The columns to draft beside the target. By default, all.
         name: The schema's name, and so its account in the ledger. By default, the file's.
         output: A TOML file to write. It must not exist yet.
+        codebook: Draft from this public metadata, in place of a table.
+        weight: The column that holds a survey's weight.
+        related: Tables beneath the people, by name. The limit on rows is then theirs.
     """
     budget = _budget(public, epsilon, delta)
     limit = max_rows_per_person
@@ -70,7 +83,13 @@ def init(
             f"--max-rows-per-person is a whole number from 1 to {limits.MAX_ROWS_PER_PERSON:,}, "
             f"not {limit}."
         )
-    source = as_source(data)
+    if (data is None) == (codebook is None) or (codebook and (public or budget or related)):
+        raise CortecError(
+            "Give a table, or else --codebook, which goes with no other way to draft."
+        )
+    if related and (budget or weight or person is None):
+        raise CortecError("--related needs --person, and takes neither --epsilon nor --weight.")
+    source = as_source(codebook or "" if data is None else data)
     if public:  # nobody's privacy hangs on a doubtful quote here, so a warning will do
         source = replace(source, multiline=True)
     name = (_name_of(source) if name is None else name).strip()
@@ -78,22 +97,45 @@ def init(
         raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")
     if output is not None:
         check_writable(output, overwrite=False)
-    with open_table(
-        Identified(**vars(source), person="" if person is None else str(person))
-    ) as table:
-        choice = choose_columns(table, target=target, person=person, only=only)
-        subject = Subject(name, choice.target, choice.person, limit)
-        if budget is not None:
-            text = from_private(table, choice, subject, source.decimal, budget, output)
-        elif public:
-            text = from_public(table, choice, subject, source.decimal)
-        else:
-            text = skeleton(subject, choice.columns)
+    choose = partial(choose_columns, target=target, person=person, only=only, weight=weight)
+
+    def subject_of(choice: Choice, heaviest: object = None) -> Subject:
+        lines = weight_lines(choice.weight, heaviest) if choice.weight else ()
+        return Subject(name, choice.target, choice.person, 1 if related else limit, lines)
+
+    if codebook is not None:
+        variables = read_codebook(codebook)
+        choice = choose(SimpleNamespace(name=str(source.data), header=[v.name for v in variables]))
+        heaviest = next((one.high for one in variables if one.name == choice.weight), None)
+        text = from_codebook(variables, choice, subject_of(choice, heaviest))
+    else:
+        with ExitStack() as stack:
+            table = stack.enter_context(
+                open_table(Identified(**vars(source), person="" if person is None else str(person)))
+            )
+            choice = choose(table)
+            if budget is not None:
+                text = from_private(
+                    table, choice, subject_of(choice), source.decimal, budget, output
+                )
+            elif public:
+                choice = of_people(table, choice) if related else choice
+                heaviest = (
+                    heaviest_weight(table, choice.weight, source.decimal) if choice.weight else None
+                )
+                text = from_public(table, choice, subject_of(choice, heaviest), source.decimal)
+            else:
+                text = skeleton(subject_of(choice), choice.columns)
+            if related:
+                beneath = {
+                    own: stack.enter_context(open_table(each)) for own, each in related.items()
+                }
+                text += beneath_text(table, choice, beneath, limit, source.decimal, public=public)
     if budget is None and output is not None:
         write_text(output, text, overwrite=False)
-    if budget is None and not public:
-        return Draft(text, None, ())
     keys = tomllib.loads(text)
+    if not (budget or public or codebook) or "max" not in keys.get("weight", {"max": 0}):
+        return Draft(text, None, ())
     drafted = keys.get("columns", {})
     kept = {*drafted, *keys.get("derived", ()), *keys.get("bands", ())}
     left_out = tuple(column for column in choice.columns if column not in kept)

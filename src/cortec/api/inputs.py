@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from cortec import limits
 from cortec.errors import CortecError
@@ -10,6 +11,10 @@ from cortec.progress import log
 from cortec.release.model import Release
 from cortec.release.verify import check_release
 from cortec.schema.model import Schema
+
+if TYPE_CHECKING:
+    from cortec.tables.read.related import Related, Tables
+    from cortec.tables.read.source import Data
 
 SchemaLike = Schema | Release | Mapping[str, object] | PathLike
 ReleaseLike = Release | PathLike
@@ -45,6 +50,19 @@ def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
     if read_text(schema, "schema", limits.MAX_RELEASE_BYTES).lstrip().startswith("{"):
         return Release.load(schema)
     return Schema.load(schema)
+
+
+def as_tables(data: "Tables", related: "Related", schema: Schema) -> "Data | dict[str, Data]":
+    """One table, or for a schema with tables beneath, each of them by its name."""
+    from cortec.tables.read.related import by_name
+
+    if schema.tables:
+        return by_name(data, related or {}, [schema.name, *schema.tables])
+    if related:
+        raise CortecError("--related needs a schema that declares those tables, under [tables].")
+    if isinstance(data, Mapping):
+        raise CortecError("Cannot read a dict as a table. Give a path, or a frame.")
+    return data
 
 
 def _check_path(given: object, what: str, kind: str) -> None:

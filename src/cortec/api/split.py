@@ -2,18 +2,18 @@
 
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cortec.api.inputs import SchemaLike, as_schema
+from cortec.api.inputs import SchemaLike, as_schema, as_tables
 from cortec.curator.count.sides import copies_aside, people_aside
 from cortec.curator.count.spill import Spill, Ticket
 from cortec.curator.count.unchanged import files_unchanged
@@ -21,10 +21,12 @@ from cortec.errors import CortecError
 from cortec.files import PathLike, check_distinct
 from cortec.progress import log, step
 from cortec.schema.model import Schema, layout
+from cortec.schema.views import Table, views
 from cortec.tables.arrays import from_numpy
 from cortec.tables.code.coding import Coded, coded_batches
 from cortec.tables.formulas import RISKY
-from cortec.tables.read.source import Data, as_source
+from cortec.tables.read.related import Related, Tables
+from cortec.tables.read.source import Data, Source, as_source
 from cortec.tables.write.rows import as_frame, check_output, write_rows
 from cortec.tables.write.typed import batch_of
 
@@ -41,6 +43,12 @@ class Split(NamedTuple):
     test: "pandas.DataFrame"
 
 
+class RelatedSplit(NamedTuple):
+    train: "dict[str, pandas.DataFrame]"
+    test: "dict[str, pandas.DataFrame]"
+
+
+@overload
 def split(
     data: Data,
     schema: SchemaLike,
@@ -48,7 +56,30 @@ def split(
     test: float = 0.2,
     seed: int = 0,
     output: PathLike | None = None,
-) -> Split:
+) -> Split: ...
+
+
+@overload
+def split(
+    data: Tables,
+    schema: SchemaLike,
+    *,
+    test: float = 0.2,
+    seed: int = 0,
+    output: PathLike | None = None,
+    related: Mapping[str, Data],
+) -> RelatedSplit: ...
+
+
+def split(
+    data: Tables,
+    schema: SchemaLike,
+    *,
+    test: float = 0.2,
+    seed: int = 0,
+    output: PathLike | None = None,
+    related: Related = None,
+) -> Split | RelatedSplit:
     """Split a table at random, keeping each person's rows together. This spends no budget.
 
     A person's side depends on their identifier and the seed alone, so the shares are approximate.
@@ -61,9 +92,31 @@ def split(
         test: The chance that a person, or a row if the schema names no person, is set aside.
         seed: The same seed and table give the same split.
         output: A folder in which to write train.csv and test.csv as well.
+        related: The tables beneath the people. Each part is then a mapping of frames, and is
+            written as a folder, train or test.
     """
-    with parts(data, schema, test, seed, output) as both:
-        return Split(*(part.frame() for part in both))
+    train, aside = {}, {}
+    for name, both in each_table(data, related, as_schema(schema), test, seed, output):
+        train[name], aside[name] = (part.frame() for part in both)
+    return RelatedSplit(train, aside) if len(train) > 1 else Split(*train.values(), *aside.values())
+
+
+def each_table(
+    data: Tables, related: Related, schema: Schema, test: float, seed: int, output: PathLike | None
+) -> Iterator[tuple[str, tuple["Part", "Part"]]]:
+    """The work of `split`, short of making frames. A key has the same side in every table."""
+    if not 0 < test < 1:
+        raise CortecError(f"--test is a share between 0 and 1, such as 0.2, not {test}.")
+    given = as_tables(data, related, schema)
+    sources = given if isinstance(given, dict) else {schema.name: given}
+    tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
+    for name, table in tables.items():
+        files = [
+            f"{side}/{name}.csv" if schema.tables else f"{side}.csv" for side in ("train", "test")
+        ]
+        paths = [] if output is None else _files(Path(output), files, sources.values())
+        with _parts(as_source(sources[name]), table, test, seed, paths) as both:
+            yield name, both
 
 
 @dataclass(frozen=True)
@@ -100,21 +153,21 @@ class Part:
 
 
 @contextmanager
-def parts(
-    data: Data, schema: SchemaLike, test: float, seed: int, output: PathLike | None
+def _parts(
+    source: Source, read_as: Table, test: float, seed: int, files: list[Path]
 ) -> Iterator[tuple[Part, Part]]:
-    """The work of `split`, short of making frames. Nothing is written until all the table fits."""
-    if not 0 < test < 1:
-        raise CortecError(f"--test is a share between 0 and 1, such as 0.2, not {test}.")
-    source, declared = as_source(data), as_schema(schema)
-    files = [] if output is None else _files(Path(output), source.data)
+    """Nothing is written until all the table fits."""
+    declared, order = read_as.schema, read_as.order
     table: list[Ticket] = []
 
     def read() -> Iterator[Coded]:
         with files_unchanged(source):
-            for coded in coded_batches(source, declared, numbers=True):
+            for coded in coded_batches(source, declared, numbers=True, order=order):
                 if not coded.outside.any():  # or else the reading ends in an error
-                    table.append(spill.put(memoryview(pickle.dumps(_real_batch(declared, coded)))))
+                    batch = _real_batch(declared, coded)
+                    if order and order not in declared.columns:
+                        batch = batch.add_column(0, order, from_numpy(np.asarray(coded.order)))
+                    table.append(spill.put(memoryview(pickle.dumps(batch))))
                     yield coded
 
     with Spill(_MEMORY_BYTES) as spill:
@@ -138,17 +191,18 @@ def _check_sides(schema: Schema, aside: NDArray[np.bool_]) -> None:
         )
 
 
-def _files(folder: Path, data: object) -> list[Path]:
-    if isinstance(data, str | os.PathLike) and os.path.isdir(data):
-        inside = folder.resolve().is_relative_to(Path(data).resolve())
-        if inside:
+def _files(folder: Path, names: list[str], tables: Iterable[Data]) -> list[Path]:
+    inputs = [as_source(table).data for table in tables]
+    for data in inputs:
+        is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)
+        if is_folder and folder.resolve().is_relative_to(Path(str(data)).resolve()):
             raise CortecError(
                 f"{folder} is in the folder that holds the table, where the parts would later be "
                 "read as more of its rows. Choose a folder outside it."
             )
-    files = [folder / "train.csv", folder / "test.csv"]
+    files = [folder / name for name in names]
     for file in files:
-        check_distinct(file, data)
+        check_distinct(file, *inputs)
         check_output(file)
     return files
 

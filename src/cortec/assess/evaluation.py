@@ -8,7 +8,8 @@ from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import Families, conditional_error
 from cortec.assess.dependence import LostPair, worst_pairs
 from cortec.assess.fidelity import column_sets, total_variation
-from cortec.assess.sampling import at_most, size
+from cortec.assess.related import RelatedScores
+from cortec.assess.sampling import at_most, by_weight, size, thinned
 from cortec.assess.students import Aucs, Regression, student_aucs, student_regression
 from cortec.assess.tables import Intake, Tables
 from cortec.assess.values import Correlation, NumberScore, correlations, number_scores, told_apart
@@ -17,6 +18,8 @@ from cortec.schema.axis import Axes
 from cortec.tables.code.rows import Rows
 
 MOST_TAUGHT = 100_000  # rows that students learn from or are tested on, to bound their time
+
+_COPIES = 8  # of an average row of a survey, so that rounding its weight adds next to no error
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Evaluation:
     numbers: tuple[NumberScore, ...] = ()
     correlations: tuple[Correlation, ...] = ()
     worst_pairs: tuple[LostPair, ...] = ()
+    related: tuple[RelatedScores, ...] = ()
 
 
 def real_sample(tables: Tables, seed: int) -> Rows:
@@ -73,7 +77,8 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
             scores.append(_scores(tables, rows, groups, seed))
             advance(1)
     rng = np.random.default_rng(seed)
-    real, made = (at_most(rows, MOST_TAUGHT, rng) for rows in (tables.train, tables.synthetic))
+    even = tables.by_weight(seed)
+    real, made = (at_most(rows, MOST_TAUGHT, rng) for rows in (even.train, even.synthetic))
     return Evaluation(
         tables=tables.intake,
         synthetic=_charged(scores[0], tables.synthetic.outside / size(tables.exposed)),
@@ -91,20 +96,21 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
 
 
 def _scores(tables: Tables, rows: Rows, groups: Families, seed: int) -> Scores:
-    schema, train, sizes = tables.schema, tables.train.codes, tables.sizes
-    rng = np.random.default_rng(seed)
+    schema, sizes, rng = tables.schema, tables.sizes, np.random.default_rng(seed)
+    apart = told_apart(tables.layout, thinned(rows, seed), thinned(tables.test, seed), seed)
+    train, codes = (by_weight(own, _COPIES, seed).codes for own in (tables.train, rows))
     # Drawn first, so that every source sits the same exam.
-    exam = at_most(tables.test, MOST_TAUGHT, rng)
-    taught = at_most(rows, MOST_TAUGHT, rng)
+    exam = at_most(by_weight(tables.test, 1, seed), MOST_TAUGHT, rng)
+    taught = at_most(by_weight(rows, 1, seed), MOST_TAUGHT, rng)
     return Scores(
-        tv1=total_variation(train, rows.codes, sizes, 1),
-        tv2=total_variation(train, rows.codes, sizes, 2) if len(sizes) >= 2 else None,
-        tv3=total_variation(train, rows.codes, sizes, 3) if len(sizes) >= 3 else None,
-        seen_error=conditional_error(schema, train, rows.codes, groups.seen),
-        unseen_error=conditional_error(schema, train, rows.codes, groups.unseen),
+        tv1=total_variation(train, codes, sizes, 1),
+        tv2=total_variation(train, codes, sizes, 2) if len(sizes) >= 2 else None,
+        tv3=total_variation(train, codes, sizes, 3) if len(sizes) >= 3 else None,
+        seen_error=conditional_error(schema, train, codes, groups.seen),
+        unseen_error=conditional_error(schema, train, codes, groups.unseen),
         auc=student_aucs(schema, taught, exam, seed),
         regression=student_regression(schema, taught, exam, seed),
-        told_apart=told_apart(tables.layout, rows, exam, seed),
+        told_apart=apart,
     )
 
 

@@ -58,7 +58,7 @@ def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int)
         warnings=tables.warnings,
         columns=[_column(tables, axis, sample) for axis in shown],
         pairs=[_pair(tables, lost) for lost in result.worst_pairs],
-        values=wording.value_grids(result, tables.layout)[:2],
+        values=[*wording.related_grids(result), *wording.value_grids(result, tables.layout)[:2]],
         outcome=outcome,
         rates=rates,
         subgroups=groups[: min(max(harmed, _WORST_SUBGROUPS), _MOST_HARMED)],
@@ -112,7 +112,8 @@ def _tv_remark(tables: Tables, columns: Columns, sample: Codes) -> str:
 def _column(tables: Tables, axis: Axis, sample: Codes) -> _Figure:
     real, made = (_shares(rows.codes, axis) for rows in (tables.train, tables.synthetic))
     remark = _tv_remark(tables, (axis.column,), sample)
-    return _figure(axis.name, remark, list(axis.labels), real, made)
+    labels = [tables.layout.worded(axis.name, label) for label in axis.labels]
+    return _figure(axis.name, remark, labels, real, made)
 
 
 def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure | None:
@@ -122,13 +123,16 @@ def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure |
         [row[positive] / row.sum() if row.any() else math.nan for row in table[places]]
         for table in (real, made)
     )
-    labels = [f"{axis.labels[place]} ({made[place].sum():,})" for place in places]
+    labels = [
+        f"{tables.layout.worded(axis.name, axis.labels[place])} ({made[place].sum():,})"
+        for place in places
+    ]
     return _figure(axis.name, "", labels, real_rates, made_rates) if labels else None
 
 
 def _pair(tables: Tables, lost: LostPair) -> _Figure:
     axes = [tables.layout.named[name] for name in lost.columns]
-    pair = [axis.column for axis in axes]
+    pair, worded = [axis.column for axis in axes], tables.layout.worded
     both = np.concatenate([r.codes[pair] for r in (tables.train, tables.synthetic)], axis=1)
     (cells,) = cells_of(both, [axis.size for axis in axes], [(0, 1)])
     split = tables.train.codes.shape[1]
@@ -142,7 +146,10 @@ def _pair(tables: Tables, lost: LostPair) -> _Figure:
     return _figure(
         " by ".join(axis.name for axis in axes),
         f"{lost.lost:.0%} is lost, of a real dependence of {lost.strength:.2f}.",
-        [f"{axes[0].labels[first]}; {axes[1].labels[second]}" for first, second in examples],
+        [
+            "; ".join(worded(a.name, a.labels[b]) for a, b in zip(axes, cell, strict=True))
+            for cell in examples
+        ],
         real[worst].tolist(),
         made[worst].tolist(),
     )

@@ -19,7 +19,28 @@ def size(rows: Rows) -> int:
 
 
 def take(rows: Rows, places: NDArray[np.intp] | slice) -> Rows:
-    return replace(rows, codes=rows.codes[:, places], numbers=rows.numbers[:, places], people=None)
+    weights = None if rows.weights is None else rows.weights[places]
+    return Rows(rows.codes[:, places], rows.numbers[:, places], None, rows.outside, weights)
+
+
+def by_weight(rows: Rows, times: float, seed: int) -> Rows:
+    """Rows of equal weight, `times` as many, that stand for the same population."""
+    if rows.weights is None or not np.ptp(rows.weights):
+        return rows
+    rng, n = np.random.default_rng(seed), max(round(times * size(rows)), 1)
+    order = rng.permutation(size(rows))
+    reached = np.cumsum(rows.weights[order]) / rows.weights.sum()
+    picked = order[np.searchsorted(reached[:-1], (np.arange(n) + rng.random()) / n, "right")]
+    return replace(take(rows, rng.permutation(picked)), weights=None)
+
+
+def thinned(rows: Rows, seed: int) -> Rows:
+    """As `by_weight`, with so few rows that next to none is there twice."""
+    if rows.weights is None:
+        return rows
+    return by_weight(
+        rows, float(rows.weights.mean() / (np.quantile(rows.weights, 0.99) or 1)), seed
+    )
 
 
 def at_most(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
@@ -33,4 +54,5 @@ def joined(first: Rows, second: Rows) -> Rows:
         codes=np.concatenate([first.codes, second.codes], axis=1),
         numbers=np.concatenate([first.numbers, second.numbers], axis=1),
         people=None,
+        weights=None,
     )

@@ -1,6 +1,6 @@
 """Reading the three tables. What does not fit the schema is counted, and never stops the run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from cortec.assess.distance import identities
 from cortec.assess.estimate import FALSE_ALARM
-from cortec.assess.sampling import size, take
+from cortec.assess.sampling import by_weight, size, take
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.schema.cells import breaks_a_rule
@@ -58,6 +58,11 @@ class Tables:
     def layout(self) -> Layout:
         return layout(self.schema)
 
+    def by_weight(self, seed: int) -> "Tables":
+        """For a survey, with rows of equal weight in place of the three sources."""
+        made, train, test = (by_weight(r, 1, seed) for r in (self.synthetic, self.train, self.test))
+        return replace(self, synthetic=made, train=train, test=test)
+
     @property
     def sizes(self) -> list[int]:
         return [axis.size for axis in self.layout.axes]
@@ -72,6 +77,10 @@ def read_tables(rows: Data, train: Data, test: Data, schema: Schema, *, person: 
             raise CortecError(
                 f"No row of the {flag} table fits the schema. Run `cortec check` on it to see why."
             )
+    if schema.weight:
+        exposed, synthetic, *real = map(_weighed, (exposed, synthetic, *real))
+        keys = schema.model_dump(exclude_defaults=True, exclude={"weight", "output"})
+        schema = Schema.from_dict(keys)
     intake = Intake(*(_tally(read, layout(schema)) for read in (synthetic, *real)))
     overlap = _shared_people(*real) or _shared_rows(*real)
     warnings = [*_synthetic_warnings(intake.synthetic, findings), *_real_warnings(*real)]
@@ -85,6 +94,11 @@ def read_tables(rows: Data, train: Data, test: Data, schema: Schema, *, person: 
     return Tables(
         schema, synthetic, real[0], real[1], exposed, intake, tuple(warnings), not overlap
     )
+
+
+def _weighed(rows: Rows) -> Rows:
+    weights = np.nan_to_num(rows.numbers[-1]).clip(0, None)
+    return replace(rows, codes=rows.codes[:-1], numbers=rows.numbers[:-1], weights=weights)
 
 
 def _synthetic(data: Data, schema: Schema) -> tuple[Rows, Rows, Findings]:

@@ -1,7 +1,7 @@
 """The results as tables of text and sentences, which the terminal and the report both show."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import group_floor
@@ -79,6 +79,23 @@ def value_grids(result: Evaluation, layout: Layout) -> list[Grid]:
     ]
 
 
+def related_grids(result: Evaluation) -> list[Grid]:
+    names = ("Rows a person", "Pairs in a row", "Person by row", "A column by its previous value")
+    return [
+        Grid(
+            (f"TV in {one.table}", "Synthetic", "Test people"),
+            [
+                (name, f"{made:.3f}", f"{test:.3f}")
+                for name, made, test in zip(
+                    names, astuple(one.synthetic), astuple(one.test), strict=True
+                )
+                if made is not None and test is not None
+            ],
+        )
+        for one in result.related
+    ]
+
+
 def _pair(columns: tuple[str, str]) -> str:
     return " by ".join(short(name, 30) for name in columns)
 
@@ -114,6 +131,10 @@ def score_notes(result: Evaluation) -> list[str]:
     else:
         notes[0] += " Shuffled is that sample with its outcomes dealt again."
         notes += _outcome_notes(result)
+    if result.related:
+        notes.append(
+            "In the other scores a row is a person, with their first and last rows beneath."
+        )
     if result.triples == MOST_TRIPLES:
         notes.append(f"3-way TV is over a fixed sample of {MOST_TRIPLES:,} triples.")
     if made.outside_schema:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from cortec.cli.engine import Engine, Master
 from cortec.cli.options import Json, SchemaFile, print_json
 from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.cli.related import Related, sources
 from cortec.errors import quoted
 from cortec.progress import log
 
 if TYPE_CHECKING:
     from cortec.api.check import Check
+    from cortec.schema.resolve import Layout
 
 
 @reads_tables
@@ -20,6 +22,7 @@ def command(
     json: Json = False,
     engine: Engine = "local",
     master: Master = None,
+    related: Related = None,
     *,
     source: MakeSource,
 ) -> None:
@@ -34,25 +37,38 @@ def command(
       cortec check demo/clinic.csv --schema demo/schema.toml
     """
     from cortec.api.check import check
+    from cortec.api.inputs import as_schema
+    from cortec.schema.model import layout
+    from cortec.schema.views import views
 
-    result = check(source(data), schema, engine=engine, master=master)
+    declared = as_schema(schema)
+    result = check(
+        source(data), declared, engine=engine, master=master, related=sources(related, source)
+    )
     if json:
         print_json(result)
     else:
-        print("\n".join(_lines(result)))
+        print("\n".join(_lines(result, layout(declared))))
+        for name, beneath in result.related.items():
+            print(
+                f"\nTable {name}\n",
+                *_lines(beneath, views(declared).beneath[name].layout),
+                sep="\n",
+            )
     log.info(
         "No budget was spent. These counts are exact, and as confidential as the table. "
         "A schema whose bins or values are chosen from them is outside the guarantee."
     )
 
 
-def _lines(result: "Check") -> Iterator[str]:
+def _lines(result: "Check", layout: "Layout") -> Iterator[str]:
     width = len(f"{result.rows:,}")
     for name, column in result.columns.items():
         outside = f" ({column.clamped:,} outside the edges)" if column.clamped else ""
         yield _plain(name) + outside
         for label, count in column.counts.items():
-            yield f"  {count:>{width},}  {count / result.rows_counted:6.1%}  {_plain(label)}"
+            share, words = count / max(result.rows_counted, 1), layout.worded(name, label)
+            yield f"  {count:>{width},}  {share:6.1%}  {_plain(words)}"
         yield ""
     yield f"The table fits the schema. Rows: {result.rows:,}."
     if result.people is not None:
@@ -61,6 +77,12 @@ def _lines(result: "Check") -> Iterator[str]:
             f"Rows left out: {result.rows - result.rows_counted:,}. "
             f"Rows counted above: {result.rows_counted:,}."
         )
+    if result.orphans:
+        yield f"Rows whose key is not among the people: {result.orphans:,}."
+    if result.conflicts:
+        yield f"Keys whose rows disagree: {result.conflicts:,}."
+    for choice in result.weights:
+        yield f"weight.max = {choice.max:g} would lose {choice.lost:.2%} of the weight."
     for number, rule in enumerate(result.rules, 1):
         columns = ", ".join(map(_plain, rule.columns))
         yield f"Rows that break rule {number} ({columns}): {rule.rows:,}."

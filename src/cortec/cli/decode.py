@@ -6,9 +6,10 @@ import typer
 
 from cortec.cli.options import ReleaseFile, Seed
 from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.run import drawn
 from cortec.cli.settings import Draw
 from cortec.cli.where import Conditions, group
-from cortec.errors import CortecError, many
+from cortec.errors import CortecError
 
 if TYPE_CHECKING:
     from cortec.decode.llm.settings import LanguageModel
@@ -23,7 +24,9 @@ def command(
     release: ReleaseFile,
     output: Annotated[
         str | None,
-        typer.Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file."),
+        typer.Option(
+            "-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file, or a folder."
+        ),
     ] = None,
     n: Draw = None,
     seed: Seed = None,
@@ -34,6 +37,12 @@ def command(
     draws: Annotated[
         int | None,
         typer.Option(metavar="M", help="Write M numbered tables, whose spread shows the noise."),
+    ] = None,
+    package: Annotated[
+        bool, typer.Option("--package", help="Describe the rows in a datapackage.json beside them.")
+    ] = False,
+    format: Annotated[
+        str | None, typer.Option(help="Of related tables: csv, csv.gz, parquet or xlsx.")
     ] = None,
     decoder: Annotated[
         Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
@@ -125,9 +134,15 @@ def command(
     elif output is None:
         raise CortecError("Name the file to write with -o, such as -o rows.csv.")
     else:
-        written = decode(release, n, output=output, draws=draws, **settings)
-        tables = f"{draws} numbered tables of about " if draws else ""
-        print(f"{output}: {tables}{many(written, 'synthetic row')}")
+        written = decode(
+            release, n, output=output, draws=draws, package=package, format=format, **settings
+        )
+        what = (
+            f"{draws} numbered draws of about {written:,}"
+            if draws
+            else drawn(written, Path(output))
+        )
+        print(f"{output}: {what}")
 
 
 def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":

@@ -33,6 +33,7 @@ def command(
         list[str] | None, _option("COLUMN", "Within each value. It can be repeated.")
     ] = None,
     where: Conditions = None,
+    table: Annotated[str | None, _option("NAME", "Of related tables, the one to ask.")] = None,
     as_json: Json = False,
 ) -> None:
     """Estimates with 95% intervals, from a release alone and at no cost in privacy.
@@ -46,19 +47,18 @@ def command(
     """
     from cortec.api.estimate import answers
     from cortec.api.inputs import as_checked_release
-    from cortec.release.model import contents
 
-    loaded = as_checked_release(release)
-    found = answers(
-        loaded,
+    found, layout = answers(
+        as_checked_release(release),
         {"share": share, "mean": mean, "quantile": quantile, "total": total, "regress": regress},
         by or (),
         group(where, release),
+        table,
     )
     if as_json:
         print(json.dumps({"estimates": [asdict(one) for one in found]}, indent=2))
     else:
-        _print(found, contents(loaded).layout, share or total or "", percent=share is not None)
+        _print(found, layout, share or total or "", percent=share is not None)
 
 
 def _print(found: list["Answer"], layout: "Layout", subject: str, *, percent: bool) -> None:

@@ -41,7 +41,9 @@ def command(
     from cortec.api.evaluate import evaluate
     from cortec.api.inputs import as_schema
     from cortec.assess import wording
+    from cortec.assess.related import profile_schema
     from cortec.schema.model import layout
+    from cortec.schema.views import views
 
     result = evaluate(
         rows,
@@ -56,7 +58,9 @@ def command(
         print_json(result)
         return
     print_grids(wording.error_grid(result), wording.student_grid(result))
-    for grid in wording.value_grids(result, layout(as_schema(schema))):
+    declared = as_schema(schema)
+    flat = profile_schema(views(declared)) if declared.tables else declared
+    for grid in (*wording.related_grids(result), *wording.value_grids(result, layout(flat))):
         print_grids(grid)
     print_notes(wording.score_notes(result))
     if result.attacks:

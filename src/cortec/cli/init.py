@@ -4,14 +4,18 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.related import Related, sources
 from cortec.errors import many
 from cortec.progress import log
 
 
 @reads_tables
 def command(
-    data: Table,
+    data: Annotated[
+        str | None, typer.Argument(metavar="DATA", help="A table. --codebook does not need one.")
+    ] = None,
+    *,
     output: Annotated[
         str,
         typer.Option("-o", "--output", metavar="FILE", help="The schema to write. It must be new."),
@@ -49,14 +53,22 @@ def command(
             "--name", metavar="NAME", help="The schema's name and ledger account. Default: DATA's."
         ),
     ] = None,
-    *,
+    codebook: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Frictionless, REDCap, NIST's JSON, SPSS, Stata or SAS."),
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of a survey's weights.")
+    ] = None,
+    related: Related = None,
     source: MakeSource,
 ) -> None:
     """Draft a schema.
 
     By default it is a skeleton from the header alone, to complete from a codebook. With --public,
     types, values and edges are read off a public or stand-in table. With --epsilon and --delta,
-    they are discovered privately, and the ledger is charged.
+    they are discovered privately, and the ledger is charged. With --codebook, they come from public
+    metadata, and no row is read.
 
     \b
     Example:
@@ -67,7 +79,7 @@ def command(
     from cortec.tables.read.header import listed
 
     draft = init(
-        source(data),
+        None if data is None else source(data),
         target=target,
         public=public,
         epsilon=epsilon,
@@ -77,6 +89,9 @@ def command(
         only=only or None,
         name=name,
         output=output,
+        codebook=codebook,
+        weight=weight,
+        related=sources(related, source),
     )
     if draft.left_out:
         log.info(f"Left out, each with a comment that says why: {listed(draft.left_out)}.")

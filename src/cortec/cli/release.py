@@ -5,6 +5,7 @@ import typer
 from cortec.cli.engine import Engine, Master
 from cortec.cli.options import Epsilon, Json, SchemaFile, print_json
 from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.related import Related, sources
 from cortec.cli.settings import Alpha, Delta, Floor, Gamma, Method
 from cortec.errors import CortecError
 from cortec.limits import FLOOR
@@ -39,6 +40,7 @@ def command(
     as_json: Json = False,
     engine: Engine = "local",
     master: Master = None,
+    related: Related = None,
     source: MakeSource,
 ) -> None:
     """Spend privacy budget on a release: one file of noisy counts.
@@ -86,6 +88,7 @@ def command(
         output=output,
         engine=engine,
         master=master,
+        related=sources(related, source),
     )
     print(f"{output}: a release at epsilon {made.guarantee.epsilon:g} for each person")
 

@@ -16,7 +16,7 @@ def command(
     """Write a page that explains a release to whoever must approve it.
 
     The page says what was spent and what is not covered, and draws every released table. It is one
-    file that works offline. It reads the release alone, and spends nothing.
+    file that works offline. It reads no table, and spends nothing.
 
     \b
     Example:

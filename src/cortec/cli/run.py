@@ -6,6 +6,7 @@ import typer
 from cortec.cli.engine import Engine, Master
 from cortec.cli.options import Epsilon, SchemaFile, Seed
 from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.cli.related import Related, sources
 from cortec.cli.settings import Alpha, Delta, Draw, Floor, Gamma, Method
 from cortec.errors import many
 from cortec.limits import FLOOR
@@ -32,6 +33,7 @@ def command(
     gamma: Gamma = None,
     engine: Engine = "local",
     master: Master = None,
+    related: Related = None,
     source: MakeSource,
 ) -> None:
     """Release, review page and synthetic rows, in one go.
@@ -58,6 +60,7 @@ def command(
         gamma=gamma,
         engine=engine,
         master=master,
+        related=sources(related, source),
     )
     print_run(result)
 
@@ -65,4 +68,8 @@ def command(
 def print_run(result: "Run") -> None:
     print(f"{result.release}: the release{', reused' if result.reused else ''}")
     print(f"{result.review}: the page for its reviewer")
-    print(f"{result.synthetic}: {many(result.rows, 'synthetic row')}")
+    print(f"{result.synthetic}: {drawn(result.rows, result.synthetic)}")
+
+
+def drawn(n: int, output: Path) -> str:
+    return f"the tables of {n:,} synthetic people" if output.is_dir() else many(n, "synthetic row")

@@ -7,6 +7,7 @@ import typer
 
 from cortec.cli.options import SchemaFile
 from cortec.cli.reading import MakeSource, Table, reads_tables
+from cortec.cli.related import Related, sources
 from cortec.progress import log
 
 
@@ -20,6 +21,7 @@ def command(
     ],
     test: Annotated[float, typer.Option("--test", help="The share of people to set aside.")] = 0.2,
     seed: Annotated[int, typer.Option("--seed", min=0, help="Picks another split.")] = 0,
+    related: Related = None,
     *,
     source: MakeSource,
 ) -> None:
@@ -33,9 +35,14 @@ def command(
     Example:
       cortec split demo/clinic.csv --schema demo/schema.toml -o parts
     """
-    from cortec.api.split import parts
+    from cortec.api.inputs import as_schema
+    from cortec.api.split import each_table
 
-    with parts(source(data), schema, test, seed, output) as both:
-        for name, part in zip(("train.csv", "test.csv"), both, strict=True):
-            print(f"Wrote {output / name} ({part.chosen.sum():,} of {len(part.chosen):,} rows).")
+    declared = as_schema(schema)
+    for name, both in each_table(
+        source(data), sources(related, source), declared, test, seed, output
+    ):
+        for side, part in zip(("train", "test"), both, strict=True):
+            file = output / (f"{side}/{name}.csv" if declared.tables else f"{side}.csv")
+            print(f"Wrote {file} ({part.chosen.sum():,} of {len(part.chosen):,} rows).")
     log.info("Both files hold real rows, and are as confidential as the table.")

@@ -1,9 +1,17 @@
+from typing import Annotated
+
 import typer
 
 from cortec.cli.options import Json, ReleaseFile, print_json
 
 
-def command(release: ReleaseFile, as_json: Json = False) -> None:
+def command(
+    release: ReleaseFile,
+    as_json: Json = False,
+    sha256: Annotated[
+        str | None, typer.Option(metavar="HEX", help="The fingerprint that it must have.")
+    ] = None,
+) -> None:
     """Recompute a release's guarantee from the file alone.
 
     Exits with status 1 if the file does not bear out what it states.
@@ -18,7 +26,7 @@ def command(release: ReleaseFile, as_json: Json = False) -> None:
     from cortec.release.verify import UNPROVABLE
 
     loaded = Release.load(release)
-    result = verify(loaded)
+    result = verify(loaded, sha256=sha256)
     if as_json:
         print_json(result)
     elif result.valid:
@@ -28,7 +36,10 @@ def command(release: ReleaseFile, as_json: Json = False) -> None:
         print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
         limit = loaded.table_schema.privacy.max_rows_per_person
         print(f"Rows per person: at most {limit}, {row_limit(loaded.table_schema)}.")
+        for name, table in loaded.table_schema.tables.items():
+            print(f"Rows per person in {name}: at most {table.max_rows_per_person}, enforced.")
         print(f"Schema: {stated.schema_source}.")
+        print(f"SHA-256: {result.sha256}")
         print("No file can prove:", *UNPROVABLE, sep="\n  - ")
     else:
         print("Rejected:", *result.problems, sep="\n  - ")

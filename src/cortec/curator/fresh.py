@@ -17,10 +17,13 @@ from cortec.privacy.costs import Noise
 from cortec.release.rates import LevelCounts
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import layout
+from cortec.schema.weight import weight_amount
 
 
 @contextmanager
-def paid_level(table: PrivateTable, level: Axes, budget: Budget) -> Iterator[LevelCounts]:
+def paid_level(
+    table: PrivateTable, level: Axes, budget: Budget, rows: float
+) -> Iterator[LevelCounts]:
     """`fresh_level` of a private table, charged to the ledger."""
     schema = table.schema
     request = digest(schema.model_dump_json(exclude_defaults=True) + repr(level))
@@ -28,7 +31,7 @@ def paid_level(table: PrivateTable, level: Axes, budget: Budget) -> Iterator[Lev
     purchase = Purchase(Ledger.default(), Payer.of(schema), budget, "bound", request, room)
 
     def ask(meter: Meter) -> str:
-        drawn = fresh_level(meter, level)
+        drawn = fresh_level(meter, level, rows)
         return json.dumps([drawn.counts.tolist(), astuple(drawn.draws[0][0].noise)])
 
     with table.buy(purchase, ask) as text:
@@ -36,7 +39,12 @@ def paid_level(table: PrivateTable, level: Axes, budget: Budget) -> Iterator[Lev
         yield LevelCounts.by_class(level, np.array(counts), Noise(*noise))
 
 
-def fresh_level(meter: Meter, level: Axes) -> LevelCounts:
+def fresh_level(meter: Meter, level: Axes, rows: float = 0.0) -> LevelCounts:
     """The noise goes on class counts, never on a rate. They are one table, at the whole budget."""
-    (table,) = meter.tables([Query("level", (*level, *meter.layout.outcome), Fraction(1))])
+    axes, weight = (*meter.layout.over(level), *meter.layout.outcome), meter.layout.weight
+    if weight is not None:  # `rows`, as released, only sets the units
+        amount = weight_amount(meter.grid.columns[weight], meter.grid.axes[weight])
+        (table,) = meter.tables([Query("sum", axes, Fraction(1), amount=amount)])
+        return LevelCounts.weighted(level, table, rows)
+    (table,) = meter.tables([Query("level", axes, Fraction(1))])
     return LevelCounts.by_class(level, table.counts.astype(np.float64), table.noise)

@@ -1,5 +1,6 @@
 """Spending budget on a release, or reusing one that is paid for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.files import PathLike
 from cortec.progress import log, step
-from cortec.release.model import Release, as_json, contents
+from cortec.release.model import Release, as_json
 from cortec.release.warning import drowned
 from cortec.schema.model import Schema
 from cortec.tables.read.source import Data
@@ -21,7 +22,7 @@ from cortec.tables.read.source import Data
 
 @dataclass(frozen=True)
 class Job:
-    data: Data
+    data: "Data | Mapping[str, Data]"
     schema: Schema
     settings: Settings
     ledger: Ledger
@@ -47,7 +48,7 @@ def spend(job: Job, output: PathLike | None) -> Release:
         release = Release._from_json(text, "The result")
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
-    costs = (table.noise.cost for table in contents(release).every_table)
+    costs = (one.noise.cost for one in release.mechanisms if one.kind == "table")
     if advice := delta_advice(cost, [float(own / cost.epsilon) for own in costs]):
         log.info("%s", advice)
     return release

@@ -10,5 +10,5 @@ from cortec.schema.model import Schema, gridded
 
 def measure(counter: Counter, schema: Schema, settings: Settings, *, fine: bool = False) -> Release:
     """With `fine`, the counter's rows are coded by `gridded(schema)`."""
-    meter = metered(counter, gridded(schema) if fine else schema, settings.budget)
+    meter = metered([counter], gridded(schema) if fine else schema, settings.budget)
     return make_release(meter, schema, settings)

@@ -12,7 +12,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes
 from cortec.model.values import Values
 from cortec.release.model import Release
-from cortec.schema.cells import narrow_cells
+from cortec.tables.arrays import from_numpy
 from cortec.tables.write.typed import typed_batch
 
 MOST_SELECTED = 60_000
@@ -44,15 +44,21 @@ def draw_codes(
 
 
 def typed_rows(
-    release: Release, model: Distribution, batches: Iterable[Codes], rng: np.random.Generator
+    release: Release,
+    model: Distribution,
+    batches: Iterable[Codes],
+    n: int,
+    rng: np.random.Generator,
 ) -> Iterator[pa.RecordBatch]:
-    """Rows in the schema's types, with each value drawn inside its bin."""
-    values = Values(model)
-    declared = model.layout.over(model.layout.declared.axes)
+    """The n rows in the schema's types, with each value drawn inside its bin."""
+    values, schema = Values(model), release.table_schema
     for codes in batches:
-        ticks = values.draw(codes, rng)
-        bins = np.array([narrow_cells(codes, (axis,)) for axis in declared], np.uint16)
-        yield typed_batch(release.table_schema, bins, ticks)
+        batch = typed_batch(schema, model.layout.declared_bins(codes), values.draw(codes, rng))
+        if schema.weight:  # the rows are drawn from the population, so all weigh the same
+            name, each = schema.weight.column, float(f"{model.people / n:.7g}")
+            weights = from_numpy(np.full(batch.num_rows, each))
+            batch = batch.set_column(batch.schema.get_field_index(name), name, weights)
+        yield batch
 
 
 def _selected(release: Release, model: Distribution, n: int, rng: np.random.Generator) -> Codes:

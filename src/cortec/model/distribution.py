@@ -34,6 +34,8 @@ class Distribution:
     """How numbers lie inside their bins, by column. Without one, they lie evenly."""
     drift: Mapping[int, Sequence[Floats]] = field(default_factory=dict)
     """By number, how far each bin of each column moves its place inside its bins, in log-odds."""
+    people: float = 0.0
+    """For a survey, how many people the distribution stands for."""
 
     @property
     def layout(self) -> Layout:
@@ -58,14 +60,14 @@ class Distribution:
     def given(self, axis: Axis, places: NDArray[np.bool_]) -> "Distribution":
         """The distribution among the rows that lie at these places of `axis`."""
         tree = self.tree.given(self.tree.view((axis,)), places)
+        people = self.people and self.people * float(self.table((axis,))[places].sum())
         if self.population is not None:
             codes = self.population.codes
             kept = places[row_cells(codes, (axis,))]
             if kept.sum() >= _FEWEST_ROWS:
-                return replace(
-                    self, tree=tree, population=replace(self.population, codes=codes[:, kept])
-                )
-        return replace(self, tree=tree, population=None)
+                population = replace(self.population, codes=codes[:, kept])
+                return replace(self, tree=tree, population=population, people=people)
+        return replace(self, tree=tree, population=None, people=people)
 
     def sample(self, n: int, rng: np.random.Generator, *, balanced: bool = False) -> Codes:
         """Rows in random order. A `balanced` sample has most of its sampling error taken out."""

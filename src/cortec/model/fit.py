@@ -6,6 +6,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.least_squares import fit_least_squares
 from cortec.model.linked import fit_linked
 from cortec.model.merge import summed
+from cortec.model.weighting import weighted
 from cortec.release.contents import Contents
 from cortec.release.derived import Estimate, estimates, noisy_total
 from cortec.release.model import Release, contents
@@ -14,7 +15,18 @@ from cortec.schema.resolve import Layout
 
 
 def fit_release(release: Release) -> Distribution:
-    """Over the finest bins that the release's links have."""
+    """Over the finest bins that the release's links have. A survey's is that of its population."""
+    held, model = contents(release), fit_sample(release)
+    if held.layout.weight is None:
+        return model
+    # Rates are summed with whole weights, and at twice the noise add little.
+    centred = (table for table in held.sums if min(table.amount.values) < 0)
+    tables = [replace(table, axes=held.fine.over(table.axes)) for table in centred]
+    return weighted(model, tables, max(noisy_total(held.tables)[0], 1.0))
+
+
+def fit_sample(release: Release) -> Distribution:
+    """Of the rows that were counted, whatever their weights."""
     held = contents(release)
     return _fit(release, held.fine, on_fine(held))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from cortec.model.distribution import Distribution
-from cortec.model.fit import fit_release
 from cortec.model.junction import Floats
 from cortec.release.mechanism import Mechanism, Table
 from cortec.release.model import Release
@@ -14,16 +13,17 @@ _DRIFT = 0.2  # in log-odds: a correlation of about 0.1 between a column and a p
 _MOST_DRIFT = 0.8  # over all columns, so that a wide table's numbers keep their shapes
 
 
-def plausible_model(release: Release, rng: np.random.Generator) -> Distribution:
-    """The fit to counts with their noise drawn once more, and with a guess at what bins hide.
-
-    This reads no table, and so may have a seed.
-    """
+def blurred(release: Release, rng: np.random.Generator) -> Release:
+    """The release with its noise drawn once more. This reads no table, and so may have a seed."""
     fields = {
         field.alias or name: getattr(release, name) for name, field in Release.model_fields.items()
     }
     mechanisms = [_blurred(one, rng) for one in release.mechanisms]
-    model = fit_release(Release.model_validate(fields | {"mechanisms": mechanisms}))
+    return Release.model_validate(fields | {"mechanisms": mechanisms})
+
+
+def drifted(model: Distribution, rng: np.random.Generator) -> Distribution:
+    """The model with a guess at what its bins hide."""
     layout = model.layout
     size = min(_DRIFT, _MOST_DRIFT / len(layout.axes) ** 0.5)
     shares = [model.table((axis,)) for axis in layout.axes]

@@ -17,7 +17,7 @@ from cortec.model.merge import merge
 from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes
 
-_FEWEST_ROWS, _MOST_ROWS = 20_000, 60_000  # fewer add sampling error, and more take seconds
+_FEWEST_ROWS, MOST_ROWS = 20_000, 60_000  # fewer add sampling error, and more take seconds
 SEED = 0x5EED_C0DE_0F_F17  # not one that a user would give: a draw on the same stream is no sample
 _MOST_COPIES = 8  # of a small table, whose own sampling error is then far the larger
 _TRUST = 3.0  # how many times its own count a cell's true variance about the tree is taken to be
@@ -34,7 +34,7 @@ class Population:
 
 def population_size(rows: float) -> int:
     copies = min(math.ceil(_FEWEST_ROWS / max(rows, 1)), _MOST_COPIES)
-    return int(np.clip(round(rows * copies), 100, _MOST_ROWS))
+    return int(np.clip(round(rows * copies), 100, MOST_ROWS))
 
 
 def fit_population(

@@ -17,7 +17,11 @@ class Values:
         self._layout = layout = model.layout
         classes = cell_count(layout.outcome)
         self._inside = {
-            index: _Inside(column, model.shapes.get(index) or even_shape(column, classes))
+            index: Inside(
+                layout.declared.columns[index],
+                column,
+                model.shapes.get(index) or even_shape(column, classes),
+            )
             for index, column in enumerate(layout.columns)
             if column.spans
         }
@@ -33,8 +37,7 @@ class Values:
                 moves = zip(self._drift[index], codes, strict=True)
                 odds = quantiles * np.exp(sum(move[bins] for move, bins in moves))
                 quantiles = odds / (odds + 1 - quantiles)
-            ticks = inside.at(codes[index], classes, quantiles)
-            found[index] = _off_special(self._layout.declared.columns[index], ticks)
+            found[index] = inside.at(codes[index], classes, quantiles)
         return found
 
 
@@ -48,10 +51,11 @@ def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
     return ticks
 
 
-class _Inside:
+class Inside:
     """The quantiles of each bin in each class, laid end to end for one search."""
 
-    def __init__(self, column: Column, shape: Shape) -> None:
+    def __init__(self, declared: Column, column: Column, shape: Shape) -> None:
+        self._declared = declared
         self._bins, classes = len(column.spans), shape.shares.shape[1]
         self._lows = np.tile(shape.edges[:-1], classes)
         self._widths = np.tile(np.diff(shape.edges), classes)
@@ -69,4 +73,5 @@ class _Inside:
         cell = np.clip(np.searchsorted(self._ends, reached), self._first[group], self._last[group])
         along = 1 - ratio(self._ends[cell] - reached, self._shares[cell])
         room = self._widths[cell]
-        return np.asarray(self._lows[cell] + np.clip(along * room, 0, room - 1).astype(np.int64))
+        ticks = self._lows[cell] + np.clip(along * room, 0, room - 1).astype(np.int64)
+        return _off_special(self._declared, ticks)

@@ -1,5 +1,6 @@
 """One release's budget, and the noise that a share of it buys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -24,6 +25,10 @@ class Allowance:
     def reaching(self, reach: int) -> "Allowance":
         """The same budget, for an input that one person can move as far as `reach` rows would."""
         return replace(self, rows_per_person=reach)
+
+    def split(self, weights: Sequence[int]) -> list["Allowance"]:
+        """Parts in these proportions, which sum to this one exactly."""
+        return [replace(self, total=self.total * weight / sum(weights)) for weight in weights]
 
     def for_counts(self, share: Fraction) -> Noise:
         return mechanisms.calibrate(self._on_counts, share * self.total, self.rows_per_person)

@@ -19,6 +19,7 @@ from cortec.schema.base import Frozen, Whole, require_distinct
 from cortec.schema.grid import MOST_CELLS, Ticks
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
+from cortec.schema.views import released, views
 
 
 class Cohort(Frozen):
@@ -84,7 +85,9 @@ class Detail:
 
 class Contents:
     def __init__(self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism]) -> None:
-        self.layout = layout(schema)
+        self.layout = layout(released(schema))
+        self.views = views(schema).beneath if schema.tables else {}
+        self._axis = cache(StoredAxis.resolve)
         self._resolved: dict[StoredAxis, Axis] = {}
         self.floor = workload.floor
         self.cohort_axes = self.resolve(workload.cohort_axes)
@@ -97,16 +100,22 @@ class Contents:
         self.levels = tuple(self.resolve(level) for level in workload.levels)
         """The axes of each level's cells, without the target."""
         self.links = tuple(self.resolve(link) for link in workload.links)
-        self._stored = stored = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
-        if sum(len(table.counts) for table in stored) > limits.MAX_RELEASE_CELLS:
+        every = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
+        self._stored = stored = [table for table in every if table.table is None]
+        if sum(len(table.counts) for table in every) > limits.MAX_RELEASE_CELLS:
             raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
         for mechanism in ran:
             if mechanism.covers not in self._parts:
                 raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
+            if mechanism.table not in (None, *self.views):
+                raise ValueError(f"the schema has no table {quoted(mechanism.table)}.")
             if not isinstance(mechanism, Table):
+                self.amount_of(mechanism)
                 for axis in mechanism.chosen:
-                    axis.resolve(self.layout)
+                    self._axis(axis, self.layout_of(mechanism))
+        self.beneath = {n: [self._beneath(t) for t in every if t.table == n] for n in self.views}
+        """The tables of each view."""
         self.details = {
             (one := self._detail(table)).table.axes[0].column: one
             for table in stored
@@ -125,8 +134,8 @@ class Contents:
         self.tables = tuple(table for table in tables if table.amount == ONE)
         self.sums = tuple(table for table in tables if table.amount != ONE)
         """Kept apart from `tables`, so that nothing takes them for numbers of rows."""
-        views = Counter(axis.column for axis in self._resolved if axis.bins is not None)
-        if max(views.values(), default=0) > limits.MAX_VIEWS:
+        merged = Counter(axis.column for axis in self._resolved if axis.bins is not None)
+        if max(merged.values(), default=0) > limits.MAX_VIEWS:
             raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
 
     def resolve(self, stored: Sequence[StoredAxis]) -> Axes:
@@ -151,29 +160,58 @@ class Contents:
                 if axis.ticks:
                     cuts.setdefault(self.layout.named[axis.column].column, set()).update(axis.ticks)
         finest = self.layout.refined({index: sorted(own) for index, own in cuts.items()})
-        resolved = cache(lambda axis: axis.resolve(finest))
-        found = []
-        for table in self._stored:
-            part, omitted = self._parts[table.covers], table.omitted_class
-            amount = table.amount and Amount(
-                tuple(map(resolved, table.amount.axes)), table.amount.values
-            )
-            found.append(
-                NoisyTable(
-                    table.purpose,
-                    replace(part, axes=finest.over(part.axes)),
-                    tuple(map(resolved, table.axes)),
-                    np.array(table.counts, np.int64).reshape(table.shape),
-                    table.noise,
-                    None if omitted is None else table.axes[-1].labels.index(omitted),
-                    amount or ONE,
-                )
-            )
-        return finest, found
+        return finest, [self._over(table, finest) for table in self._stored]
+
+    def layout_of(self, mechanism: Mechanism) -> Layout:
+        return self.layout if mechanism.table is None else self.views[mechanism.table].layout
 
     def amount_of(self, mechanism: Mechanism) -> Amount:
-        stored = mechanism.amount if isinstance(mechanism, Table) else None
-        return ONE if stored is None else Amount(self.resolve(stored.axes), stored.values)
+        """Over axes that may cut the bins of their layout finer."""
+        if (stored := mechanism.amount) is None:
+            return ONE
+        axes = tuple(self._axis(axis, self.layout_of(mechanism)) for axis in stored.axes)
+        require_distinct((axis.column for axis in axes), "a list of axes")
+        if mechanism.table is not None and any(axis.ticks for axis in stored.axes):
+            raise ValueError("an amount of a table beneath cuts no bins finer.")
+        return Amount(axes, stored.values)
+
+    def _over(self, table: Table, layout: Layout) -> NoisyTable:
+        def resolved(axis: StoredAxis) -> Axis:
+            return self._axis(axis, layout)
+
+        part, omitted, amount = self._parts[table.covers], table.omitted_class, table.amount
+        return NoisyTable(
+            table.purpose,
+            replace(part, axes=layout.over(part.axes)),
+            tuple(map(resolved, table.axes)),
+            np.array(table.counts, np.int64).reshape(table.shape),
+            table.noise,
+            None if omitted is None else table.axes[-1].labels.index(omitted),
+            Amount(tuple(map(resolved, amount.axes)), amount.values) if amount else ONE,
+        )
+
+    def _beneath(self, table: Table) -> NoisyTable:
+        view = self.views[table.table or ""]
+        if table.covers != EVERYONE or table.omitted_class or any(a.ticks for a in table.axes):
+            raise ValueError("a table beneath the people counts everyone, on declared bins.")
+        found = self._over(table, view.layout)
+        *earlier, last = (axis.column for axis in found.axes or view.layout.axes[:1])
+        allowed = (
+            []
+            if last not in view.drawn
+            else [view.rows, *view.earlier_than(last), *view.previous, *view.first]
+        )
+        if not allowed or len(earlier) > 1 or not set(earlier) <= set(allowed):
+            raise ValueError(
+                "a table beneath the people has a row's column, after at most one more."
+            )
+        if (
+            found.amount != self.amount_of(table)
+            or [a.column for a in found.amount.axes] != [view.rows]
+            or min(found.amount.values) < 1
+        ):
+            raise ValueError("a row beneath the people adds a weight, by its person's rows.")
+        return found
 
     def _check_cohorts(self, *, named: bool) -> None:
         if named != bool(self.cohort_axes):

@@ -1,11 +1,14 @@
 """Which pairs of columns a release keeps, and how well."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Literal
 
 from cortec.errors import many
 from cortec.release.contents import Contents
+from cortec.schema.axis import Axis
 
 Status = Literal["measured", "follows", "assumed"]
 
@@ -22,28 +25,42 @@ class Pair:
     """Whether that is every declared bin of both."""
 
 
-def kept_pairs(held: Contents) -> list[Pair]:
-    layout = held.layout
-    finest: dict[tuple[int, int], tuple[int, int]] = {}
-    near: list[set[int]] = [set() for _ in layout.axes]
-    for table in held.every_table:
-        axes = sorted((*table.part.axes, *table.axes), key=lambda axis: (axis.column, -axis.size))
-        for a, b in combinations(axes, 2):
-            if a.column != b.column and min(a.size, b.size) > 1:
-                seen = finest.get((a.column, b.column), (0, 0))
-                finest[a.column, b.column] = max(seen, (a.size, b.size), key=lambda n: n[0] * n[1])
-                near[a.column].add(b.column)
-                near[b.column].add(a.column)
-    outcome = {axis.column for axis in layout.outcome}
-    found = []
-    for a, b in combinations(layout.axes, 2):
-        if places := finest.get((a.column, b.column)):
-            whole = places[0] >= a.size and places[1] >= b.size
-            found.append(Pair(a.name, b.name, "measured", places, whole))
-        elif min(a.size, b.size) > 1:
-            between = (near[a.column] & near[b.column]) - outcome
-            found.append(Pair(a.name, b.name, "follows" if between else "assumed"))
+def kept_columns(held: Contents) -> dict[str, Axis]:
+    """Every counted column. Those of a table beneath the people carry its name."""
+    found = {axis.name: axis for axis in held.layout.axes}
+    for table, view in held.views.items():
+        found |= {f"{table}: {view.layout.names[i]}": view.layout.axes[i] for i in view.own}
     return found
+
+
+def kept_pairs(held: Contents) -> list[Pair]:
+    columns = kept_columns(held)
+    finest: dict[tuple[str, str], tuple[int, int]] = {}
+    near: dict[str, set[str]] = {name: set() for name in columns}
+    for sizes in _measured(held):
+        for a, b in permutations((name for name in sizes if sizes[name] > 1), 2):
+            finest[a, b] = max(finest.get((a, b), (0, 0)), (sizes[a], sizes[b]), key=math.prod)
+            near[a].add(b)
+    outcome, found = {axis.name for axis in held.layout.outcome}, []
+    for a, b in combinations((name for name in columns if columns[name].size > 1), 2):
+        if places := finest.get((a, b)):
+            whole = places[0] >= columns[a].size and places[1] >= columns[b].size
+            found.append(Pair(a, b, "measured", places, whole))
+        else:
+            found.append(Pair(a, b, "follows" if (near[a] & near[b]) - outcome else "assumed"))
+    return found
+
+
+def _measured(held: Contents) -> Iterator[dict[str, int]]:
+    """For each table, how many places it gives to each of its columns."""
+    for table in held.every_table:
+        axes = sorted((*table.part.axes, *table.axes), key=lambda axis: axis.size)
+        yield {held.layout.names[axis.column]: axis.size for axis in axes}
+    for name, view in held.views.items():
+        names = dict(enumerate(held.layout.names))
+        names |= {index: f"{name}: {view.layout.names[index]}" for index in view.own}
+        for table in held.beneath[name]:
+            yield {names[axis.column]: axis.size for axis in table.axes if axis.column in names}
 
 
 def kept_sentence(held: Contents) -> str | None:

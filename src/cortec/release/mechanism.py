@@ -109,6 +109,8 @@ class StoredAmount(Frozen):
 class _Mechanism(Frozen):
     kind: str
     covers: str = Field(description='"everyone", or the name of the one cohort that was read.')
+    table: str | None = Field(default=None, description="The table beneath the people, if any.")
+    amount: StoredAmount | None = Field(default=None, description="What a row adds, if not 1.")
     distribution: Distribution
     scale: Number = Field(ge=1e-9, le=1e24)
     sensitivity: Whole = Field(
@@ -135,7 +137,6 @@ class Table(_Mechanism):
         default=None,
         description="For `level_positives`: the label that the last axis leaves uncounted.",
     )
-    amount: StoredAmount | None = Field(default=None, description="What a row adds, if not 1.")
     counts: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
         max_length=limits.MAX_TABLE_CELLS,
         description="The raw noisy integers, with the last axis running fastest.",

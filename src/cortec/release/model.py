@@ -1,5 +1,6 @@
 """The release: one document that holds all that was learned from a private table."""
 
+import hashlib
 import json
 from functools import cached_property
 from typing import Final, Literal, Self
@@ -47,7 +48,10 @@ class Release(Frozen):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a release. This checks its form; `cortec.verify` checks its guarantee."""
-        return cls._from_json(read_text(path, "release", limits.MAX_RELEASE_BYTES), str(path))
+        text = read_text(path, "release", limits.MAX_RELEASE_BYTES, "utf-8")
+        loaded = cls._from_json(text.removeprefix("\ufeff"), str(path))
+        vars(loaded)["_fingerprint"] = hashlib.sha256(text.encode()).hexdigest()
+        return loaded
 
     def save(self, path: PathLike) -> None:
         """Write the release to a new file. An existing file is never overwritten."""
@@ -100,6 +104,15 @@ class Release(Frozen):
     @cached_property
     def _contents(self) -> Contents:
         return Contents(self.table_schema, self.workload, self.mechanisms)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return hashlib.sha256(as_json(self).encode()).hexdigest()
+
+
+def fingerprint(release: Release) -> str:
+    """The SHA-256 of the file that it was loaded from, or else of the one that it would save."""
+    return release._fingerprint
 
 
 def contents(release: Release) -> Contents:

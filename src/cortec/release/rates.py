@@ -1,14 +1,15 @@
 """The outcome rate in each cell of a level, with its interval."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.errors import CortecError
 from cortec.privacy.costs import Noise
-from cortec.release.contents import Contents
-from cortec.release.derived import level_estimate
+from cortec.release.contents import Contents, NoisyTable
+from cortec.release.derived import level_estimate, noisy_total
 from cortec.release.intervals import Draws, Floats, rate_interval
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
@@ -41,7 +42,19 @@ class LevelCounts:
         return cls(axes, counts.reshape(-1, classes), (draws,) * classes)
 
     @classmethod
+    def weighted(cls, axes: Axes, table: NoisyTable, rows: float) -> Self:
+        """From a table of weights, scaled to about this many rows in all."""
+        unit = float(np.clip(table.counts.sum() / max(rows, 1), 1, max(table.amount.values)))
+        # The added one allows for counts that are no longer whole, and for the noise in `unit`.
+        noise = replace(table.noise, scale=table.noise.scale / unit + 1)
+        return cls.by_class(axes, table.counts / unit, noise)
+
+    @classmethod
     def released(cls, contents: Contents, axes: Axes) -> Self:
+        if contents.layout.weight is not None:
+            return cls.weighted(
+                axes, weighted_level(contents, axes), noisy_total(contents.tables)[0]
+            )
         counts = level_estimate(contents, axes).counts
         tables = [table for table in contents.tables if table.purpose.startswith("level")]
         table = next(one for one in tables if one.axes == (*axes, *contents.layout.outcome))
@@ -70,6 +83,13 @@ class LevelCounts:
         low, high = (np.stack(side, axis=1) for side in zip(*ends, strict=True))
         ratio = self.counts[:, classes] / np.maximum(self.sizes, 1)[:, None]
         return Rates(np.clip(ratio, low, high), low, high)
+
+
+def weighted_level(contents: Contents, axes: Axes) -> NoisyTable:
+    for table in contents.sums:
+        if table.axes == (*axes, *contents.layout.outcome) and min(table.amount.values) >= 0:
+            return table
+    raise CortecError("The release names a level that it has no table for. Run `cortec verify`.")
 
 
 def reported_classes(schema: Schema) -> tuple[int, ...]:

@@ -12,11 +12,12 @@ from cortec.release.contents import ALL_ROWS, REMAINDER, Contents, Part
 from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
 from cortec.release.mechanism import EVERYONE
-from cortec.release.model import Release, contents
+from cortec.release.model import Release, contents, fingerprint
 from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes
 
 UNPROVABLE = (
+    "that no count was changed, unless you compare its SHA-256 with the approved one (--sha256)",
     "that the noise was really drawn at these scales",
     "that the list of mechanisms is complete",
     "that no person has more rows than the limit",
@@ -35,6 +36,8 @@ class Verification:
     """Recomputed from the scales, for each person, with what discovering the schema spent."""
     delta: float
     problems: tuple[str, ...]
+    sha256: str = ""
+    """The file's fingerprint, which the review page shows too."""
 
     def __bool__(self) -> bool:
         """So that `if verify(release):` cannot accept a rejected file."""
@@ -85,7 +88,13 @@ def check_release(release: Release) -> Verification:
         problems.append("What it says of the row limit or the schema's source is not the schema's.")
     held = contents(release)
     problems += [*_misnamed(held), *_missing(release, held)]
-    return Verification(not problems, float(total.epsilon), float(total.delta), tuple(problems))
+    return Verification(
+        not problems,
+        float(total.epsilon),
+        float(total.delta),
+        tuple(problems),
+        fingerprint(release),
+    )
 
 
 def _mispriced(release: Release) -> Iterator[str]:
@@ -95,7 +104,8 @@ def _mispriced(release: Release) -> Iterator[str]:
         noise = mechanism.noise
         stated, unused = (mechanism.epsilon, mechanism.rho)[:: -1 if concentrated else 1]
         amount = held.amount_of(mechanism)
-        reach = amount.reach(limit, held.layout.rows_by_bin)
+        rows = limit if mechanism.table is None else held.views[mechanism.table].limit
+        reach = amount.reach(rows, held.layout_of(mechanism).rows_by_bin)
         if noise.sensitivity != reach:
             unit = "rows" if amount == ONE else "units"
             yield f"Mechanism {number} allows for {noise.sensitivity} {unit} a person, not {reach}."
@@ -155,6 +165,18 @@ def _missing(release: Release, held: Contents) -> Iterator[str]:
     named = [(*link, *layout.outcome) for link in layout.links] if linked else []
     for link in dict.fromkeys((*held.links, *named)):
         yield from lacks("link", link)
+    for axis in layout.axes if layout.weight is not None else ():
+        if not any(table.axes == (axis,) for table in held.sums):
+            yield f"The weight needs a weighted table of {quoted(axis.name)}."
+    whole = {table.axes for table in held.sums if min(table.amount.values) >= 0}
+    if layout.weight is not None and any(
+        (*own, *layout.outcome) not in whole for own in held.levels
+    ):
+        yield "The weight needs a weighted table of each level."
+    for name, view in held.views.items():
+        for axis in (view.layout.axes[column] for column in view.drawn):
+            if not any(table.axes == (axis,) for table in held.beneath[name]):
+                yield f"The table {quoted(name)} needs a histogram of {quoted(axis.name)}."
     for axes in layout.tables:
         if ("link", ALL_ROWS, axes) not in have:
             yield from lacks("crossing", axes)

@@ -1,5 +1,6 @@
 """The schema: all that is taken as public about a table."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,8 +17,10 @@ from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
 from cortec.schema.grid import grid
+from cortec.schema.related import RelatedTable, View, summaries
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.rules import Condition
+from cortec.schema.weight import Weight
 
 
 class Privacy(Frozen):
@@ -73,12 +76,16 @@ class Schema(Frozen):
     positive: Text | None = None
     privacy: Privacy
     origin: Origin | None = None
+    weight: Weight | None = None
     columns: dict[str, Column] = Field(min_length=1, max_length=limits.MAX_COLUMNS)
     bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     derived: dict[str, Derived] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     output: tuple[Text, ...] = ()
     workload: Workload = Field(default_factory=Workload)
     forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
+    tables: dict[str, RelatedTable] = Field(
+        default_factory=dict, max_length=limits.MAX_RELATED_TABLES
+    )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -147,7 +154,24 @@ class Schema(Frozen):
             layout.target and self.positive in layout.target.labels
         ):
             raise ValueError(f"positive: {quoted(self.positive)} is not a class of the target.")
+        if self.tables:
+            self._check_related()
         return self
+
+    def _check_related(self) -> None:
+        if self.privacy.person is None or self.privacy.max_rows_per_person != 1:
+            raise ValueError(
+                "privacy: above `tables` stands a table of people. Name their key in `person`, and "
+                "set max_rows_per_person = 1. Many-to-many keys are not supported."
+            )
+        if self.weight or (self.origin and self.origin.source == "private"):
+            raise ValueError("related tables take no [weight], and no privately discovered schema.")
+        names = [self.name, *self.tables]
+        for name in names:
+            if not re.fullmatch(r"\w[\w -]{0,99}", name):
+                raise ValueError(f"{quoted(name)} will name a file. Use letters, digits, - and _.")
+        require_distinct(map(str.casefold, names), "`name` with `tables`")
+        _ = self._parts
 
     def _check_names(self) -> None:
         for name in (*self.columns, *self.bands, *self.derived):
@@ -155,6 +179,8 @@ class Schema(Frozen):
                 raise ValueError(f"the name {quoted(name)} is empty, padded or too long.")
         written = _written(self)
         headers = [name.casefold() for name in written]
+        if self.weight and self.weight.column.casefold() in headers[:-1]:
+            raise ValueError(f"weight: remove {quoted(self.weight.column)} from `columns`.")
         if self.output and sorted(self.output) != sorted(written):
             raise ValueError(f"output: list each written column once: {', '.join(written)}.")
         require_distinct(headers, "`columns`, where letter case does not count,")
@@ -170,12 +196,47 @@ class Schema(Frozen):
     @cached_property
     def _layout(self) -> Layout:
         return Layout(
-            self.columns, self.bands, self.target, self.forbid, self.workload, self.derived
+            self.columns,
+            self.bands,
+            self.target,
+            self.forbid,
+            self.workload,
+            self.derived,
+            self.weight,
         )
+
+    @cached_property
+    def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:
+        """Of related tables: the people alone, their view, each table beneath alone, its view."""
+        top = self.model_dump(exclude_defaults=True, exclude={"tables"})
+        added = [item for table in self.tables.items() for item in summaries(*table).items()]
+        require_distinct(
+            [*self.columns, *(name for name, _ in added)], "`columns` with the counts of rows"
+        )
+        people = self.model_validate(top | {"columns": self.columns | dict(added), "output": ()})
+        flat, beneath = {}, {}
+        for name, table in self.tables.items():
+            privacy = table.model_dump(include={"person", "max_rows_per_person"})
+            alone = table.model_dump(exclude_defaults=True, exclude={*privacy, "order", "forbid"})
+            try:
+                flat[name] = self.model_validate(alone | {"name": name, "privacy": privacy})
+                beneath[name] = View(name, table, self.name, people._layout)
+            except ValueError as error:
+                reason = explain(error) if isinstance(error, ValidationError) else str(error)
+                raise ValueError(f"tables.{name}: {reason.replace('privacy.', '')}") from None
+        return self.model_validate(top), people, flat, beneath
 
 
 def layout(schema: Schema) -> Layout:
     return schema._layout
+
+
+def counted(schema: Schema) -> dict[str, Column]:
+    """The columns that are read and coded: the declared ones, and then any weight."""
+    weight = schema.weight
+    if weight is None or weight.column in schema.columns:  # as it is in a `gridded` schema
+        return schema.columns
+    return schema.columns | {weight.column: weight.counted}
 
 
 def written_names(schema: Schema) -> list[str]:
@@ -185,12 +246,13 @@ def written_names(schema: Schema) -> list[str]:
 
 def _written(schema: Schema) -> list[str]:
     bands = (name for name, band in schema.bands.items() if band.output)
-    return [*schema.columns, *schema.derived, *bands]
+    weight = [schema.weight.column] if schema.weight else []
+    return [*schema.columns, *schema.derived, *bands, *weight]
 
 
 def gridded(schema: Schema) -> Schema:
     """For coding rows only: the schema with each number and date cut on its public grid."""
-    columns = schema.columns.values()
+    columns = layout(schema).columns
     fine = layout(schema).refined({i: grid(own) for i, own in enumerate(columns) if own.spans})
     twin = schema.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})
     vars(twin)["_layout"] = fine

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from cortec import limits
@@ -14,10 +17,12 @@ from cortec.schema.analysis import parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, require_distinct
+from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived, shapes
 from cortec.schema.grid import carried, pieces, refine
 from cortec.schema.rules import Condition, matching_bins, rule_axes
+from cortec.schema.weight import Weight
 
 _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
 
@@ -45,7 +50,11 @@ class Layout:
         forbid: Iterable[Mapping[str, Condition]],
         workload: Workload,
         derived: Mapping[str, Derived],
+        weight: Weight | None = None,
     ) -> None:
+        columns = {**columns, weight.column: weight.counted} if weight else columns
+        self.weight = len(columns) - 1 if weight else None
+        """The place of the column that holds a survey's weight."""
         self.declared = self
         """The layout on the schema's own bins, of which this one may be a finer cutting."""
         self.names = tuple(columns)
@@ -119,10 +128,16 @@ class Layout:
         declared = self.declared.columns
         return tuple(carried(a, declared[a.column], self.columns[a.column]) for a in axes)
 
+    def declared_bins(self, codes: Places) -> NDArray[np.uint16]:
+        """Rows that are coded on this layout's bins, on the schema's own."""
+        return np.array(
+            [narrow_cells(codes, (a,)) for a in self.over(self.declared.axes)], np.uint16
+        )
+
     def for_links(self) -> "Layout":
         """Between the declared bins and this grid. The target's classes stay as declared."""
         declared = self.declared
-        finer = (a.column for a in self.features if not a.is_full)
+        finer = (a.column for a in self.features if not a.is_full and a.column != self.weight)
         ticks = {i: pieces(declared.columns[i], self.columns[i]) for i in finer}
         return declared.refined(ticks) if self is not declared else self
 
@@ -141,9 +156,20 @@ class Layout:
 
     def worded(self, name: str, label: str) -> str:
         """A bin's label for a reader, with the words that the schema has for it."""
-        columns = dict(zip(self.names, self.columns, strict=True))
-        words = columns[name].legend.get(label) if name in columns else None
-        return f"{label}: {words}" if words else label
+        axis = self.named.get(name)
+        if axis is None or name != self.names[axis.column]:
+            return label
+        legend = self.columns[axis.column].legend
+        # A merged place is named after its bins.
+        parts = [label] if label in legend else label.split(" or ")
+        return " or ".join(
+            f"{legend[own]} ({own.strip('()')})" if own in legend else own for own in parts
+        )
+
+    def in_words(self, axes: Axes) -> Axes:
+        return tuple(
+            replace(a, labels=tuple(self.worded(a.name, x) for x in a.labels)) for a in axes
+        )
 
     def _needs(self, formula: str) -> Iterator[tuple[str, ...]]:
         """The tables that a regression needs, but for histograms, which every release has."""

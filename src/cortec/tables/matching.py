@@ -37,6 +37,8 @@ class Flag(IntEnum):
     NOT_A_BOOLEAN = 10
     NOT_A_TIME = 11
     NOT_A_DURATION = 12
+    NOT_A_WEIGHT = 13
+    NO_ORDER = 14
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,16 @@ from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
-from cortec.curator.count.engine import open_reading
+from cortec.curator.count.engine import open_reading, open_related
 from cortec.curator.count.memory import CodedCounter
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema, gridded, layout
+from cortec.schema.views import views
+from cortec.schema.weight import UNITS, weight_amount
+from tests.invented import family, family_schema, survey, survey_schema
 
 ROWS = 6_000
 LIMIT = 3
@@ -98,3 +102,26 @@ def assert_conforms(data, person, **engine):
         assert reading.outcomes == dict(enumerate(np.bincount(codes[-1])))
         sizes = np.unique(table["who"].to_pylist(), return_counts=True)[1]
         assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS
+
+
+def assert_related_conform(tables, **engine):
+    """`tables` hold those of `family`."""
+    parts, found = views(family_schema()).on_grid(), []
+    for data, options in ((family(), {}), (tables, engine)):
+        with open_related(data, parts, **options) as joined:
+            counters = [reading.counter for reading in joined.readings.values()]
+            sizes = [(own.rows, own.fingerprint, own.count([()])[0]) for own in counters]
+            found.append((sizes, joined.joinings))
+    assert found[0] == found[1]
+
+
+def assert_weights_conform(table, **engine):
+    """`table` holds the rows of `survey`."""
+    coding, found = gridded(survey_schema()), []
+    *axes, weight = layout(coding).axes
+    amount = weight_amount(layout(coding).columns[-1], weight)
+    for data, options in ((survey(), {}), (table, engine)):
+        with open_reading(data, coding, **options) as reading:
+            found.append(reading.counter.count([tuple(axes)], [amount])[0].tolist())
+    assert found[0] == found[1]
+    assert np.sum(found[0]) * 400 / UNITS == pytest.approx(survey().w.sum(), rel=0.002)

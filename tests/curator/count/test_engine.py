@@ -18,7 +18,15 @@ from cortec.errors import CortecError
 from cortec.release.derived import noisy_total
 from cortec.release.model import contents
 from cortec.schema.model import Schema
-from tests.curator.count.conformance import assert_conforms, outcome, schema, table_and_codes
+from tests.curator.count.conformance import (
+    assert_conforms,
+    assert_related_conform,
+    assert_weights_conform,
+    outcome,
+    schema,
+    table_and_codes,
+)
+from tests.invented import family, survey
 
 
 @pytest.fixture
@@ -124,3 +132,12 @@ def test_a_small_table_loads_no_compiler_cluster_or_driver(parquet):
     )
     declared = schema(True).model_dump_json(exclude_defaults=True)
     subprocess.run([sys.executable, "-c", script, parquet, declared], check=True)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_related_and_weighted_files_conform(suffix, tmp_path):
+    files = {name: tmp_path / f"{name}.{suffix}" for name in (*family(), "survey")}
+    for name, rows in (family() | {"survey": survey()}).items():
+        getattr(rows.sample(frac=1), f"to_{suffix}")(files[name], index=False)
+    assert_weights_conform(files.pop("survey"))
+    assert_related_conform(files)

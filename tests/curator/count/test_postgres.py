@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import cortec
@@ -10,8 +11,14 @@ from cortec.tables.read.opening import open_table
 from cortec.tables.read.source import Source
 from tests.command import cortec as command
 from tests.command import spawn
-from tests.curator.count.conformance import assert_conforms, table_and_codes
+from tests.curator.count.conformance import (
+    assert_conforms,
+    assert_related_conform,
+    assert_weights_conform,
+    table_and_codes,
+)
 from tests.curator.count.servers import SECRET, running_postgres, wait_until
+from tests.invented import family, survey
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +54,14 @@ def numbers(tmp_path):
 )
 def test_postgres_conforms(server, what, person):
     assert_conforms(Source(server.url, **what), person)
+
+
+def test_related_tables_and_weights_conform(server):
+    with server.connect() as connection, connection.cursor() as cursor:
+        for name, rows in (family() | {"survey": survey()}).items():
+            cursor.adbc_ingest(name, pa.Table.from_pandas(rows, preserve_index=False))
+    assert_related_conform({name: Source(server.url, table=name) for name in family()})
+    assert_weights_conform(Source(server.url, table="survey"))
 
 
 def test_each_type_is_read_as_psql_shows_it(server):

@@ -22,8 +22,16 @@ from cortec.errors import CortecError
 from cortec.schema.model import Schema
 from tests.command import cortec as command
 from tests.command import spawn
-from tests.curator.count.conformance import assert_conforms, outcome, schema, table_and_codes
+from tests.curator.count.conformance import (
+    assert_conforms,
+    assert_related_conform,
+    assert_weights_conform,
+    outcome,
+    schema,
+    table_and_codes,
+)
 from tests.curator.count.servers import free_port, need, wait_until
+from tests.invented import family, survey
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
@@ -177,6 +185,13 @@ def test_the_callers_session_is_found_from_another_thread_and_left_running(spark
     with ThreadPoolExecutor() as pool:
         assert pool.submit(borrow).result() is spark.sparkContext
     assert spark.range(1).count() == 1
+
+
+def test_related_tables_and_weights_conform(spark, tmp_path):
+    tables = {name: spark.createDataFrame(rows).repartition(2) for name, rows in family().items()}
+    family()["pets"].to_csv(tmp_path / "pets.csv", index=False)
+    assert_related_conform(tables | {"pets": tmp_path / "pets.csv"})
+    assert_weights_conform(spark.createDataFrame(survey()))
 
 
 def test_text_files_conform(spark, tmp_path):

@@ -15,7 +15,7 @@ from cortec.release.review.spending import items
 from cortec.schema.model import layout
 from tests.command import cortec
 from tests.release.samples import HOSTILE, SHAPES, category, codes_of, edited, sample, schema_of
-from tests.small import release_of
+from tests.small import release_of, small_schema
 
 
 @cache
@@ -49,7 +49,7 @@ def test_each_raw_number_stands_under_its_own_labels(sizes):
     axes = layout(schema_of(columns)).axes
     counts = np.arange(np.prod(sizes)).reshape(sizes)
     table = NoisyTable("link", ALL_ROWS, axes, counts, Noise("discrete_laplace", 1.0, 1))
-    grid = figure(table, axes[-1]).numbers
+    grid = figure(table, layout(schema_of(columns, target=f"c{len(sizes) - 1}"))).numbers
     assert grid.counts.size == counts.size
     for (panel, row, column), count in np.ndenumerate(grid.counts):
         labels = f"{grid.panels[panel]} {grid.rows[row]} {grid.columns[column]}"
@@ -166,3 +166,14 @@ def test_figures_are_said_to_be_among_the_rows_kept_where_a_limit_drops_rows():
 def test_the_limit_on_guessing_is_not_claimed_for_people_whose_values_are_related():
     assert "can do no better" not in words(page("plain"))
     assert "the others\N{RIGHT SINGLE QUOTATION MARK} rows can tell more" in words(page("plain"))
+
+
+def test_the_page_of_a_very_large_release_stays_small_and_says_what_it_leaves_out():
+    wordy = {"type": "category", "values": [f"{n} {'long ' * 18}" for n in range(100)]}
+    columns = {f"c{n}": wordy for n in range(280)}
+    schema = small_schema(columns=columns, bands=None, target=None, positive=None)
+    codes = np.random.default_rng(0).integers(100, size=(280, 50), dtype=np.uint8)
+    page = library.review(release_of(codes, schema, 0.1))
+    assert len(page.encode()) < 3_000_000
+    assert "too large for one page" in page
+    assert "more, in the file" in page

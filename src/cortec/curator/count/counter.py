@@ -1,7 +1,7 @@
 """What every engine gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Protocol
 
 from cortec.curator.count.packing import Counts
@@ -44,3 +44,28 @@ class Reading:
     @property
     def rows(self) -> int:
         return self.findings.rows
+
+
+@dataclass(frozen=True)
+class Joining:
+    """Exact figures on how one table joined, for the curator's eyes alone."""
+
+    people: int = 0
+    """Those with a row in this table."""
+    over_limit: int = 0
+    """In the table of people, those whose key is repeated."""
+    orphans: int = 0
+    """Rows beneath whose key is not among the people."""
+    conflicts: int = 0
+    """People whose rows in the table of people do not all lie in the same bins."""
+
+    def __add__(self, other: "Joining") -> "Joining":
+        return Joining(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Joined:
+    """A reading for each view of related tables, the people's first."""
+
+    readings: dict[str, Reading]
+    joinings: dict[str, Joining]

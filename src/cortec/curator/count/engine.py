@@ -1,18 +1,20 @@
 """Choosing the engine that counts a table."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from cortec.curator.count.counter import Counter, Reading
-from cortec.curator.count.left_out import report_left_out
+from cortec.curator.count.counter import Counter, Joined, Reading
+from cortec.curator.count.joined import open_joined
+from cortec.curator.count.left_out import report_joining, report_left_out
 from cortec.curator.count.local import open_local
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
+from cortec.schema.views import Views
 from cortec.tables.read.opening import open_table
 from cortec.tables.read.source import Data, Source, as_source
 
-__all__ = ["Counter", "header_of", "open_counter", "open_reading"]
+__all__ = ["Counter", "header_of", "open_counter", "open_reading", "open_related"]
 
 
 @contextmanager
@@ -33,6 +35,22 @@ def open_reading(
         yield reading
 
 
+@contextmanager
+def open_related(
+    tables: Mapping[str, Data], views: Views, *, engine: str = "local", master: str | None = None
+) -> Iterator[Joined]:
+    sources = {name: as_source(data) for name, data in tables.items()}
+    if _on_spark(sources.values(), engine, master):
+        from cortec.curator.count.spark import open_spark_joined
+
+        opening = open_spark_joined(sources, views, master)
+    else:
+        opening = open_joined(sources, views)
+    with opening as joined:
+        report_joining(joined, views)
+        yield joined
+
+
 def header_of(data: Data, schema: Schema) -> Sequence[str]:
     source = as_source(data)
     if _is_spark_frame(source):
@@ -44,15 +62,21 @@ def header_of(data: Data, schema: Schema) -> Sequence[str]:
 def _open(
     source: Source, schema: Schema, engine: str, master: str | None
 ) -> AbstractContextManager[Reading]:
-    if engine not in ("local", "spark"):
-        raise CortecError(f"There is no engine {quoted(engine)}. Choose local or spark.")
-    if engine == "spark" or _is_spark_frame(source):
+    if _on_spark([source], engine, master):
         from cortec.curator.count.spark import open_spark
 
         return open_spark(source, schema, master)
+    return open_local(source, schema)
+
+
+def _on_spark(sources: Iterable[Source], engine: str, master: str | None) -> bool:
+    if engine not in ("local", "spark"):
+        raise CortecError(f"There is no engine {quoted(engine)}. Choose local or spark.")
+    if engine == "spark" or any(map(_is_spark_frame, sources)):
+        return True
     if master is not None:
         raise CortecError("--master names a Spark cluster. Add --engine spark, or leave it out.")
-    return open_local(source, schema)
+    return False
 
 
 def _is_spark_frame(source: Source) -> bool:

@@ -4,10 +4,11 @@ import collections
 
 import numpy as np
 
-from cortec.curator.count.counter import Reading
-from cortec.errors import quoted
+from cortec.curator.count.counter import Joined, Reading
+from cortec.errors import many, quoted
 from cortec.progress import log
 from cortec.schema.model import Schema, layout
+from cortec.schema.views import Views
 from cortec.tables.code.coding import Codes
 
 _MANY = 0.1  # of the rows
@@ -40,6 +41,29 @@ def report_left_out(reading: Reading, schema: Schema) -> None:
         )
     else:
         log.info(f"{figures} Keep these exact figures private.")
+
+
+def report_joining(joined: Joined, views: Views) -> None:
+    for name, found in joined.joinings.items():
+        reading, people = joined.readings[name], views.people.name
+        if found.conflicts:
+            log.warning(
+                f"{name}: {many(found.conflicts, 'key')} with rows that disagree. One row of each "
+                "counts. A column that varies within a person belongs in a table beneath."
+            )
+        elif found.over_limit and name == people:
+            log.info(f"{name}: {many(found.over_limit, 'key')} repeated. One row of each counts.")
+        if found.orphans:
+            log.warning(
+                f"{name}: left out {many(found.orphans, 'row')} whose key is not in {people}. "
+                "Check that both tables spell their keys alike."
+            )
+        if found.over_limit and name != people:
+            log.info(
+                f"{name}: left out {reading.rows - reading.counter.rows - found.orphans:,} of "
+                f"{reading.rows:,} rows, since {found.over_limit:,} of {found.people:,} people are "
+                f"over the limit of {views.beneath[name].limit:,}. Keep these figures private."
+            )
 
 
 def _shift(reading: Reading, schema: Schema) -> str:

@@ -40,9 +40,14 @@ class SpilledCounter(CodedCounter):
     """Counts a stream of codes, which it reads to the end at once and keeps in `spill`."""
 
     def __init__(self, batches: Iterable[Codes], spill: Spill) -> None:
-        self._chunks, self.rows = [], 0
+        self._chunks, self.rows, self._spill = [], 0, spill
         for codes in rechunked(batches, CHUNK_BYTES):
-            ticket = spill.put(codes.data.cast("B"))
+            self.add(codes)
+
+    def add(self, codes: Codes) -> None:
+        """Only before the first count."""
+        if codes.size:
+            ticket = self._spill.put(np.ascontiguousarray(codes).data.cast("B"))
             self._chunks.append(partial(_fetched, ticket, codes.dtype, codes.shape))
             self.rows += codes.shape[1]
 

@@ -8,16 +8,17 @@ pass digests the rows that it counts, and its counts are used only if the digest
 import os
 import pickle
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cortec.curator.count import spark_tasks as tasks
-from cortec.curator.count.counter import Reading
+from cortec.curator.count.counter import Joined, Reading
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import SHARDS
@@ -34,7 +35,8 @@ from cortec.progress import step
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.model import Schema
-from cortec.tables.read.header import column_names, locate, wanted_columns
+from cortec.schema.views import Views
+from cortec.tables.read.header import column_names, locate
 from cortec.tables.read.paths import files_of
 from cortec.tables.read.source import Source
 
@@ -83,28 +85,63 @@ class SparkCounter:
 def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[Reading]:
     with ExitStack() as stack:
         with files_unchanged(source):
-            name, blobs = _coded(source, schema, master, stack)
+            coding = tasks.Coding(schema, replace(source, data=""))
+            name, blobs = _coded(source, coding, master, stack)
             with explained(), step(f"Reading {name} on Spark"):
                 if schema.privacy.person is not None:
-                    blobs = _limited(blobs, schema.privacy.max_rows_per_person)
-                stack.callback(_forget, blobs.persist())
-                told = blobs.where(blobs["shard"] == tasks.NOTES).collect()
-        notes = tasks.Notes()
-        for row in told:
-            notes.merge(pickle.loads(row["blob"]))
-        if notes.refusal is not None:
-            raise CortecError(f"On a Spark worker: {notes.refusal}")
-        notes.findings.report(name)
-        counter = SparkCounter(blobs, notes.kept, name)
-        yield Reading(counter, notes.findings, notes.census, notes.outcomes)
+                    limit = schema.privacy.max_rows_per_person
+                    blobs = _by_person(blobs, partial(tasks.limit_people, limit))
+                notes = _notes(blobs, stack)
+        yield _reading(blobs, notes[""], name)
+
+
+@contextmanager
+def open_spark_joined(
+    sources: Mapping[str, Source], views: Views, master: str | None
+) -> Iterator[Joined]:
+    with ExitStack() as stack:
+        with ExitStack() as watching:
+            names, parts = {}, []
+            for name, table in views.tables.items():
+                watching.enter_context(files_unchanged(sources[name]))
+                coding = tasks.Coding(table.schema, replace(sources[name], data=""), (name, views))
+                names[name], blobs = _coded(sources[name], coding, master, stack)
+                parts.append(blobs)
+            with explained(), step("Reading the tables on Spark"):
+                together = reduce(lambda first, second: first.union(second), parts)
+                blobs = _by_person(together, partial(tasks.flatten_people, views))
+                notes = _notes(blobs, stack)
+        readings = {
+            name: _reading(blobs.where(blobs["shard"] == number), notes[name], names[name])
+            for number, name in enumerate(views.tables)
+        }
+        yield Joined(readings, {name: notes[name].joining for name in views.tables})
+
+
+def _notes(blobs: "DataFrame", stack: ExitStack) -> defaultdict[str, tasks.Notes]:
+    """Run the first pass, and gather what its tasks say of each table."""
+    stack.callback(_forget, blobs.persist())
+    found: defaultdict[str, tasks.Notes] = defaultdict(tasks.Notes)
+    for row in blobs.where(blobs["shard"] == tasks.NOTES).collect():
+        notes = pickle.loads(row["blob"])
+        found[notes.table].merge(notes)
+    return found
+
+
+def _reading(blobs: "DataFrame", notes: tasks.Notes, name: str) -> Reading:
+    if notes.refusal is not None:
+        raise CortecError(f"On a Spark worker: {notes.refusal}")
+    notes.findings.report(name)
+    return Reading(
+        SparkCounter(blobs, notes.kept, name), notes.findings, notes.census, notes.outcomes
+    )
 
 
 def _coded(
-    source: Source, schema: Schema, master: str | None, stack: ExitStack
+    source: Source, coding: tasks.Coding, master: str | None, stack: ExitStack
 ) -> tuple[str, "DataFrame"]:
     """What messages call the table, and its blobs."""
     data: Any = source.data
-    coding = tasks.Coding(schema, replace(source, data=""))
     if hasattr(data, "sparkSession"):
         check_master(data.sparkSession, master)
         return "the frame", _of_frame(data, coding, "the frame")
@@ -151,7 +188,7 @@ def _of_frame(frame: "DataFrame", coding: tasks.Coding, name: str) -> "DataFrame
     from pyspark.sql.types import TimestampType
 
     header = column_names(frame.columns, len(frame.columns), coding.settings.columns, None, name)
-    places = map(header.index, locate(header, wanted_columns(coding.schema), name))
+    places = map(header.index, locate(header, coding.coder().columns, name))
     with explained():
         # Columns go by number, since Spark reads dots and backticks in a name as syntax.
         numbered = frame.toDF(*(f"c{place}" for place in range(len(header))))
@@ -165,10 +202,10 @@ def _of_frame(frame: "DataFrame", coding: tasks.Coding, name: str) -> "DataFrame
         return numbered.select(cells).mapInArrow(coding.of_cells, tasks.BLOBS)
 
 
-def _limited(blobs: "DataFrame", limit: int) -> "DataFrame":
+def _by_person(blobs: "DataFrame", task: Callable[..., Any]) -> "DataFrame":
     partitions = min(SHARDS, max(4, 2 * blobs.sparkSession.sparkContext.defaultParallelism))
     together = blobs.repartition(partitions, "shard").sortWithinPartitions("shard")
-    return together.mapInArrow(partial(tasks.limit_people, limit), tasks.BLOBS)
+    return together.mapInArrow(task, tasks.BLOBS)
 
 
 def _forget(blobs: "DataFrame") -> None:

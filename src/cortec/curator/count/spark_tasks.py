@@ -15,7 +15,10 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
+from cortec.curator.count.counter import Joining
+from cortec.curator.count.flatten import flattened, tagged
 from cortec.curator.count.hashing import Digest
+from cortec.curator.count.joined import whole_people
 from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import CHUNK_BYTES, rechunked
 from cortec.curator.count.people import Census, Owned, dealt, limit_shard
@@ -24,6 +27,7 @@ from cortec.errors import CortecError
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema
+from cortec.schema.views import Views
 from cortec.tables.arrays import to_numpy
 from cortec.tables.code.coding import Coded, Coder, Codes
 from cortec.tables.code.findings import Findings
@@ -50,12 +54,15 @@ class Notes:
     outcomes: collections.Counter[int] = field(default_factory=collections.Counter)
     kept: Digest = field(default_factory=Digest)
     refusal: str | None = None
+    joining: Joining = field(default_factory=Joining)
+    table: str = ""
 
     def merge(self, later: "Notes") -> None:
         self.findings.merge(later.findings)
         self.census += later.census
         self.outcomes += later.outcomes
         self.kept += later.kept
+        self.joining += later.joining
         self.refusal = self.refusal or later.refusal
 
 
@@ -66,26 +73,29 @@ class Coding:
     schema: Schema
     settings: Source
     """How to read. Its `data` is not used."""
+    among: tuple[str, Views] | None = None
+    """For one of several related tables, its name and their views."""
     driver_version: str = field(default_factory=lambda: version("cortec"))
 
     def of_cells(self, batches: Batches) -> Iterator[pa.RecordBatch]:
-        return self._blobs(map(self._coder().code, batches))
+        return self._blobs(map(self.coder().code, batches))
 
     def of_files(self, files: Sequence[str], numbers: Batches) -> Iterator[pa.RecordBatch]:
         chosen = [files[number] for batch in numbers for number in batch.column(0).to_pylist()]
         return self._blobs(coded for file in chosen for coded in self._read(file))
 
-    def _coder(self) -> Coder:
-        return Coder(self.schema, decimal=self.settings.decimal)
+    def coder(self) -> Coder:
+        order = self.among[1].tables[self.among[0]].order if self.among else None
+        return Coder(self.schema, decimal=self.settings.decimal, order=order)
 
     def _read(self, file: str) -> Iterator[Coded]:
-        coder = self._coder()
+        coder = self.coder()
         with open_table(replace(self.settings, data=file), self.schema) as table:
             for piece in pieces(table, locate(table.header, coder.columns, table.name)):
                 yield coder.code(piece.batch, piece.rows, piece.file)
 
     def _blobs(self, parts: Iterator[Coded]) -> Iterator[pa.RecordBatch]:
-        notes = Notes()
+        notes = Notes(table=self.among[0] if self.among else "")
 
         def noted() -> Iterator[Coded]:
             for coded in parts:
@@ -99,7 +109,10 @@ class Coding:
                     f"A Spark worker has cortec {version('cortec')}, and may code cells "
                     f"differently. Install {self.driver_version} on every worker."
                 )
-            if self.schema.privacy.person is None:
+            if self.among:
+                rows = (tagged(coded, *self.among) for coded in noted())
+                yield from (_blob(*piece) for piece in dealt(rows))
+            elif self.schema.privacy.person is None:
                 yield from _kept((coded.codes for coded in noted()), notes)
             else:
                 yield from (_blob(*piece) for piece in dealt(map(Owned.of, noted())))
@@ -133,6 +146,25 @@ def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
     yield _blob(NOTES, pickle.dumps(notes))
 
 
+def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """Flatten a partition that holds whole shards, sorted. A blob's shard becomes its view's."""
+    notes = [Notes(table=name) for name in views.tables]
+    passing: list[bytes] = []
+
+    def shards() -> Iterator[Iterator[bytes]]:
+        for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
+            if shard == NOTES:
+                passing.extend(blob for _, blob in group)
+            else:
+                yield (blob for _, blob in group)
+
+    for rows in whole_people(shards()):
+        for number, flat in enumerate(flattened(rows, views).values()):
+            notes[number].joining += flat.joining
+            yield from _kept([flat.codes], notes[number], number)
+    yield from (_blob(NOTES, blob) for blob in (*passing, *map(pickle.dumps, notes)))
+
+
 def count_cells(
     tables: Sequence[Axes], amounts: Sequence[Amount], rows: int, batches: Batches
 ) -> Iterator[pa.RecordBatch]:
@@ -154,10 +186,10 @@ def count_cells(
     yield pa.record_batch({"cell": cells, "amount": totals[cells]})
 
 
-def _kept(batches: Iterable[Codes], notes: Notes) -> Iterator[pa.RecordBatch]:
+def _kept(batches: Iterable[Codes], notes: Notes, view: int = 0) -> Iterator[pa.RecordBatch]:
     for codes in rechunked(batches, _BLOB_BYTES):
         notes.kept += Digest.of(codes)
-        yield _blob(0, pickle.dumps(codes, protocol=5))
+        yield _blob(view, pickle.dumps(codes, protocol=5))
 
 
 def _blob(shard: int, content: bytes) -> pa.RecordBatch:

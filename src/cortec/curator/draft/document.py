@@ -21,6 +21,8 @@ class Subject:
     target: str | None
     person: str | None
     max_rows_per_person: int | None
+    weight: tuple[str, ...] = ()
+    """The lines of a [weight] block."""
 
 
 @dataclass(frozen=True)
@@ -34,31 +36,46 @@ class Entry:
     """The value that would count as the event, were this column the target."""
     rule: Derived | Band | None = None
     """How it follows from other columns, in place of being counted."""
+    open: dict[str, object] | None = None
+    """The keys that are known of a column that is left for the curator to complete."""
 
 
-def document(preface: str, subject: Subject, origin: Origin, entries: Sequence[Entry]) -> str:
+def document(
+    preface: str, subject: Subject, origin: Origin | None, entries: Sequence[Entry]
+) -> str:
     target = next((e for e in entries if e.name == subject.target and e.column), None)
     blocks = [
         comment(preface),
         opening(subject.name, *((target.name, target.positive) if target else (None, None))),
         privacy(subject),
-        ["[origin]", *pairs(origin.model_dump(exclude_defaults=True).items())],
     ]
+    if origin:
+        blocks.append(["[origin]", *pairs(origin.model_dump(exclude_defaults=True).items())])
     kept = [entry for entry in entries if entry.column or entry.rule]
-    if kept != sorted(
+    if not subject.weight and kept != sorted(
         kept, key=lambda entry: list(_SECTIONS).index(type(entry.column or entry.rule))
     ):
         blocks[1] += pairs([("output", tuple(entry.name.strip() for entry in kept))])
+    weight = [subject.weight] if subject.weight else []
+    return joined([*blocks, *weight, *column_blocks(entries)])
+
+
+def column_blocks(entries: Sequence[Entry], path: str = "") -> list[list[str]]:
+    blocks = []
     for entry in entries:
         if (declared := entry.column or entry.rule) is None:
             blocks.append(comment(f"Left out: {string(entry.name)}. {entry.note}"))
+            if entry.open:
+                blocks[-1] += (
+                    f"# {line}" for line in (heading(entry.name), *pairs(entry.open.items()))
+                )
         else:
             keys = declared.model_dump(exclude_defaults=True)
             if keys.get("type") == "boolean":
                 del keys["values"]
-            top = heading(entry.name, _SECTIONS[type(declared)])
+            top = heading(entry.name, path + _SECTIONS[type(declared)])
             blocks.append([top, *comment(entry.note), *pairs(keys.items())])
-    return joined(blocks)
+    return blocks
 
 
 def opening(name: str, target: str | None, positive: str | None) -> list[str]:

@@ -1,9 +1,11 @@
 """Drafting a whole schema from a table's values: freely if it is public, at a price if not."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cortec import limits
-from cortec.curator.draft.document import Subject, document
+from cortec.curator.draft.codebook.variable import Variable, entry_of
+from cortec.curator.draft.document import Subject, comment, document
 from cortec.curator.draft.names import Choice
 from cortec.curator.draft.public import infer_columns
 from cortec.curator.ledger import Ledger, Payer
@@ -12,6 +14,7 @@ from cortec.errors import CortecError, quoted
 from cortec.files import PathLike
 from cortec.privacy.budget import Budget
 from cortec.progress import log, step
+from cortec.schema.document import string
 from cortec.schema.model import Origin
 from cortec.tables.read.raw import RawTable
 
@@ -29,11 +32,15 @@ category has an `other`, and whole numbers are reals with no decimals. Where a c
 these out, remove them for cleaner rows. You may change anything from public knowledge, but \
 nothing from a look at the private rows."""
 
+_CODEBOOK = """\
+Drafted by `cortec init --codebook` from public metadata. No row was read. Edges are guesses from \
+each range, and what the codebook leaves open is marked "Open". Delete what must not leave."""
+
 _ROOM = 10_000  # bytes of a draft, for each column
 
 
 def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> str:
-    subject = _ready(table, choice, subject)
+    subject = _ready(len(choice.columns), subject)
     entries = infer_columns(table, choice, decimal)
     unusable = all(entry.column is None for entry in entries)
     for entry in entries:
@@ -41,6 +48,22 @@ def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str 
             cause = "has no column to release" if unusable else "cannot have this target"
             raise CortecError(f"{table.name} {cause}. Column {quoted(entry.name)}: {entry.note}")
     return document(_PUBLIC, subject, Origin(source="public"), entries)
+
+
+def from_codebook(variables: Sequence[Variable], choice: Choice, subject: Subject) -> str:
+    subject = _ready(len(choice.columns), subject)
+    entries = [entry_of(variable) for variable in variables if variable.name in choice.columns]
+    if any(entry.name == choice.target and entry.column is None for entry in entries):
+        log.warning(f"The target {quoted(choice.target)} is open. Complete it, and then name it.")
+    return document(_CODEBOOK, subject, None, entries)
+
+
+def weight_lines(column: str, most: object) -> tuple[str, ...]:
+    note = (
+        "Larger weights are clipped, and the noise grows with this. A few times the mean will do."
+    )
+    limit = f"max = {most:g}" if isinstance(most, int | float) else "# max = 500  # required"
+    return ("[weight]", f"column = {string(column)}", *comment(note), limit)
 
 
 def from_private(
@@ -58,7 +81,7 @@ def from_private(
     from cortec.curator.gate.questions import Questions
     from cortec.privacy.threshold import MIN_DELTA_PER_ROW
 
-    subject = _ready(table, choice, subject)
+    subject = _ready(len(choice.columns), subject)
     columns, limit = choice.columns, subject.max_rows_per_person or 1
     if budget.delta < (least := 2 * MIN_DELTA_PER_ROW * limit * len(columns)):
         raise CortecError(
@@ -93,11 +116,11 @@ def from_private(
     return PrivateColumns(table, columns, decimal, choice.person, limit).buy(purchase, ask)
 
 
-def _ready(table: RawTable, choice: Choice, subject: Subject) -> Subject:
+def _ready(columns: int, subject: Subject) -> Subject:
     """Refuse a table that is too wide, and settle the row limit."""
-    if len(choice.columns) > limits.MAX_COLUMNS:
+    if columns > limits.MAX_COLUMNS:
         raise CortecError(
-            f"{table.name} has {len(choice.columns):,} columns, over the limit of "
+            f"The table has {columns:,} columns, over the limit of "
             f"{limits.MAX_COLUMNS} for a schema. Choose some with --only."
         )
     if subject.max_rows_per_person is not None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.tables.cells import folded
 from cortec.tables.numbers import parse_number
 from cortec.tables.read.header import listed, locate
-from cortec.tables.read.raw import RawTable
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,24 @@ class Choice:
     columns: tuple[str, ...]
     target: str | None
     person: str | None
+    weight: str | None = None
+
+
+class Header(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def header(self) -> Sequence[str]: ...
 
 
 def choose_columns(
-    table: RawTable, *, target: str | None, person: str | None, only: Sequence[str] | None
+    table: Header,
+    *,
+    target: str | None,
+    person: str | None,
+    only: Sequence[str] | None,
+    weight: str | None = None,
 ) -> Choice:
     named = [name for name in table.header if name.strip()]
     if len(named) < len(table.header):
@@ -41,14 +55,15 @@ def choose_columns(
         wanted = [only] if isinstance(only, str | int) else only
         chosen = {target, *(_spelling(table, name, "--only") for name in wanted)}
         named = [name for name in named if name in chosen]
-    columns = tuple(name for name in named if name != person)
+    weight = None if weight is None else _spelling(table, weight, "--weight")
+    columns = tuple(name for name in named if name not in (person, weight))
     if not columns:
         raise CortecError(f"{table.name} has no named column to draft. Check its header.")
     _check_distinct(columns if person is None else (*columns, person), table.name)
-    return Choice(columns, target, person)
+    return Choice(columns, target, person, weight)
 
 
-def _spelling(table: RawTable, name: str, flag: str) -> str:
+def _spelling(table: Header, name: str, flag: str) -> str:
     name = str(name)
     if not name.strip() or folded(name) not in map(folded, table.header):
         raise CortecError(

@@ -28,7 +28,10 @@ from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.raw import RawTable
 
 
-def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[Entry]:
+def infer_columns(
+    table: RawTable, choice: Choice, decimal: str | None, *, outcome: bool = True
+) -> list[Entry]:
+    """The target always stays a counted column. As an `outcome`, it also has few classes."""
     sampled = Sampled(table)
     counted = read_frequencies(sampled, choice.columns, decimal)
     entries = []
@@ -38,9 +41,22 @@ def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[
                 keys = {"type": "category", "values": order, "ordered": True}
                 entries.append(Entry(name, Column.model_validate(keys | gap_keys(seen, ()))))
             else:
-                entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
+                entries.append(
+                    infer(name, seen, target=outcome and name == choice.target, decimal=decimal)
+                )
             advance(1)
         return related(entries, sampled, choice.target, decimal)
+
+
+def heaviest_weight(table: RawTable, name: str, decimal: str | None) -> float | None:
+    """A `max` of two digits that about one weight in a hundred is over."""
+    (seen,) = read_frequencies(table, [name], decimal)
+    seen = seen.where(np.isfinite(seen.numbers) & (seen.numbers > 0))
+    if not len(seen.counts):
+        return None
+    return float(
+        f"{np.quantile(seen.numbers, 0.99, weights=seen.counts, method='inverted_cdf'):.2g}"
+    )
 
 
 def infer(name: str, seen: Frequencies, *, target: bool, decimal: str | None) -> Entry:

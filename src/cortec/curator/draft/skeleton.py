@@ -38,13 +38,18 @@ _GUIDE = """\
 
 def skeleton(subject: Subject, names: Sequence[str]) -> str:
     blocks = [[_GUIDE], opening(subject.name, subject.target, None), privacy(subject)]
+    return joined([*blocks, *([subject.weight] if subject.weight else []), *open_blocks(names)])
+
+
+def open_blocks(names: Sequence[str], path: str = "") -> list[list[str]]:
+    blocks = []
     for name in names:
         blocks.append(
             [
-                heading(name),
+                heading(name, f"{path}columns"),
                 'type = ""  # "category", "integer", "real" or "date"',
                 "# values = []  # of a category",
                 "# edges = []  # of a number or a date",
             ]
         )
-    return joined(blocks)
+    return blocks

@@ -4,12 +4,12 @@ A caller says what to ask, and is handed a `Meter` or `Questions` that hold exac
 charged. Of the table, only a digest leaves by another way, for the curator's ledger.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from cortec.curator.count.engine import Counter, open_counter
+from cortec.curator.count.engine import Counter, open_counter, open_related
 from cortec.curator.count.frequencies import read_frequencies
 from cortec.curator.count.undeclared import ColumnCounter
 from cortec.curator.gate.meter import Meter
@@ -21,6 +21,7 @@ from cortec.privacy.budget import Budget
 from cortec.privacy.threshold import calibrate_threshold
 from cortec.progress import log
 from cortec.schema.model import Schema, gridded, layout
+from cortec.schema.views import views
 from cortec.tables.read.raw import RawTable
 from cortec.tables.read.source import Data
 
@@ -31,7 +32,8 @@ _FEWEST_ROWS = 8  # times the threshold. Below, only the commonest values and ra
 class PrivateTable:
     """A table with a schema, for a release or a fresh bound."""
 
-    data: Data
+    data: "Data | Mapping[str, Data]"
+    """For a schema with related tables, each table by its name."""
     schema: Schema
     engine: str = "local"
     master: str | None = None
@@ -42,21 +44,30 @@ class PrivateTable:
     def buy(self, purchase: Purchase, ask: Callable[[Meter], str]) -> Iterator[str]:
         """What `ask` makes of noisy answers. It counts as delivered when the block ends."""
         purchase.check()
-        with self._open() as counter:
-            meter = metered(counter, self._coding, purchase.cost)
-            with _paid(purchase, counter.fingerprint, lambda: ask(meter)) as text:
+        with self._open() as counters:
+            meter = metered(counters, self._coding, purchase.cost)
+            with _paid(purchase, _fingerprint(counters), lambda: ask(meter)) as text:
                 yield text
 
     def digest(self) -> str:
-        with self._open() as counter:
-            return digest(counter.fingerprint)
+        with self._open() as counters:
+            return digest(_fingerprint(counters))
 
     @cached_property
     def _coding(self) -> Schema:
-        return gridded(self.schema) if self.fine else self.schema
+        return gridded(self.schema) if self.fine and not self.schema.tables else self.schema
 
-    def _open(self) -> AbstractContextManager[Counter]:
-        return open_counter(self.data, self._coding, engine=self.engine, master=self.master)
+    @contextmanager
+    def _open(self) -> Iterator[list[Counter]]:
+        if isinstance(self.data, Mapping):
+            coding = views(self.schema).on_grid()
+            with open_related(self.data, coding, engine=self.engine, master=self.master) as joined:
+                yield [reading.counter for reading in joined.readings.values()]
+        else:
+            with open_counter(
+                self.data, self._coding, engine=self.engine, master=self.master
+            ) as one:
+                yield [one]
 
 
 @dataclass(frozen=True)
@@ -88,8 +99,23 @@ class PrivateColumns:
             return text
 
 
-def metered(counter: Counter, schema: Schema, budget: Budget) -> Meter:
-    return Meter(counter, layout(schema), Allowance.of(budget, schema.privacy.max_rows_per_person))
+def metered(counters: Sequence[Counter], schema: Schema, budget: Budget) -> Meter:
+    """Related tables have a counter each, and their allowances add up to the whole."""
+    whole = Allowance.of(budget, schema.privacy.max_rows_per_person)
+    if not schema.tables:
+        return Meter(counters[0], layout(schema), whole)
+    parts = views(schema).on_grid()
+    first, *others = whole.split(parts.weights)
+    meter = Meter(counters[0], layout(parts.people), first)
+    for (name, view), counter, own in zip(parts.beneath.items(), counters[1:], others, strict=True):
+        meter.beneath[name] = Meter(counter, view.layout, own.reaching(view.limit), name)
+    for each in (meter, *meter.beneath.values()):
+        each.among = len(counters)
+    return meter
+
+
+def _fingerprint(counters: Sequence[Counter]) -> str:
+    return " ".join(counter.fingerprint for counter in counters)
 
 
 def _paid(purchase: Purchase, rows: str, draw: Callable[[], str]) -> AbstractContextManager[str]:

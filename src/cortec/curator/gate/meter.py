@@ -7,12 +7,13 @@ whatever a method does with those outputs, its release is private if its `Purse`
 1. `tables`: a row lies in at most one cell, and adds its amount there. The meter reads off the
    amount's own numbers how far a person can move the table, and calibrates to that. Every cell of
    the public domain is noised, empty ones too.
-2. `choose`: a score is a sum over cells of a function that moves by at most one when its cell's
-   count does, so a person moves each score by at most k. Its other inputs are public or released.
+2. `choose`: a score is a sum over cells of a function that moves no further than its cell's
+   count does, so a person moves it no further than its table. Its other inputs are public.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypedDict
 
@@ -45,6 +46,8 @@ class Query:
 
 
 class _Priced(TypedDict):
+    table: str | None
+    amount: StoredAmount | None
     scale: float
     sensitivity: int
     epsilon: float | None
@@ -52,8 +55,10 @@ class _Priced(TypedDict):
 
 
 class Meter:
-    def __init__(self, counter: Counter, grid: Layout, allowance: Allowance) -> None:
-        self.grid, self.allowance = grid, allowance
+    def __init__(
+        self, counter: Counter, grid: Layout, allowance: Allowance, table: str | None = None
+    ) -> None:
+        self.grid, self.allowance, self._table = grid, allowance, table
         """The layout on which the rows are coded. Only details are asked on it."""
         self.layout = grid.for_links()
         self.mechanisms: list[Table | Choice] = []
@@ -61,7 +66,11 @@ class Meter:
         """The plain counts so far. Details, and tables with an amount, go to whoever asked."""
         self._counter = Regridded(counter, grid, self.layout)
         self._purse = Purse(allowance)
-        self._candidates: dict[Axes, NDArray[np.int64]] = {}
+        self.beneath: dict[str, Meter] = {}
+        """For related tables, a meter of each view, whose allowance is apart from this one's."""
+        self.among = 1
+        """How many meters fill one file."""
+        self._candidates: defaultdict[Amount, dict[Axes, NDArray[np.int64]]] = defaultdict(dict)
         self._scored: tuple[Scoreboard, NDArray[np.int64]] | None = None
 
     @property
@@ -72,9 +81,8 @@ class Meter:
     def tables(self, queries: Sequence[Query]) -> list[NoisyTable]:
         """Count every query in one pass, and release each with noise."""
         keys = [((*query.part.axes, *query.axes), query.amount) for query in queries]
-        exact = {
-            (axes, ONE): self._candidates[axes] for axes, _ in keys if axes in self._candidates
-        }
+        known = self._candidates
+        exact = {(axes, own): known[own][axes] for axes, own in keys if axes in known[own]}
         if wanted := [key for key in dict.fromkeys(keys) if key not in exact]:
             counted = self._counter.count([key[0] for key in wanted], [key[1] for key in wanted])
             exact.update(zip(wanted, counted, strict=True))
@@ -94,9 +102,10 @@ class Meter:
     def choose(self, board: Scoreboard, open_to: NDArray[np.intp], share: Fraction) -> int:
         """The best of the board's candidates at the places `open_to`, by a noisy max."""
         if self._scored is None or self._scored[0] is not board:
-            count_candidates(self._counter, board.candidates, self._candidates)
-            self._scored = board, scores(board, self._candidates)
-        place, noise = self._purse.best(self._scored[1][open_to], share)
+            count_candidates(self._counter, board, self._candidates[board.amount])
+            self._scored = board, scores(board, self._candidates[board.amount])
+        reach = self.allowance_for(board.amount).rows_per_person
+        place, noise = self._purse.best(self._scored[1][open_to], share, reach)
         winner = int(open_to[place])
         record = Choice(
             kind="choice",
@@ -104,7 +113,7 @@ class Meter:
             distribution="gumbel" if noise.concentrated else "exponential",
             candidates=len(open_to),
             chosen=store(board.candidates[winner], self.layout),
-            **_priced(noise),
+            **self._priced(noise, board.amount),
         )
         self.mechanisms.append(record)
         return winner
@@ -123,19 +132,19 @@ class Meter:
             distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
             axes=store(self._counter.on_grid(query.axes), self.grid),
             omitted_class=None if omitted is None else query.axes[-1].labels[omitted],
-            amount=StoredAmount.of(query.amount, self.layout),
             counts=tuple(noisy.ravel().tolist()),
-            **_priced(noise),
+            **self._priced(noise, query.amount),
         )
         self.mechanisms.append(record)
         return table
 
-
-def _priced(noise: Noise) -> _Priced:
-    cost = float(noise.cost)
-    return _Priced(
-        scale=noise.scale,
-        sensitivity=noise.sensitivity,
-        epsilon=None if noise.concentrated else cost,
-        rho=cost if noise.concentrated else None,
-    )
+    def _priced(self, noise: Noise, amount: Amount) -> _Priced:
+        cost, on_grid = float(noise.cost), replace(amount, axes=self._counter.on_grid(amount.axes))
+        return _Priced(
+            table=self._table,
+            amount=StoredAmount.of(on_grid, self.grid),
+            scale=noise.scale,
+            sensitivity=noise.sensitivity,
+            epsilon=None if noise.concentrated else cost,
+            rho=cost if noise.concentrated else None,
+        )

@@ -22,7 +22,7 @@ from cortec.release.contents import ALL_ROWS, Part
 class Purse:
     def __init__(self, allowance: Allowance, delta: Fraction = Fraction(0)) -> None:
         """`delta`, beside a pure allowance, pays for one draw of `keys`."""
-        self._allowance, self._delta = allowance, delta
+        self.allowance, self._delta = allowance, delta
         self._shares: dict[Part | None, Fraction] = {}
 
     @property
@@ -39,20 +39,20 @@ class Purse:
     ) -> tuple[NDArray[np.int64], Noise]:
         """A table of the rows in `part`. A person moves it by `reach`, or else by their rows."""
         self._admit(part, share)
-        priced = (self._allowance.reaching(reach) if reach else self._allowance).for_counts(share)
+        priced = (self.allowance.reaching(reach) if reach else self.allowance).for_counts(share)
         return noise.noisy_counts(priced, exact), priced
 
-    def best(self, scores: NDArray[np.int64], share: Fraction) -> tuple[int, Noise]:
-        """The place of the highest score, by a noisy max."""
+    def best(self, scores: NDArray[np.int64], share: Fraction, reach: int) -> tuple[int, Noise]:
+        """The place of the highest score, by a noisy max. A person moves each by `reach`."""
         self._admit(ALL_ROWS, share)
-        priced = self._allowance.for_max(share)
+        priced = self.allowance.reaching(reach).for_max(share)
         return noise.noisy_max(priced, scores), priced
 
     def keys(self, exact: Mapping[str, int], share: Fraction) -> dict[str, int]:
         """The keys that many rows hold, with their noisy counts."""
         self._admit(ALL_ROWS, share)
-        price, self._delta = Budget(share * self._allowance.total, self._delta), Fraction(0)
-        threshold = calibrate_threshold(price, self._allowance.rows_per_person)
+        price, self._delta = Budget(share * self.allowance.total, self._delta), Fraction(0)
+        threshold = calibrate_threshold(price, self.allowance.rows_per_person)
         return noise.noisy_keys(threshold, exact)
 
     def _admit(self, part: Part, share: Fraction) -> None:

@@ -2,8 +2,8 @@
 
 A candidate's score is the sum over its cells of max(|true count - model's count| - slack, 0),
 plus a public bonus. The slack stands for the noise that measuring would add. All are integers.
-A row lies in one cell of each candidate and moves that term by at most one, up or down: a score
-has sensitivity 1 for each row, and is not monotone.
+A row lies in one cell of each candidate and moves that term by at most its amount, up or down.
+So a person moves a score no further than they move its table, and scores are not monotone.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.regridded import Regridded
+from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes
 
 Integers = NDArray[np.int64]
@@ -29,16 +30,17 @@ class Scoreboard:
     """For each of those cells."""
     bonus: Integers
     """For each candidate, a head start from what is known before the table is read."""
+    amount: Amount = ONE
+    """What a row adds to its cell of each candidate."""
 
 
-def count_candidates(
-    counter: Regridded, candidates: Sequence[Axes], known: dict[Axes, Integers]
-) -> None:
+def count_candidates(counter: Regridded, board: Scoreboard, known: dict[Axes, Integers]) -> None:
     """Add to `known` the tables that it lacks. One that another splits further is not counted."""
-    new = [axes for axes in candidates if axes not in known]
+    new = [axes for axes in board.candidates if axes not in known]
     wider = {axes[:-1]: axes for axes in new}
     counted = [axes for axes in new if axes not in wider]
-    known.update(zip(counted, counter.count(counted) if counted else [], strict=True))
+    found = counter.count(counted, [board.amount] * len(counted)) if counted else []
+    known.update(zip(counted, found, strict=True))
     for axes in sorted(wider.keys() & set(new), key=len, reverse=True):
         known[axes] = known[wider[axes]].sum(axis=-1)
 

@@ -1,14 +1,20 @@
 """Running a method on a meter, and assembling its release."""
 
+from fractions import Fraction
+
 from cortec.curator.gate.meter import Meter
-from cortec.curator.methods.linked import run_linked
+from cortec.curator.methods.linked import draft_model, run_linked
 from cortec.curator.methods.paper import run_paper
+from cortec.curator.methods.related import run_related
 from cortec.curator.settings import Settings
+from cortec.progress import step
 from cortec.release.contents import ChosenWorkload, Cohort
+from cortec.release.derived import noisy_total
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
 from cortec.release.model import FORMAT_VERSION, Release
 from cortec.schema.model import Schema
+from cortec.schema.views import views
 
 
 def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
@@ -17,8 +23,18 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         workload = run_paper(meter, schema, settings)
     else:
         workload = run_linked(meter, settings)
+    if meter.beneath:
+        model, people = draft_model(meter, {}), max(noisy_total(meter.released)[0], 1.0)
+        for name, own in meter.beneath.items():
+            with step(f"Measuring {name} with noise"):
+                run_related(own, views(schema).beneath[name], model, people)
+    meters = (meter, *meter.beneath.values())
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
-    rho = allowance.total if allowance.concentrated else None
+    rho = (
+        sum((own.allowance.total for own in meters), Fraction(0))
+        if allowance.concentrated
+        else None
+    )
     return Release(
         format_version=FORMAT_VERSION,
         method=settings.method,
@@ -31,5 +47,5 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
             levels=tuple(store(level, resolved) for level in workload.levels),
             links=tuple(store(link, resolved.declared) for link in links),
         ),
-        mechanisms=tuple(meter.mechanisms),
+        mechanisms=tuple(one for own in meters for one in own.mechanisms),
     )

@@ -8,7 +8,7 @@ from cortec import limits
 from cortec.curator.gate.meter import Meter
 from cortec.curator.gate.scores import Scoreboard
 from cortec.model.junction import Floats
-from cortec.release.mechanism import store
+from cortec.release.mechanism import Table, store
 from cortec.schema.axis import Axes, Axis, cell_count
 
 
@@ -26,10 +26,10 @@ def storable(meter: Meter, candidates: Sequence[Axes], count: int) -> list[Axes]
     text: dict[Axis, int] = {}
     for axis in {axis for axes in candidates for axis in axes}:
         text[axis] = len(store((axis,), meter.layout)[0].model_dump_json().encode())
-    room = limits.MAX_RELEASE_BYTES // 18 // count
+    room = limits.MAX_RELEASE_BYTES // 18 // count // meter.among
     return [axes for axes in candidates if sum(map(text.__getitem__, axes)) <= room]
 
 
 def has_room(meter: Meter, tables: Sequence[Axes]) -> bool:
-    cells = sum(table.counts.size for table in meter.released) + sum(map(cell_count, tables))
-    return cells <= limits.MAX_RELEASE_CELLS // 2
+    stored = sum(len(one.counts) for one in meter.mechanisms if isinstance(one, Table))
+    return stored + sum(map(cell_count, tables)) <= limits.MAX_RELEASE_CELLS // 2 // meter.among

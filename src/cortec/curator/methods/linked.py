@@ -23,6 +23,7 @@ from cortec.release.contents import ALL_ROWS, REMAINDER, Detail, NoisyTable, Par
 from cortec.release.derived import cell_names, estimates, noisy_total
 from cortec.release.mechanism import Purpose
 from cortec.schema.axis import Axes
+from cortec.schema.weight import UNITS, weight_amount
 
 Details = dict[int, Detail]
 
@@ -55,6 +56,8 @@ def run_linked(meter: Meter, settings: Settings) -> Workload:
             levels = (_measure_automatic_level(meter, model, rows, shares.levels, settings.floor),)
     if shares.crossing_count:
         _measure_crossings(meter, details, shares, max(noisy_total(meter.released)[0], 1.0))
+    if layout.weight is not None:
+        _measure_weighted(meter, layout.weight, levels, shares.weighted)
     # A release always spends exactly what it states, so that `verify` notices a missing entry.
     if meter.left:
         _measure(meter, "histogram", histograms, meter.left)
@@ -89,6 +92,20 @@ def _measure_details(meter: Meter, shares: Shares) -> Details:
     return found
 
 
+def _measure_weighted(meter: Meter, weight: int, levels: tuple[Axes, ...], share: Fraction) -> None:
+    """Each column, level and named table again, with every row adding its weight."""
+    layout, column, axis = meter.layout, meter.grid.columns[weight], meter.grid.axes[weight]
+    tables = [*((own,) for own in layout.over(layout.declared.axes)), *layout.tables]
+    rates = [(*level, *layout.outcome) for level in levels]
+    # Half the largest weight comes off each row, which halves the noise. Plain counts put it back.
+    # Rates keep whole weights, since their exact intervals rest on one table alone.
+    amounts = [weight_amount(column, axis, UNITS // 2)] * len(tables)
+    amounts += [weight_amount(column, axis)] * len(rates)
+    parts = by_size(share, [*tables, *rates], meter.allowance)
+    queries = zip([*tables, *rates], parts, amounts, strict=True)
+    meter.tables([Query("sum", axes, part, amount=amount) for axes, part, amount in queries])
+
+
 def _measure_named(meter: Meter, links: list[Axes], share: Fraction) -> list[Axes]:
     """Links join the tree, and tables do while it stays small. Returns the tables that did not."""
     layout = meter.layout
@@ -106,7 +123,7 @@ def _measure_named(meter: Meter, links: list[Axes], share: Fraction) -> list[Axe
 
 def _measure_crossings(meter: Meter, details: Details, shares: Shares, rows: float) -> None:
     """Each round measures what the rows fit worst, and then moves the rows to fit it."""
-    model, total = _fit(meter, details), shares.crossing_count
+    model, total = draft_model(meter, details), shares.crossing_count
     codes = model.sample(population_size(rows), np.random.default_rng(SEED + 1))
     chooser = CrossingChooser(meter, model, codes, rows, shares)
     for turn, batch in enumerate(np.array_split(range(total), min(_ROUNDS, total))):
@@ -126,7 +143,7 @@ def _measure_chosen_links(
     meter: Meter, details: Details, shares: Shares, rows: float
 ) -> tuple[list[Axes], Distribution]:
     """Choose and measure links in rounds. Also gives the last model that was fitted on the way."""
-    model = _fit(meter, details)
+    model = draft_model(meter, details)
     links: list[Axes] = []
     if not shares.links:
         return links, model
@@ -140,7 +157,7 @@ def _measure_chosen_links(
     choice = shares.choosing / (shares.links + shares.small_links)
     for count, size, worth in rounds:
         if links:
-            model = _fit(meter, details)
+            model = draft_model(meter, details)
         chosen = chooser.choose(model, _scopes(meter), count, choice, size)
         if not chosen or not has_room(meter, chosen):
             break
@@ -193,6 +210,6 @@ def _scopes(meter: Meter) -> list[Axes]:
     return list(dict.fromkeys((*table.part.axes, *table.axes) for table in held))
 
 
-def _fit(meter: Meter, details: Details) -> Distribution:
+def draft_model(meter: Meter, details: Details) -> Distribution:
     laplace = not meter.allowance.concentrated
     return fit_linked(meter.layout, estimates(meter.released), details, laplace=laplace, care=DRAFT)

@@ -8,10 +8,13 @@ from statistics import median
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
+from cortec.curator.methods.related import tie_shares
 from cortec.curator.methods.shares import TOTAL, by_size, linked_shares
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
+from cortec.model.junction import Model
 from cortec.model.possible import check_possible
+from cortec.model.tree import Tree
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.privacy.costs import Noise
@@ -19,6 +22,8 @@ from cortec.release.derived import cell_names
 from cortec.release.guarantee import guarantee_for
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, gridded, layout
+from cortec.schema.related import View
+from cortec.schema.views import released, views
 
 ASSUMED_ROWS = 10_000
 
@@ -60,8 +65,9 @@ class Plan:
 
 def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     check_feasible(schema, settings)
-    resolved = layout(gridded(schema) if settings.method == "linked" else schema)
-    allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
+    resolved = layout(gridded(released(schema)) if settings.method == "linked" else schema)
+    whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
+    allowance, *others = whole.split(views(schema).weights if schema.tables else [1])
     width = max(len(resolved.features), 1)
     lines: list[tuple[str, Fraction, int]]
     if settings.method == "paper":
@@ -86,19 +92,20 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
             ("outcome rates", shares.levels, len(resolved.levels) or 1),
             ("choosing wider tables", shares.choosing_crossings, shares.crossing_count),
             ("wider tables", shares.crossings, shares.crossing_count),
+            ("weighted tables", shares.weighted, len(resolved.axes)),
         ]
-    steps = tuple(
-        PlanStep(
-            purpose,
-            float(share),
-            count,
-            allowance.for_max(share / count).scale
-            if purpose.startswith("choosing")
-            else allowance.deviation(share / count),
-        )
-        for purpose, share, count in lines
-        if share
-    )
+    steps = _steps(lines, allowance, whole)
+    for name, own in zip(schema.tables, others, strict=True):
+        view = views(schema).beneath[name]
+        ties, width = tie_shares(view, own, rows / 2), len(view.drawn)
+        lines = [
+            (f"{name}: histograms", ties.histograms, width),
+            (f"{name}: by number of rows", ties.by_rows, width),
+            (f"{name}: by the row before", ties.by_neighbours, width),
+            (f"choosing ties of {name}", ties.choosing, ties.ties),
+            (f"{name}: chosen ties", ties.chosen, ties.ties),
+        ]
+        steps += _steps(lines, own, whole)
     total = guarantee_for(schema, settings.budget, None)
     tables = (step for step in steps if not step.purpose.startswith("choosing"))
     each = [step.share / step.mechanisms for step in tables for _ in range(step.mechanisms)]
@@ -106,11 +113,29 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice)
 
 
+def _steps(
+    lines: Sequence[tuple[str, Fraction, int]], own: Allowance, whole: Allowance
+) -> tuple[PlanStep, ...]:
+    return tuple(
+        PlanStep(
+            purpose,
+            float(share * own.total / whole.total),
+            count,
+            own.for_max(share / count).scale
+            if purpose.startswith("choosing")
+            else own.deviation(share / count),
+        )
+        for purpose, share, count in lines
+        if share
+    )
+
+
 def planned_tables(schema: Schema, settings: Settings, rows: int) -> list[tuple[Axes, Noise]]:
     """The tables that method `linked` is sure to release, with their noise."""
     resolved = layout(schema)
     allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
-    shares = linked_shares(layout(gridded(schema)), allowance, rows)
+    allowance = allowance.split(views(schema).weights if schema.tables else [1])[0]
+    shares = linked_shares(layout(gridded(released(schema))), allowance, rows)
     found: list[tuple[Axes, Noise]] = []
     for tables, total in (
         ([(axis, *resolved.outcome) for axis in resolved.features], shares.histograms),
@@ -150,6 +175,11 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
         raise CortecError(
             f"With a delta, epsilon can be at most {limits.MAX_ZCDP_EPSILON:g}. Leave delta out."
         )
+    if settings.method == "paper" and (schema.tables or schema.weight):
+        raise CortecError("Method paper takes no related tables and no weight. Use linked.")
+    if schema.tables:
+        room = check_feasible(released(schema), settings)
+        return min(room + sum(map(_room, views(schema).beneath.values())), limits.MAX_RELEASE_BYTES)
     resolved = layout(schema)
     classes = cell_count(resolved.outcome)
     for axis in resolved.features:
@@ -194,4 +224,12 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
     count = min(math.comb(len(fine), 2) * len(fine), _MOST_CHOSEN)
     chosen = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2)
     chosen += count * (2_000 + 12 * max(text.values())) + 12_000 * len(fine)
+    chosen += 40_000 * len(fine) * bool(schema.weight)
     return min(10_000 + 2 * size + chosen, limits.MAX_RELEASE_BYTES)
+
+
+def _room(view: View) -> int:
+    """For a table beneath: each column has up to nine tables and six choices, all small."""
+    Model(Tree(view.layout, []))  # which refuses rules that leave no row possible
+    labels = max(sum(len(label.encode()) + 9 for label in axis.labels) for axis in view.layout.axes)
+    return len(view.drawn) * (100_000 + 30 * labels)

@@ -33,6 +33,8 @@ _FULL_TREE = {True: 600, False: 4_000}  # at which crossings get half of their l
 _FAINTEST_DETAIL, _CLEAR_DETAIL = 120, 1_000  # between these, details get their largest share
 
 _MOST_DETAIL = 0.16
+
+_WEIGHTED = 0.2  # for a survey's weighted tables: more takes as much from links as it gives
 _LEAST_CROSSING, _MOST_CROSSING = 0.3, 0.85  # a smaller share gains less than it takes from links
 
 
@@ -57,6 +59,7 @@ class Shares:
     choosing_crossings: Fraction
     crossings: Fraction
     details: Fraction
+    weighted: Fraction
 
 
 def linked_shares(layout: Layout, allowance: Allowance, rows: float) -> Shares:
@@ -85,6 +88,8 @@ def linked_shares(layout: Layout, allowance: Allowance, rows: float) -> Shares:
     weights += [crossing * choosing, crossing * (1 - choosing)]
     detailed, detail = _affordable_details(layout, allowance, rows)
     weights = [*(weight * (1 - detail) for weight in weights), detail]
+    weighted = 0.0 if layout.weight is None else _WEIGHTED
+    weights = [*(weight * (1 - weighted) for weight in weights), weighted]
     return Shares(links, small, count, detailed, *apportion(1 - TOTAL, weights))
 
 
@@ -96,7 +101,7 @@ def _affordable_details(
     columns = tuple(
         index
         for index, (fine, declared) in enumerate(sizes)
-        if fine.size > declared.size and room_in_bins(declared) > 1
+        if fine.size > declared.size and room_in_bins(declared) > 1 and index != grid.weight
     )
     if not columns:
         return (), 0.0

@@ -41,7 +41,8 @@ def automatic_level(
     With the tables over `scopes`, the level must fit a model of `room` cells.
     """
     layout = model.layout
-    ranked = sorted(layout.features, key=lambda axis: -information(by_class(model, axis)))
+    features = (axis for axis in layout.features if axis.column != layout.weight)
+    ranked = sorted(features, key=lambda axis: -information(by_class(model, axis)))
     bands: list[Axis] = [
         merge_bins(layout, axis, by_class(model, axis), most, least / rows)
         for axis in ranked[:_SHORTLIST]

@@ -12,7 +12,9 @@ from cortec.pages.heat import Grid
 from cortec.pages.render import short
 from cortec.release.contents import NoisyTable
 from cortec.release.intervals import margin
+from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes, Axis, cell_count, shape_of
+from cortec.schema.resolve import Layout
 
 RAW_LABEL_LENGTH = 160  # a whole sentence, but no page swollen by one label
 
@@ -34,13 +36,18 @@ class Figure:
     excerpt: str
     """What `chart` is limited to, if it is not the whole table."""
     whole_chart: Markup | None
-    numbers: Grid
+    numbers: Grid | None
+    about: str
+    """The schema's descriptions of its columns."""
     row_title: str
     wide: bool
 
 
-def figure(table: NoisyTable, target: Axis | None) -> Figure:
-    axes = list(table.axes)
+def figure(table: NoisyTable, layout: Layout, *, whole: bool = True) -> Figure:
+    """Unless `whole`, a long table has only its excerpt."""
+    axes, target = list(layout.in_words(table.axes)), layout.target
+    # A chart of sums is in units of the most that one person adds.
+    unit = 1 if table.amount == ONE else table.noise.sensitivity
     if table.omitted_class is not None:
         kept = tuple(name for n, name in enumerate(axes[-1].labels) if n != table.omitted_class)
         axes[-1] = replace(axes[-1], labels=kept)
@@ -59,11 +66,13 @@ def figure(table: NoisyTable, target: Axis | None) -> Figure:
             return Grid(classes, joint_labels(down, room), joint_labels(across, room), counts)
         return Grid([""], joint_labels(down, room), classes, counts.transpose(2, 1, 0))
 
-    width = margin(table.noise)
+    width = -(-margin(table.noise) // unit)
     draw = heat.heat_map if mapped else _bar_chart
     grid = labelled((heat if mapped else bars).LABEL_LENGTH)
+    grid = replace(grid, counts=grid.counts // unit)
     shown = _largest(grid)
     excerpt = _excerpt(shown, grid)
+    about = (layout.columns[axis.column].description for axis in axes)
     return Figure(
         table=table,
         title=title,
@@ -71,8 +80,9 @@ def figure(table: NoisyTable, target: Axis | None) -> Figure:
         margin=width,
         chart=draw(shown, width, title=title),
         excerpt=excerpt,
-        whole_chart=draw(grid, width, title=title) if excerpt else None,
-        numbers=labelled(RAW_LABEL_LENGTH),
+        whole_chart=draw(grid, width, title=title) if excerpt and whole else None,
+        numbers=labelled(RAW_LABEL_LENGTH) if whole else None,
+        about=" · ".join(short(own, 90) for own in about if own),
         row_title=joint_name(down),
         wide=mapped and len(shown.panels) * len(shown.columns) > heat.SIDE_BY_SIDE,
     )
@@ -118,6 +128,7 @@ def _split(axes: Axes) -> tuple[Axes, Axes]:
 def _largest(grid: Grid) -> Grid:
     """The rows and columns with the most in them, in their own order, if there are too many."""
     counts = grid.counts.astype(np.float64)
+    counts = -counts if counts.sum() < 0 else counts  # as in a survey's centred sums
     rows = _top(counts.sum(axis=(0, 2)), _MOST_ROWS)
     columns = _top(counts.sum(axis=(0, 1)), heat.MOST_COLUMNS)
     return Grid(

@@ -6,7 +6,7 @@ import numpy as np
 
 from cortec.pages.heat import paths
 from cortec.release.contents import Contents
-from cortec.release.kept import kept_pairs
+from cortec.release.kept import kept_columns, kept_pairs
 
 SHADES = {
     5: "measured, on every bin",
@@ -27,7 +27,7 @@ class KeptMap:
 
 
 def kept_map(held: Contents) -> KeptMap | None:
-    names, pairs = held.layout.names, kept_pairs(held)
+    names, pairs = tuple(kept_columns(held)), kept_pairs(held)
     place = {name: index for index, name in enumerate(names)}
     shaded, shades = np.zeros((len(names), len(names)), np.int64), []
     for pair in pairs:

@@ -35,8 +35,12 @@ def outcomes(release: Release) -> list[Outcome]:
     target, reported = held.layout.target, reported_classes(release.table_schema)
     if target is None or not reported:
         return []
+    words = held.layout.in_words
     levels = (LevelCounts.released(held, axes) for axes in held.levels)
-    return [_outcome(level, target, reported, held.floor) for level in levels]
+    return [
+        _outcome(replace(level, axes=words(level.axes)), words((target,))[0], reported, held.floor)
+        for level in levels
+    ]
 
 
 def _outcome(level: LevelCounts, target: Axis, reported: tuple[int, ...], floor: int) -> Outcome:

@@ -7,7 +7,7 @@ from cortec.pages.render import render
 from cortec.release.contents import ALL_ROWS, Contents, NoisyTable, Part
 from cortec.release.derived import SUPPRESSED_SHARE, noisy_total
 from cortec.release.guarantee import row_limit
-from cortec.release.mechanism import Choice
+from cortec.release.mechanism import Choice, Table
 from cortec.release.model import Release, contents
 from cortec.release.review import floor, spending
 from cortec.release.review.figures import Figure, figure
@@ -16,6 +16,8 @@ from cortec.release.review.outcomes import outcomes
 from cortec.release.verify import check_release
 from cortec.release.warning import drowning, row_estimate
 from cortec.schema.after import counted_as
+from cortec.schema.amount import ONE
+from cortec.schema.resolve import Layout
 
 _SECTIONS = {
     "histogram": "columns",
@@ -23,10 +25,21 @@ _SECTIONS = {
     "detail": "columns",
     "link": "links",
     "crossing": "links",
+    "sum": "weighted",
     "level": "levels",
     "level_sizes": "levels",
     "level_positives": "levels",
 }
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What the curator's ledger holds for the release's account."""
+
+    name: str
+    epsilon: float
+    delta: float
+    spends: int
 
 
 @dataclass(frozen=True)
@@ -48,13 +61,46 @@ class _View:
     groups: list[tuple[str, list[str]]]
 
 
-def review_page(release: Release) -> str:
-    held = contents(release)
-    guarantee = release.guarantee
+@dataclass(frozen=True)
+class _Room:
+    """How much of a release the page shows."""
+
+    figures: int
+    items: int
+    """Of any list: a column's values, choices, rules."""
+    whole: bool = False
+    """Whether figures have their raw numbers."""
+
+
+_ROOMS = (_Room(400, 10**6, whole=True), _Room(400, 200), _Room(120, 30), _Room(30, 5), _Room(8, 1))
+_MOST_BYTES = 2_900_000
+_MOST_WHOLE_CELLS = 150_000
+
+
+def review_page(release: Release, account: Spent | None = None) -> str:
+    """The fullest page that stays small enough to mail and to open."""
+    cells = sum(len(one.counts) for one in release.mechanisms if isinstance(one, Table))
     checked = check_release(release)
-    paper = release.method == "paper"
+    # A file that fails the check may lack the tables that rates are derived from.
+    rates = outcomes(release) if checked.valid else []
+    for room in _ROOMS[cells > _MOST_WHOLE_CELLS :]:
+        page = _page(
+            release,
+            room,
+            checked=checked,
+            outcomes=rates[: max(room.items, 3)],
+            count_of_counts=cells,
+            account=account,
+        )
+        if len(page.encode()) <= _MOST_BYTES:
+            break
+    return page
+
+
+def _page(release: Release, room: _Room, **shown: object) -> str:
+    held, guarantee, paper = contents(release), release.guarantee, release.method == "paper"
     rows, variance = row_estimate(held)
-    galleries = _galleries(held)
+    galleries = _galleries(held, room)
     figures = [one for gallery in galleries for one in gallery.figures]
     return render(
         "cortec.release.review",
@@ -64,18 +110,18 @@ def review_page(release: Release) -> str:
         row_limit=row_limit(release.table_schema),
         paper=paper,
         held=held,
-        checked=checked,
+        room=room,
+        count_of_tables=sum(isinstance(one, Table) for one in release.mechanisms),
+        count_of_figures=len(figures),
+        **shown,
         drowning=drowning(release),
         rows=rows,
         rows_deviation=variance**0.5,
-        count_of_counts=sum(table.counts.size for table in held.every_table),
         best_guess=spending.best_guess(guarantee),
         guess_chart=spending.guess_chart(guarantee),
         purposes=spending.PURPOSES,
         spent=spending.items(release),
         choices=[one for one in release.mechanisms if isinstance(one, Choice)],
-        # A file that fails the check may lack the tables that rates are derived from.
-        outcomes=outcomes(release) if checked.valid else [],
         galleries=galleries,
         sample=next((one for one in figures if _is_sample(one)), None),
         any_maps=any(one.layout for one in figures),
@@ -84,39 +130,59 @@ def review_page(release: Release) -> str:
         suppressions=floor.suppressions(held) if paper else [],
         suppressed_share=SUPPRESSED_SHARE,
         views=_views(held),
+        at_limit=_at_limit(held),
         kept_map=kept_map(held),
         counted_as=counted_as,
     )
 
 
-def _galleries(held: Contents) -> list[_Gallery]:
+def _galleries(held: Contents, room: _Room) -> list[_Gallery]:
     shared: defaultdict[str, list[NoisyTable]] = defaultdict(list)
     own: defaultdict[Part, list[NoisyTable]] = defaultdict(list)
-    for table in held.every_table:
+    for table in (*held.every_table, *held.sums):
         if table.part == ALL_ROWS:
             shared[_SECTIONS.get(table.purpose, "planning")].append(table)
         else:
             own[table.part].append(table)
+    gates, left = [table for table in shared["planning"] if table.purpose == "gate"], room.figures
 
-    def drawn(tables: list[NoisyTable]) -> list[Figure]:
-        return [figure(table, held.layout.target) for table in tables]
+    def drawn(tables: list[NoisyTable], layout: Layout = held.layout) -> list[Figure]:
+        nonlocal left
+        # No one section takes all the room.
+        some = tables[: left if room.whole else min(left, room.figures // 2)]
+        left -= len(some)
+        return [figure(table, layout, whole=room.whole) for table in some]
 
-    gates = [table for table in shared["planning"] if table.purpose == "gate"]
-    galleries = [
-        *(_Gallery(name, drawn(shared[name])) for name in ("columns", "links")),
-        *(
-            _Gallery("cohort", drawn(tables), part.name, noisy_total([*gates, *tables], part)[0])
-            for part, tables in own.items()
-        ),
-        *(_Gallery(name, drawn(shared[name])) for name in ("levels", "planning")),
-    ]
+    galleries = [_Gallery(name, drawn(shared[name])) for name in ("columns", "links", "weighted")]
+    for name, tables in held.beneath.items():
+        galleries.append(_Gallery("beneath", drawn(tables, held.views[name].layout), name))
+    for part, tables in own.items():
+        if left:
+            size = noisy_total([*gates, *tables], part)[0]
+            galleries.append(_Gallery("cohort", drawn(tables), part.name, size))
+    galleries += [_Gallery(name, drawn(shared[name])) for name in ("levels", "planning")]
     return [gallery for gallery in galleries if gallery.figures]
+
+
+def _at_limit(held: Contents) -> dict[str, float]:
+    """For each table beneath, the noisy count of people whose rows may have been cut short."""
+    found = {}
+    for name, view in held.views.items():
+        axes = (held.layout.axes[view.rows],)
+        if tables := [t for t in held.tables if t.part == ALL_ROWS and t.axes[:1] == axes]:
+            found[name] = max(float(tables[0].counts[-1].sum()), 0)
+    return found
 
 
 def _is_sample(one: Figure) -> bool:
     """Whether a chart is plain enough to stand at the top, and show what the file is like."""
     everyone = one.table.part == ALL_ROWS and one.table.purpose in ("histogram", "ranking")
-    return everyone and not one.layout and 3 <= len(one.numbers.rows) <= 10
+    return (
+        everyone
+        and one.table.amount == ONE
+        and not one.layout
+        and 3 <= one.table.axes[0].size <= 10
+    )
 
 
 def _views(held: Contents) -> list[_View]:

@@ -22,7 +22,8 @@ PURPOSES = {
     "link": ("Linked columns", "How many rows hold each combination of values."),
     "crossing": ("Wider tables", "The same for up to four columns, where links left a gap."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
-    "sum": ("Sums", "Totals to which each row adds a number, within a public bound."),
+    "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
+    "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip
 
 
@@ -41,6 +42,8 @@ class Item:
 def purpose_of(mechanism: Table | Choice) -> str:
     if isinstance(mechanism, Choice):
         return "choice"
+    if mechanism.table is not None:
+        return "beneath"
     return "level" if mechanism.purpose.startswith("level") else mechanism.purpose
 
 
@@ -58,10 +61,15 @@ def items(release: Release) -> list[Item]:
     for purpose in filter(by_purpose.__contains__, PURPOSES):
         mechanisms = by_purpose[purpose]
         cost = sum(float(one.noise.cost) for one in mechanisms if one.covers in counted)
-        margins = sorted({margin(one.noise) for one in mechanisms if isinstance(one, Table)})
+        margins = sorted({_margin(one) for one in mechanisms if isinstance(one, Table)})
         ends = (*margins[:1], *margins[1:][-1:])
         found.append(Item(purpose, len(mechanisms), cost, cost / total, ends))
     return found
+
+
+def _margin(table: Table) -> int:
+    """In rows, or for a sum in the most that one person adds."""
+    return -(-margin(table.noise) // (table.sensitivity if table.amount else 1))
 
 
 def best_guess(guarantee: Guarantee) -> int:

@@ -16,9 +16,10 @@ from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.codes import listed_codes
 from cortec.schema.column import Column
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted, layout
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
+from cortec.tables.code.extras import check_weights, order_keys
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
 from cortec.tables.code.relations import Relations
 from cortec.tables.matching import Flag, Matched, Matcher
@@ -43,6 +44,8 @@ class Coded:
     outside: NDArray[np.bool_]
     findings: Findings
     numbers: NDArray[np.float64] | None = None
+    order: NDArray[np.float64] | None = None
+    """What to sort a person's rows by."""
 
 
 class Coder:
@@ -55,13 +58,16 @@ class Coder:
         decimal: str | None = None,
         person: bool = True,
         numbers: bool = False,
+        order: str | None = None,
     ) -> None:
         self.columns = wanted_columns(schema, person=person)
-        self._declared = list(schema.columns.values())
+        self._declared, self._weight = list(counted(schema).values()), layout(schema).weight
         self._relations = Relations(schema)
         self._matchers = [Matcher(column, decimal) for column in self._relations.as_read]
         self._person = len(self.columns) > len(self._declared)
-        self._numbers = numbers
+        self._numbers, self._decimal = numbers, decimal
+        self.columns += (order,) if order and order not in self.columns else ()
+        self._order = self.columns.index(order) if order else None
         self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
 
     def code(self, batch: pa.RecordBatch, rows: RowNumbers | None = None, file: str = "") -> Coded:
@@ -74,6 +80,10 @@ class Coder:
         values: dict[int, NDArray[np.float64]] = {}
         for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
             try:
+                if i == self._order and i >= len(self._matchers):
+                    notes.add(name, matched := order_keys(cells, self._decimal))
+                    values[i] = matched.by_row(np.nan_to_num(np.asarray(matched.numbers)))
+                    continue
                 if i == len(self._matchers):
                     people = identifiers(cells)
                     notes.add(name, _flagged(people, is_empty(people) * Flag.NO_PERSON))
@@ -87,28 +97,43 @@ class Coder:
             column = self._declared[i]
             if column.after or name in self._relations.compared:  # its edges are not for its values
                 matched.flags[matched.flags == Flag.CLAMPED] = Flag.FINE
+            if i == self._weight:
+                notes.findings.weight, notes.findings.weights = name, check_weights(matched)
             codes[i] = matched.by_row(matched.bins)
             notes.add(name, matched)
             if column.groups and column.other:
                 met, strays = self._matchers[i].groups_met(matched)
                 idle = [code for code, _ in listed_codes(column.groups) if code not in met]
                 notes.findings.strays[name] = Strays(strays.total(), next(iter(strays), ""), idle)
-            if matched.numbers is not None and (self._numbers or i in self._relations.needed):
+            if matched.numbers is not None and (
+                self._numbers or i in {*self._relations.needed, self._order}
+            ):
                 values[i] = _values(matched, self._relations.as_read[i])
+        order = None
+        if self._order is not None:
+            order = values.get(
+                self._order, codes[min(self._order, shape[0] - 1)].astype(np.float64)
+            )
         if self._relations.needed <= values.keys():  # or else a column was unreadable
             self._relations.apply(codes, values, notes.findings)
         numbers = None
         if self._numbers:
             numbers = np.array([values.get(i, np.full(shape[1], np.nan)) for i in range(shape[0])])
-        return Coded(codes, people, notes.outside, notes.findings, numbers)
+        return Coded(codes, people, notes.outside, notes.findings, numbers, order)
 
 
 def coded_batches(
-    data: Data, schema: Schema, *, strict: bool = True, person: bool = True, numbers: bool = False
+    data: Data,
+    schema: Schema,
+    *,
+    strict: bool = True,
+    person: bool = True,
+    numbers: bool = False,
+    order: str | None = None,
 ) -> Iterator[Coded]:
     """Code a whole table in order, on several cores. Problems are raised after the last batch."""
     source = as_source(data)
-    coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers)
+    coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers, order=order)
     with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
         found, faults = search(table.header, coder.columns, table.name)
         findings = Findings(faults=faults)

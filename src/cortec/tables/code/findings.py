@@ -56,6 +56,10 @@ class Findings:
     broken: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The rows that break a rule between values, by the column and the rule's key."""
     problems: dict[tuple[str, Flag], Problem] = field(default_factory=dict)
+    weights: Counter[tuple[float, str]] = field(default_factory=Counter)
+    """The "rows" and the "sum" of a survey's weights, from each round number up to the next."""
+    weight: str | None = None
+    """Their column."""
     marks: dict[Mark, Sighting] = field(default_factory=dict)
     strays: dict[str, Strays] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
@@ -65,6 +69,8 @@ class Findings:
         self.rows += later.rows
         self.clamped.update(later.clamped)
         self.broken.update(later.broken)
+        self.weights.update(later.weights)
+        self.weight = self.weight or later.weight
         self.faults += later.faults
         self.marks = later.marks | self.marks
         for column, strays in later.strays.items():
@@ -93,10 +99,10 @@ class Findings:
         if messages:
             raise CortecError("\n\n".join(messages))
         for column, count in self.clamped.items():
-            log.warning(
-                f"{table}: column {quoted(column)} has {many(count, 'value')} outside its edges, "
-                "counted in the nearest bin."
-            )
+            fate = "outside its edges, counted in the nearest bin"
+            if column == self.weight:
+                fate = "over weight.max, which are clipped. `cortec check` shows what that loses"
+            log.warning(f"{table}: column {quoted(column)} has {many(count, 'value')} {fate}.")
         for (column, key), count in (+self.broken).items():
             log.warning(
                 f"{table}: column {quoted(column)} breaks its `{key}` in {many(count, 'row')}, as "
@@ -173,6 +179,14 @@ _WORDING = {
         "holds {value}, which is not a duration, or is an ambiguous one",
         'Write it as seconds, 26:30:00 or 1 day 02:30:00. For 1:30, set {key}.format to "%H:%M" '
         'or "%M:%S".',
+    ),
+    Flag.NOT_A_WEIGHT: (
+        "holds {value}, but a weight is a number, zero or more",
+        "Correct it, or remove the row: weight.column names this column.",
+    ),
+    Flag.NO_ORDER: (
+        "holds {value}, but must be a number or an unambiguous date to order rows by",
+        "Correct it. Or declare the column, with its type and any `format`.",
     ),
     Flag.NO_PERSON: (
         "is empty or holds a word for missing, such as NA, but must say whose row this is",

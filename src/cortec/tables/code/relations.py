@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cortec.schema.after import root_of
 from cortec.schema.column import Column
-from cortec.schema.model import Schema, layout
+from cortec.schema.model import Schema, counted, layout
 from cortec.schema.ruler import tidied
 from cortec.tables.code.findings import Findings
 
@@ -20,10 +20,10 @@ _FAR = {"integer": (-1e15, 1e15), "real": (-1e100, 1e100), "duration": (-1e9, 1e
 class Relations:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._layout = schema, layout(schema)
-        self._names, self._columns = list(schema.columns), list(schema.columns.values())
+        self._names, self._columns = list(counted(schema)), list(counted(schema).values())
         self.as_read = [
             _alone(column, root_of(name, schema.columns)) if column.after else column
-            for name, column in schema.columns.items()
+            for name, column in counted(schema).items()
         ]
         """Each column as its cells are read. One that comes after another is then coded again."""
         self.compared = schema.derived.keys() & schema.columns.keys()
@@ -72,7 +72,7 @@ def comparing(schema: Schema, names: list[str]) -> Schema:
         if is_date:
             keys = {"type": "date", "edges": first.edges, "format": first.format}
         added[name] = Column.model_validate(keys | {"nullable": True, "other": ""})
-    twin = schema.model_copy(update={"columns": schema.columns | added})
+    twin = schema.model_copy(update={"columns": counted(schema) | added})
     vars(twin)["_layout"] = layout(schema)
     return twin
 

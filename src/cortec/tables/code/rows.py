@@ -21,6 +21,8 @@ class Rows:
     """Each row's identifier as text, if it was asked for and the schema names one."""
     outside: int
     """How many rows were left out because they do not fit the schema."""
+    weights: NDArray[np.float64] | None = None
+    """Of a survey's rows, once that column has been taken out of `codes`."""
 
 
 def read_rows(data: Data, schema: Schema, *, strict: bool = True, person: bool = False) -> Rows:

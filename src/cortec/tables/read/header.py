@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cortec import limits
 from cortec.errors import CortecError, quoted
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted
 from cortec.tables.cells import folded
 from cortec.tables.formulas import defused
 
@@ -17,7 +17,7 @@ _SHOWN = 12
 def wanted_columns(schema: Schema, *, person: bool = True) -> tuple[str, ...]:
     """The columns that are read: the schema's in order, then the one that identifies people."""
     named = schema.privacy.person if person else None
-    return (*schema.columns, *([named] if named else []))
+    return (*counted(schema), *([named] if named else []))
 
 
 def locate(header: Sequence[str], wanted: Sequence[str], table: str) -> list[str]:
@@ -123,11 +123,11 @@ def column_names(
     if written is not None:
         return [name.strip() for name in written]
     numbered = [f"column{i + 1}" for i in range(width)]
-    if schema is None or set(schema.columns) <= set(numbered):
+    if schema is None or set(counted(schema)) <= set(numbered):
         return numbered
-    if len(schema.columns) != width:
+    if len(counted(schema)) != width:
         raise CortecError(
             f"{table} has {width:,} columns and no header, and the schema has "
-            f"{len(schema.columns):,}. Name every column of the file, in order, with --columns."
+            f"{len(counted(schema)):,}. Name every column of the file, in order, with --columns."
         )
-    return list(schema.columns)
+    return list(counted(schema))

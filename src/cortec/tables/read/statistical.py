@@ -78,6 +78,15 @@ class Table:
             if batch.num_rows < wanted:
                 return
 
+    def metadata(self) -> Any:
+        """Labels and declared missing codes. No row is read."""
+        declared = {"user_missing": True} if self._program == "SPSS" else {}
+        return self._read(metadataonly=True, **declared)[1]
+
+    def holds_dates(self, name: str) -> bool:
+        display = self._about.original_variable_types[name] or ""
+        return _moments(np.zeros(1), display, self._program) is not None
+
     def _read(self, **options: Any) -> Any:
         try:
             return self._reader(

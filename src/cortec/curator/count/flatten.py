@@ -1,0 +1,162 @@
+"""From people and the rows beneath them to the rows of each view.
+
+Everything here is done to one person at a time, from their own rows and the schema:
+
+- Of several rows with one key in the table of people, the limit on rows keeps one.
+- A row beneath whose key is not among the people is left out.
+- With `order`, a person keeps their first rows, and rows that tie are sorted by their own bins.
+  Without it, their rows are sorted by the hash that the limit on rows uses.
+
+So removing a person removes one row from the people's view and at most the limit from each other
+view, and changes no other row. All of a person's rows in a view hold the same number of rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.curator.count.counter import Joining
+from cortec.curator.count.hashing import mix, row_hashes, text_hashes
+from cortec.curator.count.people import Owned, first_rows
+from cortec.schema.cells import Places
+from cortec.schema.column import Column
+from cortec.schema.model import layout
+from cortec.schema.related import View, bins_at
+from cortec.schema.resolve import Layout
+from cortec.schema.views import Views
+from cortec.tables.arrays import to_numpy
+from cortec.tables.code.coding import Coded, Codes
+
+Ints = NDArray[np.int64]
+
+_BINS = 5  # before a row's bins stand its table's number, and its order as four 16-bit words
+
+
+@dataclass(frozen=True)
+class Flat:
+    """The rows of one view."""
+
+    codes: Codes
+    person: Ints
+    """For each row, its person's place in the people's view."""
+    source: NDArray[np.intp]
+    """For each row, its place among those that were given."""
+    joining: Joining
+
+
+def tagged(coded: Coded, name: str, views: Views) -> Owned:
+    """A batch of any table, in the one shape of all: its number, its order, and its bins."""
+    owned, width = Owned.of(coded), max(len(t.schema.columns) for t in views.tables.values())
+    codes = np.zeros((_BINS + width, len(owned.people)), np.uint16)
+    codes[0] = list(views.tables).index(name)
+    if coded.order is not None:
+        codes[1:_BINS] = np.ascontiguousarray(coded.order + 0.0, "<f8").view("<u2").reshape(-1, 4).T
+    codes[_BINS : _BINS + len(coded.codes)] = coded.codes
+    return Owned(codes, owned.people)
+
+
+def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
+    """Each view's rows. `rows` are `tagged`, and hold all that there is about their people."""
+    resolved, places = layout(views.people), {}
+    for number, name in enumerate(views.tables):
+        places[name] = np.flatnonzero(rows.codes[0] == number)
+    name = views.people.name
+    top = rows.take(places[name])
+    top = Owned(top.codes[_BINS : _BINS + len(views.tables[name].schema.columns)], top.people)
+    kept, joining = _one_row_each(top)
+    codes = np.zeros((len(resolved.columns), len(kept)), np.uint16)
+    codes[: len(top.codes)] = top.codes[:, kept]
+    people = top.take(kept).people
+    histories = {
+        n: _History(view, rows.take(places[n]), people) for n, view in views.beneath.items()
+    }
+    for history in histories.values():
+        history.summarise(codes, resolved)
+    declared = resolved.declared_bins(codes)
+    found = {name: Flat(codes, np.arange(len(kept)), places[name][kept], joining)}
+    return found | {n: own.flat(declared, places[n]) for n, own in histories.items()}
+
+
+class _History:
+    """The rows of one table that count, each person's together and in order."""
+
+    def __init__(self, view: View, rows: Owned, people: pa.LargeStringArray) -> None:
+        self.view = view
+        person = to_numpy(pc.index_in(rows.people, people), -1).astype(np.int64)
+        order, position = _in_order(rows, person, view)
+        kept = (position < view.limit) & (person[order] >= 0)
+        self.position, self.person = position[kept], person[order[kept]]
+        self.source = order[kept]
+        self.own = rows.codes[_BINS : _BINS + len(view.own)].take(self.source, axis=1)
+        if view.clock:
+            self.ticks = _ticks(view.layout.columns[view.clock.column], _keys(rows)[self.source])
+        sizes = np.bincount(person[person >= 0], minlength=len(people))
+        self.sizes = np.minimum(sizes, view.limit)
+        self.joining = Joining(
+            int((sizes > 0).sum()), int((sizes > view.limit).sum()), int((person < 0).sum())
+        )
+
+    def summarise(self, people: Codes, resolved: Layout) -> None:
+        view, first = self.view, self.position == 0
+        people[view.rows] = bins_at(resolved.columns[view.rows], self.sizes)
+        if clock := view.clock:
+            people[clock.start] = resolved.columns[clock.start].size - 1
+            starts = bins_at(resolved.columns[clock.start], self.ticks[first])
+            people[clock.start, self.person[first]] = starts
+
+    def flat(self, people: Places, source: NDArray[np.intp]) -> Flat:
+        view, columns = self.view, self.view.layout.columns
+        first, here = self.position == 0, np.arange(len(self.position))
+        codes = np.zeros((len(columns), len(here)), np.uint16)
+        codes[: len(people)] = people.take(self.person, axis=1)
+        codes[view.own[0] :] = self.own
+        codes[view.position] = bins_at(columns[view.position], self.position + 1)
+        after = self.sizes[self.person] - self.position - 1
+        codes[view.remaining] = bins_at(columns[view.remaining], after)
+        if clock := view.clock:
+            gaps = bins_at(columns[clock.gap], self.ticks - self.ticks[here - 1])
+            codes[clock.gap] = np.where(first, columns[clock.gap].size - 1, gaps)
+        for column, *copies in view.copies:
+            for copy, back in zip(copies, (np.ones_like(here), self.position), strict=True):
+                if copy is not None:
+                    codes[copy] = np.where(
+                        first, columns[copy].size - 1, codes[column, here - back]
+                    )
+        return Flat(codes, self.person, source[self.source], self.joining)
+
+
+def _one_row_each(rows: Owned) -> tuple[NDArray[np.intp], Joining]:
+    if not len(rows.people):
+        return np.zeros(0, np.intp), Joining()
+    kept, census = first_rows(rows, 1)
+    people = rows.take(kept)
+    person = to_numpy(pc.index_in(rows.people, people.people))
+    differs = (rows.codes != people.codes.take(person, axis=1)).any(axis=0)
+    return kept, Joining(
+        census.people, census.over_limit, conflicts=len(np.unique(person[differs]))
+    )
+
+
+def _in_order(rows: Owned, person: Ints, view: View) -> tuple[NDArray[np.intp], Ints]:
+    """The rows' places when sorted, and then each one's position among its person's."""
+    if not len(person):
+        return np.zeros(0, np.intp), person
+    own = rows.codes[_BINS : _BINS + len(view.own)]
+    keys = _keys(rows) if view.ordered else mix(text_hashes(rows.people) ^ row_hashes(own))
+    order = np.lexsort((*own[::-1], keys, person))
+    return order, np.arange(len(order)) - np.searchsorted(person[order], person[order])
+
+
+def _keys(rows: Owned) -> NDArray[np.float64]:
+    return np.ascontiguousarray(rows.codes[1:_BINS].T, "<u2").view("<f8").ravel()
+
+
+def _ticks(column: Column, numbers: NDArray[np.float64]) -> Ints:
+    if column.values:
+        return numbers.astype(np.int64)
+    distinct, places = np.unique(numbers.clip(column.cuts[0], column.cuts[-1]), return_inverse=True)
+    ticks = np.array([column.ruler.tick_to(number) for number in distinct.tolist()], np.int64)
+    return np.maximum(ticks, column.spans[0][0])[places]

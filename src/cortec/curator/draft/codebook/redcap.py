@@ -1,0 +1,91 @@
+"""A REDCap data dictionary, for the raw export of its project."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+from cortec.curator.draft.codebook.variable import Variable
+from cortec.errors import CortecError
+from cortec.schema.edge import Point, as_edge
+from cortec.tables.numbers import parse_number
+
+# The download's headings start so. The API's metadata has the second names.
+_HEADINGS = {
+    "name": ("variable / field name", "field_name"),
+    "type": ("field type", "field_type"),
+    "label": ("field label", "field_label"),
+    "choices": ("choices, calculations", "select_choices"),
+    "check": ("text validation type", "text_validation_type"),
+    "low": ("text validation min", "text_validation_min"),
+    "high": ("text validation max", "text_validation_max"),
+    "identifier": ("identifier",),
+}
+_FIXED = {"yesno": {"0": "No", "1": "Yes"}, "truefalse": {"0": "False", "1": "True"}}
+_CHECKS = {
+    "integer": "integer",
+    "number": "real",
+    "date": "date",
+    "datetime": "datetime",
+    "time": "time",
+}
+
+
+def redcap(text: str) -> Iterator[Variable]:
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    header, *rows = csv.reader(io.StringIO(text), delimiter=separator)
+    place = {
+        key: number
+        for number, heading in enumerate(header)
+        for key, starts in _HEADINGS.items()
+        if heading.strip().lower().startswith(starts)
+    }
+    if not {"name", "type"} <= place.keys():
+        raise CortecError(
+            'It has no columns "Variable / Field Name" and "Field Type", as REDCap\'s has.'
+        )
+    fields = (row + [""] * len(header) for row in rows if any(row))
+    for number, row in enumerate(fields):
+        own = dict.fromkeys(_HEADINGS, "") | {key: row[at].strip() for key, at in place.items()}
+        yield from _variables(own, first=not number)
+
+
+def _variables(field: dict[str, str], *, first: bool) -> Iterator[Variable]:
+    name, kind, words = (
+        field["name"],
+        field["type"].lower(),
+        re.sub("<[^<>]*>", " ", field["label"]),
+    )
+    pairs = (choice.partition(",") for choice in field["choices"].split("|"))
+    choices = {code.strip(): label.strip() for code, _, label in pairs if code.strip()}
+    checked = "integer" if kind == "slider" else _CHECKS.get(field["check"].split("_")[0])
+    if kind == "descriptive":
+        return
+    if first or field["identifier"].lower() == "y":
+        yield Variable(name, omitted="The codebook has it as an identifier.")
+    elif kind in ("radio", "dropdown", *_FIXED):
+        yield Variable(name, "category", words, _FIXED.get(kind, choices))
+    elif kind == "checkbox":  # exported as one column for each choice
+        for code, label in choices.items():
+            column = f"{name}___{re.sub('[^a-z0-9]', '_', code.lower())}"
+            yield Variable(
+                column, "category", f"{words}: {label}", {"0": "Unchecked", "1": "Checked"}
+            )
+    elif kind == "calc" or (checked and field["check"] != "time_mm_ss"):
+        ends = ("0", "100") if kind == "slider" else ("", "")
+        low, high = (
+            _end(field[key] or end) for key, end in zip(("low", "high"), ends, strict=True)
+        )
+        places = re.match(r"number_(\d)dp", field["check"])
+        keys = {"decimals": int(places[1])} if places else {}
+        yield Variable(name, checked or "real", words, low=low, high=high, keys=keys)
+    else:
+        yield Variable(name, omitted="It is free text or a file.")
+
+
+def _end(text: str) -> Point | None:
+    """None for one such as `today`, or another field."""
+    try:
+        return as_edge(text if (number := parse_number(text)) is None else number)
+    except ValueError:
+        return None

@@ -1,0 +1,77 @@
+"""One decoding: from a fitted model to frames, or to files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from cortec.decode.pool.draw import Draw
+from cortec.decode.rows import draw_codes, typed_rows
+from cortec.errors import CortecError, quoted
+from cortec.files import PathLike
+from cortec.model.distribution import Distribution
+from cortec.model.junction import Codes
+from cortec.progress import step
+from cortec.schema.model import Schema
+from cortec.tables.write.rows import as_frame, write_rows
+
+if TYPE_CHECKING:
+    import pandas
+
+Batches = Iterable[pa.RecordBatch]
+
+_FORMATS = ("csv", "csv.gz", "parquet", "xlsx")
+
+
+def table_files(output: PathLike, schema: Schema, format: str | None) -> dict[str, Path]:
+    """Each table's file. Related tables fill a folder, and any other is `output` itself."""
+    if not schema.tables:
+        return {schema.name: Path(output)}
+    if (format or "csv") not in _FORMATS:
+        raise CortecError(f"--format is one of {', '.join(_FORMATS)}, not {quoted(format)}.")
+    if str(output).lower().endswith(tuple(f".{own}" for own in _FORMATS)):
+        raise CortecError("This release gives several tables. Name a folder, and any --format.")
+    return {
+        name: Path(output) / f"{name}.{format or 'csv'}" for name in (schema.name, *schema.tables)
+    }
+
+
+def drawn_tables(
+    draw: Draw, whole: Distribution, rng: np.random.Generator, codes: Iterable[Codes] | None = None
+) -> dict[str, Batches]:
+    """Each table's rows, not yet drawn. `codes` are rows that another decoder has chosen."""
+    release, schema = draw.release, draw.release.table_schema
+    if schema.tables:
+        from cortec.decode.related import Related
+
+        seed = int(rng.integers(2**63))
+        related = Related(release, whole, draw.model, draw.n, seed, selecting=draw.selecting)
+        return {name: related.batches(name) for name in (schema.name, *schema.tables)}
+    codes = codes or draw_codes(release, draw.model, draw.n, rng, selecting=draw.selecting)
+    return {schema.name: typed_rows(release, draw.model, codes, draw.n, rng)}
+
+
+def delivered(
+    tables: dict[str, Batches], n: int, files: dict[str, Path] | None
+) -> "pandas.DataFrame | dict[str, pandas.DataFrame] | int":
+    frames = {}
+    for number, (name, batches) in enumerate(tables.items()):
+        counted = _counted(
+            batches, f"Drawing {name if len(tables) > 1 else 'rows'}", None if number else n
+        )
+        if files is None:
+            frames[name] = as_frame(counted)
+        else:
+            write_rows(files[name], counted)
+    if files is not None:
+        return n
+    return frames if len(frames) > 1 else frames.popitem()[1]
+
+
+def _counted(batches: Batches, what: str, total: int | None) -> Iterator[pa.RecordBatch]:
+    with step(what, total) as advance:
+        for batch in batches:
+            yield batch
+            advance(batch.num_rows)

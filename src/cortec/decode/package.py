@@ -1,0 +1,96 @@
+"""A Frictionless Data Package beside decoded rows, so that they travel with their origin."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cortec.files import write_text
+from cortec.release.model import Release, fingerprint
+from cortec.schema.column import Column
+from cortec.schema.model import Schema, layout, written_names
+from cortec.schema.views import Table, views
+from cortec.tables.formulas import defused
+
+NAME = "datapackage.json"
+
+# Durations are written as pandas reads them, which is not ISO 8601.
+_TYPES = {"category": "string", "real": "number", "duration": "string"}
+
+
+def write_package(release: Release, files: Mapping[str, Path]) -> None:
+    schema = release.table_schema
+    tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
+    names = {name: _slug(name, number) for number, name in enumerate(tables)}
+    resources = []
+    for name, table in tables.items():
+        spell = defused if ".csv" in files[name].name.lower() else str
+        fields = [_field(table.schema, own, spell) for own in written_names(table.schema)]
+        described: dict[str, Any] = {"fields": fields}
+        if schema.tables:
+            key, top = (spell(own.privacy.person or "") for own in (table.schema, schema))
+            added = (
+                [key]
+                if table.order in (None, *table.schema.columns)
+                else [key, spell(table.order or "")]
+            )
+            fields[:0] = [{"name": own, "type": "integer"} for own in added]
+            if name == schema.name:
+                described["primaryKey"] = [key]
+            else:
+                reference = {"resource": names[schema.name], "fields": [top]}
+                described["foreignKeys"] = [{"fields": [key], "reference": reference}]
+        resources.append(
+            {"name": names[name], "title": name, "path": files[name].name, "schema": described}
+        )
+    package = {
+        "profile": "tabular-data-package",
+        "name": names[schema.name],
+        "title": f"Synthetic rows: {schema.name}",
+        "description": f"{schema.description} No row is a real person's.".strip(),
+        "cortec": {
+            "release_sha256": fingerprint(release),
+            "guarantee": release.guarantee.model_dump(exclude_none=True),
+        },
+        "resources": [own | {"profile": "tabular-data-resource"} for own in resources],
+    }
+    write_text(
+        files[schema.name].with_name(NAME), json.dumps(package, indent=2, ensure_ascii=False) + "\n"
+    )
+
+
+def _slug(name: str, number: int) -> str:
+    slug = re.sub("[^a-z0-9_]+", "-", name.lower()).strip("-")
+    return slug if slug == name.lower() else f"{slug}-{number + 1}".lstrip("-")
+
+
+def _field(schema: Schema, name: str, spell: Any) -> dict[str, Any]:
+    resolved, found = layout(schema), {"name": spell(name)}
+    if name in schema.derived:
+        kind, words = resolved.derived[name].type, schema.derived[name].description
+        return found | {"type": _TYPES.get(kind, kind)} | ({"description": words} if words else {})
+    if name in schema.bands:
+        return found | {"type": "string"}
+    if name not in schema.columns:
+        return found | {"type": "number", "description": "The people that each row stands for."}
+    return found | _described(schema.columns[name], spell)
+
+
+def _described(column: Column, spell: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {"type": _TYPES.get(column.type, column.type)}
+    if column.description:
+        found["description"] = column.description
+    if column.type == "datetime":
+        found["format"] = "%Y-%m-%d %H:%M:%S"
+    constraints: dict[str, Any] = {"required": not column.nullable}
+    if column.type == "category":
+        values = {own: own if spell is str else spell(own, column.values) for own in column.values}
+        constraints["enum"] = list(values.values())
+        found["categories"] = [
+            {"value": values[v], "label": column.legend.get(v, v)} for v in values
+        ]
+        found["categoriesOrdered"] = column.ordered
+    elif column.legend:
+        found["labels"] = column.legend
+    return found | {"constraints": constraints}

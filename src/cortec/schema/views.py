@@ -1,0 +1,48 @@
+"""A schema with tables beneath it, taken apart into the flat schemas and views that work on it."""
+
+from dataclasses import dataclass, replace
+
+from cortec.schema.model import Schema, gridded
+from cortec.schema.related import View
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: Schema
+    """The table alone, as it is read and written."""
+    order: str | None = None
+
+
+@dataclass(frozen=True)
+class Views:
+    tables: dict[str, Table]
+    """The table of people, under the schema's name, and then those beneath it."""
+    people: Schema
+    """The people's view."""
+    beneath: dict[str, View]
+
+    @property
+    def weights(self) -> list[int]:
+        """How the budget is shared. A row beneath has more to be tied to than a person has."""
+
+        beneath = (
+            10 * len(own.drawn) * (1 + own.limit.bit_length()) for own in self.beneath.values()
+        )
+        return [8 * (len(self.people.columns) + 1), *beneath]
+
+    def on_grid(self) -> "Views":
+        """With the people's numbers coded on the fine grid."""
+        name = self.people.name
+        own = Table(gridded(self.tables[name].schema))
+        return replace(self, tables=self.tables | {name: own}, people=gridded(self.people))
+
+
+def views(schema: Schema) -> Views:
+    own, people, flat, beneath = schema._parts
+    tables = {name: Table(flat[name], table.order) for name, table in schema.tables.items()}
+    return Views({schema.name: Table(own)} | tables, people, beneath)
+
+
+def released(schema: Schema) -> Schema:
+    """The flat schema whose columns a release's main tables count."""
+    return schema._parts[1] if schema.tables else schema

@@ -1,0 +1,54 @@
+"""Finding each of several related tables."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+from cortec.errors import CortecError, quoted
+from cortec.tables.read.source import Data, as_source, url_scheme
+
+Tables: TypeAlias = "Data | Mapping[str, Data]"
+Related: TypeAlias = "Mapping[str, Data] | None"
+
+
+def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> dict[str, Data]:
+    """`names` start with the people's. `data` is their table, a mapping of all, or a folder."""
+    given: dict[str, Data] = (
+        {**data, **related} if isinstance(data, Mapping) else {names[0]: data, **related}
+    )
+    if not related and not isinstance(data, Mapping):
+        given = _in_folder(data, names) or given
+    for name in given.keys() - set(names):
+        raise CortecError(f"The schema has no table {quoted(name)}. It has {', '.join(names)}.")
+    for name in (name for name in names if name not in given):
+        raise CortecError(
+            f"The table {quoted(name)} is missing. Give it as --related {name}=FILE, or name a "
+            "folder that holds a file for each table."
+        )
+    return {name: _in_database(given[name], name) for name in names}
+
+
+def _in_folder(data: Data, names: Sequence[str]) -> dict[str, Data]:
+    source = as_source(data)
+    if not isinstance(source.data, str | os.PathLike) or not os.path.isdir(source.data):
+        return {}
+    found: dict[str, Data] = {}
+    for path in sorted(Path(source.data).iterdir()):
+        if (name := path.name.split(".")[0]) in found:
+            raise CortecError(f"{source.data} has two files for {quoted(name)}. Remove one.")
+        if name in names:
+            found[name] = replace(source, data=path)
+    return found
+
+
+def _in_database(data: Data, name: str) -> Data:
+    """A database's table is named as in the schema, unless its source says otherwise."""
+    source = as_source(data)
+    unnamed = source.table is None and source.query is None
+    return (
+        replace(source, table=name)
+        if unnamed and url_scheme(source.data) in ("postgres", "postgresql")
+        else data
+    )
