@@ -1,7 +1,5 @@
 """Seeded, invented tables of any shape, with blocks of columns that move together."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 
@@ -36,15 +34,3 @@ def invented(rows: int, columns: int, block: int = 5, seed: int = 0) -> tuple[Sc
     table["outcome"] = pa.array(["no", "yes"]).take((risk + rng.logistic(size=rows) > 0) * 1)
     schema = {"name": "invented", "target": "outcome", "positive": "yes", "columns": declared}
     return Schema.from_dict(schema | {"privacy": {"max_rows_per_person": 1}}), pa.table(table)
-
-
-def as_toml(schema: Schema) -> str:
-    """An invented table's schema as a file. JSON spells its plain values as TOML does."""
-    document = schema.model_dump(mode="json", exclude_defaults=True)
-    sections = {f"[columns.{name}]": keys for name, keys in document.pop("columns").items()}
-    sections = {"": document, "[privacy]": document.pop("privacy")} | sections
-    return "\n".join(
-        line
-        for heading, keys in sections.items()
-        for line in (heading, *(f"{key} = {json.dumps(value)}" for key, value in keys.items()))
-    )

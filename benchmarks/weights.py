@@ -45,12 +45,14 @@ def main() -> None:
     data, plain = files(given.data, "acs")
     weight = {"weight": {"column": "PWGTP", "max": 400}}
     schema = cortec.Schema.from_dict(cortec.Schema.load(plain).model_dump() | weight)
-    real, trials = read_rows(data, schema), []
-    for _ in range(given.releases):
-        with scratch_ledger():
-            release = cortec.release(data, schema, epsilon=2, delta=1e-6)
-        trials.append(figures(schema, real, read_rows(cortec.decode(release), schema)))
-    show("acs", trials)
+    real, named = read_rows(data, schema), {"workload": {"tables": [["PUMA", "POVPIP"]]}}
+    for label, keys in (("acs", {}), ("with PUMA by POVPIP named", named)):
+        trials = []
+        for _ in range(given.releases):
+            with scratch_ledger():
+                release = cortec.release(data, schema.model_dump() | keys, epsilon=2, delta=1e-6)
+            trials.append(figures(schema, real, read_rows(cortec.decode(release), schema)))
+        show(label, trials)
 
 
 if __name__ == "__main__":

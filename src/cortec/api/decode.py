@@ -17,7 +17,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_declared, fit_release
 from cortec.model.plausible import blurred, drifted
 from cortec.model.where import Where, check_where, condition
-from cortec.progress import log, showing, step
+from cortec.progress import log, measured_step, showing, step
 from cortec.release.derived import noisy_total
 from cortec.release.kept import kept_sentence
 from cortec.release.model import Release, contents
@@ -164,7 +164,7 @@ def decode(
                 advance(1)
         _note(loaded)
         return found if output is None else found[0]
-    with step("Fitting the model"):
+    with measured_step("Fitting the model"):
         draw = wanted(loaded, whole := (fit_declared if pooled else fit_release)(loaded))
     with ExitStack() as asking:
         codes = None

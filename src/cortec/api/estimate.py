@@ -14,7 +14,7 @@ from cortec.errors import CortecError, quoted
 from cortec.model.fit import fit_sample
 from cortec.model.fit_histories import fit_histories
 from cortec.model.where import Where, check_where
-from cortec.progress import step
+from cortec.progress import measured_step
 from cortec.release.contents import ALL_ROWS, NoisyTable
 from cortec.release.derived import noisy_total
 from cortec.release.model import Release, contents
@@ -81,7 +81,7 @@ def answers(
     if len(questions) > 1 and people not in questions:
         raise CortecError(f"That may be asked of {' or '.join(questions)}. Choose with --table.")
     name = next(iter(questions))
-    with step("Fitting the model"):
+    with measured_step("Fitting the model"):
         basis = stand_in(release) if name == people else _beneath(release, name)
         return Answers(*basis, questions[name]).given(), layouts[name]
 

@@ -1,8 +1,10 @@
 """Scoring synthetic rows beside a real sample of the same size and its shuffled twin."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import Families, conditional_error
@@ -72,9 +74,14 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
     if target is not None:
         sources.append(_shuffled(sample, target.column, seed))
     scores = []
-    with step("Scoring the rows and their references", len(sources)) as advance:
-        for rows in sources:
-            scores.append(_scores(tables, rows, groups, seed))
+    with (
+        step("Scoring the rows and their references", len(sources)) as advance,
+        # OpenMP's threads spin while they wait, which is many times slower than a thread a source.
+        threadpool_limits(1),
+        ThreadPoolExecutor(len(sources)) as pool,
+    ):
+        for found in pool.map(lambda rows: _scores(tables, rows, groups, seed), sources):
+            scores.append(found)
             advance(1)
     rng = np.random.default_rng(seed)
     even = tables.by_weight(seed)

@@ -23,6 +23,7 @@ from cortec.tables.code.rows import Rows
 
 _TREES = 100  # scikit-learn's default
 _TREES_AT_ONCE = 20  # a fifth of the forest's memory, and still work for many cores
+_ROWS_A_TREE = 5_000  # each tree draws its own, so together they see the whole table
 
 Labels = NDArray[np.intp]
 
@@ -112,7 +113,9 @@ def student_aucs(schema: Schema, train: Rows, test: Rows, seed: int = 0) -> Aucs
 def _forest(lessons: Features, taught: Labels, exam: Features, seed: int) -> NDArray[np.float64]:
     """The votes of a random forest, grown in parts: whole, it would outweigh the table."""
     state = np.random.RandomState(seed)
-    part = RandomForestClassifier(_TREES_AT_ONCE, random_state=state, n_jobs=-1)
+    part = RandomForestClassifier(
+        _TREES_AT_ONCE, random_state=state, n_jobs=-1, max_samples=min(len(taught), _ROWS_A_TREE)
+    )
     votes = [
         # Threads add their votes in any order, and the last digits would then break ties.
         part.fit(lessons, taught).predict_proba(exam).round(9)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
+from threadpoolctl import threadpool_limits
 
 from cortec.assess.sampling import at_most, joined, size
 from cortec.schema.resolve import Layout
@@ -101,6 +102,7 @@ def told_apart(layout: Layout, rows: Rows, test: Rows, seed: int) -> float | Non
     features = np.where(np.isnan(both.numbers), coded, both.numbers)
     model = HistGradientBoostingClassifier(random_state=seed % 2**32)
     columns = features[[axis.column for axis in layout.axes]].T
-    return float(
-        cross_val_score(model, columns, np.repeat([1, 0], n), cv=3, scoring="roc_auc").mean()
-    )
+    with threadpool_limits(1):
+        return float(
+            cross_val_score(model, columns, np.repeat([1, 0], n), cv=3, scoring="roc_auc").mean()
+        )

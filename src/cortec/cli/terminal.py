@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from cortec.progress import Advance, log, showing
 
-_SECONDS_BETWEEN_LINES = 5.0
+_SECONDS_BETWEEN_LINES = 2.0
 _INTERRUPTED = (128 + signal.SIGINT, 128 + signal.SIGTERM)  # exit statuses
 
 

@@ -13,7 +13,7 @@ from cortec.curator.purchase import Purchase, digest
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.files import PathLike
-from cortec.progress import log, step
+from cortec.progress import log, measured_step
 from cortec.release.model import Release, as_json
 from cortec.release.warning import drowned
 from cortec.schema.model import Schema
@@ -41,7 +41,7 @@ def spend(job: Job, output: PathLike | None) -> Release:
     purchase = Purchase(job.ledger, payer, cost, "release", _request(job), room, output)
 
     def ask(meter: Meter) -> str:
-        with step("Measuring with noise"):
+        with measured_step("Measuring with noise"):
             return as_json(make_release(meter, job.schema, job.settings))
 
     with job.table.buy(purchase, ask) as text:

@@ -19,6 +19,7 @@ MOST_SELECTED = 60_000
 """Past this many rows, sampling error is far under the noise, and the rest are drawn plainly."""
 
 _BATCH_CELLS = 4_000_000
+_SELECTED_CELLS = 1_000_000  # a wider table has fewer rows selected, so that its time stays linear
 _POOL_FACTOR = 3
 
 
@@ -36,6 +37,8 @@ def draw_codes(
 ) -> Iterator[Codes]:
     """Exactly n rows of bins, in batches of bounded size."""
     selected = min(n, MOST_SELECTED) if selecting else 0
+    if model.population is None:  # whose tables only a whole selected draw keeps
+        selected = min(selected, _SELECTED_CELLS // len(model.layout.axes))
     if selected:
         yield _selected(release, model, selected, rng)
     batch = _BATCH_CELLS // len(model.layout.axes)

@@ -10,14 +10,17 @@ from cortec.model.balance import affordable_pairs, balance, pair_scopes, vary
 from cortec.model.coarsen import pair_views
 from cortec.model.junction import Codes, Floats, Model
 from cortec.model.pairs import pair_tables
-from cortec.model.population import Population
+from cortec.model.population import SEED, Population
 from cortec.model.shapes import Shape
 from cortec.model.tables import Tables
-from cortec.schema.axis import Axes, Axis
+from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.cells import cell_counts, row_cells
 from cortec.schema.resolve import Layout
 
 _FEWEST_ROWS = 30  # of a population: a smaller group is better told by the tree than by its copies
+# Exact pairs cost time and memory for each cohort. Past this many, they are counted on a sample.
+MANY_COHORTS, _COUNTED_ROWS = 50, 100_000
+_QUICK_CELLS = 10_000
 _NEARLY_ALL = 0.98  # of a population: a sample this large has no sampling error to speak of
 
 
@@ -52,10 +55,21 @@ class Distribution:
 
     def pairs(self, scopes: Sequence[Axes]) -> list[Floats]:
         """Many tables at once. Each has two columns at most, and perhaps the outcome."""
-        if self.population is None:
+        if self.population is not None:
+            codes = self.population.codes
+        elif cell_count(self.layout.cohorts or ()) > MANY_COHORTS:
+            codes = self.tree.sample(_COUNTED_ROWS, np.random.default_rng(SEED))
+        else:
             return pair_tables(self.tree, scopes)
-        tables, codes = Tables(scopes), self.population.codes
+        tables = Tables(scopes)
         return tables.split(tables.count(codes) / codes.shape[1])
+
+    def sampled(self) -> "Distribution":
+        """Nearly the same, as rows: far quicker to give many tables than a large tree is."""
+        if self.population is not None or self.tree.tree.cells < _QUICK_CELLS:
+            return self
+        codes = self.tree.sample(_COUNTED_ROWS, np.random.default_rng(SEED))
+        return replace(self, population=Population(codes, ()))
 
     def given(self, axis: Axis, places: NDArray[np.bool_]) -> "Distribution":
         """The distribution among the rows that lie at these places of `axis`."""

@@ -18,10 +18,11 @@ from cortec.model.merge import common, merge, pooled, rake, summed
 from cortec.model.nested import settle
 from cortec.model.population import fit_population
 from cortec.model.shapes import Shape, fit_shape
-from cortec.model.shrink import FEW_SPREADS, shrink
+from cortec.model.shrink import FEW_SPREADS, shrink, shrink_quickly
 from cortec.model.smooth import Margins, denoise
 from cortec.model.targets import Stack, Target, fit_proportionally, match, part_index, stacks
 from cortec.model.tree import Index, Tree, cell_index, covers
+from cortec.progress import report
 from cortec.release.contents import ALL_ROWS, Detail
 from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes, cell_count, shape_of
@@ -39,11 +40,17 @@ class Care:
     edits: int
     """Sweeps over the rows of a population."""
 
+    def report(self, share: float) -> None:
+        """A draft is part of other work, which reports for itself."""
+        if self.smooths:
+            report(share)
+
 
 FINAL = Care(smooths=True, refits=4, sweeps=12, edits=12)
 DRAFT = Care(smooths=False, refits=1, sweeps=4, edits=4)
 """Enough to see which links are still missing."""
 
+_MOST_SHRUNK = 20_000  # cells of all cohorts: more would take seconds in every fit
 _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
 
 
@@ -65,16 +72,24 @@ def fit_linked(
     shapes = fit.add_shapes(details)
     if by_cohort:
         fit.add_cohorts(by_cohort)
+    linking = 0.6 if len(held) == len(whole) else 0.1
     links = list(dict.fromkeys(axes for axes in held if len(fit.features(axes)) > 1))
     for turn, axes in enumerate(links, 1):
         fit.add_link(axes)
+        care.report(linking / len(links))
         if turn % max(len(links) // care.refits, 1) == 0:
             fit_proportionally(model, fit.large + fit.small, 1)
     fit_proportionally(model, fit.large + fit.small, care.sweeps)
     fit_proportionally(model, fit.small, care.sweeps)
     if len(held) == len(whole):
         return Distribution(model, None, shapes)
-    return Distribution(model, fit_population(model, whole, fit.total, care.edits), shapes)
+    return Distribution(
+        model,
+        fit_population(
+            model, whole, fit.total, care.edits, swept=lambda: care.report(0.6 / care.edits)
+        ),
+        shapes,
+    )
 
 
 def _over_everyone(stack: Stack) -> Estimate:
@@ -123,6 +138,7 @@ class _Fit:
                 cells = self._denoised(axes, (counts, variance), cells, margins)
             self.histograms[axis.column] = Estimate(ALL_ROWS, axes, cells, variance)
             self._add(self.small, view, cells)
+            self.care.report(0.3 / len(self.layout.features))
 
     def add_shapes(self, details: Mapping[int, Detail]) -> dict[int, Shape]:
         """Each number's shape inside its bins, which also fills the finer bins that links use."""
@@ -173,7 +189,10 @@ class _Fit:
         for stack, index in zip(by_cohort, margins, strict=True):
             view = stack.view(self.model)
             implied = self.total * self.model.marginal(view)
-            cells = shrink(stack.counts, stack.variance, implied, laplace=self.laplace).mean
+            if sum(len(own.counts) for own in by_cohort) > _MOST_SHRUNK:
+                cells = shrink_quickly(stack.counts, stack.variance, implied)
+            else:
+                cells = shrink(stack.counts, stack.variance, implied, laplace=self.laplace).mean
             known = [(np.tile(i, len(parts)), sum_) for i, sum_ in self._margins(stack.axes)]
             self._add(self.large, view, rake(cells, [*known, (index, wanted)]))
 

@@ -5,7 +5,7 @@ warrants. The tree is their prior, so a noisy cell is shrunk towards what all ot
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +43,7 @@ def fit_population(
     rows: float,
     sweeps: int,
     start: Codes | None = None,
+    swept: Callable[[], None] = lambda: None,
 ) -> Population:
     """Rows for a table of about `rows`. The tree has fitted all `tables` but the crossings.
 
@@ -62,6 +63,7 @@ def fit_population(
         editor.sweep(target, soft, rng, tilt)
         force = tilt + soft * (editor.counts - target)
         tilt += _PULL * (force * (1 - soft / weight) - tilt)
+        swept()
     return Population(editor.codes, scopes)
 
 

@@ -75,6 +75,13 @@ def shrink(
     return Posterior(mean.reshape(implied.shape), likeliest.reshape(implied.shape), total)
 
 
+def shrink_quickly(counts: Floats, variance: Floats, implied: Floats) -> Floats:
+    """The mean under a normal prior, of the one spread that the whole table's excess shows."""
+    excess = float(((counts - implied) ** 2 - variance - implied).sum())
+    prior = implied + max(excess, 0) / float(implied @ implied) * implied**2
+    return np.maximum(implied + (counts - implied) * prior / (prior + variance), 0.02 * implied)
+
+
 def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace: bool) -> Floats:
     """For each prior and cell: the log-evidence over zero's, the mean, and the chance of nothing.
 

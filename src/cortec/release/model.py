@@ -48,10 +48,9 @@ class Release(Frozen):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a release. This checks its form; `cortec.verify` checks its guarantee."""
-        text = read_text(path, "release", limits.MAX_RELEASE_BYTES, "utf-8")
-        loaded = cls._from_json(text.removeprefix("\ufeff"), str(path))
-        vars(loaded)["_fingerprint"] = hashlib.sha256(text.encode()).hexdigest()
-        return loaded
+        return cls._from_json(
+            read_text(path, "release", limits.MAX_RELEASE_BYTES, "utf-8"), str(path)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the release to a new file. An existing file is never overwritten."""
@@ -66,7 +65,7 @@ class Release(Frozen):
     @classmethod
     def _from_json(cls, text: str, source: str) -> Self:
         try:
-            document = json.loads(text, object_pairs_hook=_without_repeats)
+            document = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
             if "\\u" in text:  # an escape can spell half a character, which cannot be written out
                 json.dumps(document, ensure_ascii=False).encode()
         except (ValueError, RecursionError) as error:
@@ -84,9 +83,11 @@ class Release(Frozen):
                 f"{FORMAT_VERSION}. Upgrade cortec to open it."
             )
         try:
-            return cls.model_validate(document)
+            loaded = cls.model_validate(document)
         except ValidationError as error:
             raise CortecError(f"{source} is not a valid release: {explain(error)}") from None
+        vars(loaded)["_fingerprint"] = hashlib.sha256(text.encode()).hexdigest()
+        return loaded
 
     @model_validator(mode="before")
     @classmethod

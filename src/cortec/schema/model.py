@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -252,6 +252,12 @@ def _written(schema: Schema) -> list[str]:
 
 def gridded(schema: Schema) -> Schema:
     """For coding rows only: the schema with each number and date cut on its public grid."""
+    if "_gridded" not in vars(schema):
+        vars(schema)["_gridded"] = _gridded(schema)
+    return cast("Schema", vars(schema)["_gridded"])
+
+
+def _gridded(schema: Schema) -> Schema:
     columns = layout(schema).columns
     fine = layout(schema).refined({i: grid(own) for i, own in enumerate(columns) if own.spans})
     twin = schema.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})

@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 from typing import TypedDict
 
 import numpy as np
@@ -26,10 +27,11 @@ from cortec.curator.gate.purse import Purse
 from cortec.curator.gate.scores import Scoreboard, count_candidates, scores
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.costs import Noise
+from cortec.progress import report
 from cortec.release.contents import ALL_ROWS, NoisyTable, Part
 from cortec.release.mechanism import Choice, Purpose, StoredAmount, Table, store
 from cortec.schema.amount import ONE, Amount
-from cortec.schema.axis import Axes
+from cortec.schema.axis import Axes, cell_count
 from cortec.schema.resolve import Layout
 
 
@@ -66,6 +68,8 @@ class Meter:
         """The plain counts so far. Details, and tables with an amount, go to whoever asked."""
         self._counter = Regridded(counter, grid, self.layout)
         self._purse = Purse(allowance)
+        # Equal axes may differ in name, as a band does from a merged column.
+        self._stored = cache(lambda axes, _: store(self._counter.on_grid(axes), grid))
         self.beneath: dict[str, Meter] = {}
         """For related tables, a meter of each view, whose allowance is apart from this one's."""
         self.among = 1
@@ -92,6 +96,7 @@ class Meter:
             reach = self.allowance_for(query.amount).rows_per_person
             noisy, noise = self._purse.counts(counts, query.share, query.part, reach)
             answers.append(self._record(query, noise, noisy))
+            report(query.share * len(query.part.cells) / cell_count(query.part.axes) / self.among)
         return answers
 
     def allowance_for(self, amount: Amount) -> Allowance:
@@ -107,6 +112,7 @@ class Meter:
         reach = self.allowance_for(board.amount).rows_per_person
         place, noise = self._purse.best(self._scored[1][open_to], share, reach)
         winner = int(open_to[place])
+        report(share / self.among)
         record = Choice(
             kind="choice",
             covers=ALL_ROWS.name,
@@ -130,7 +136,7 @@ class Meter:
             purpose=query.purpose,
             covers=query.part.name,
             distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
-            axes=store(self._counter.on_grid(query.axes), self.grid),
+            axes=self._stored(query.axes, tuple(axis.name for axis in query.axes)),
             omitted_class=None if omitted is None else query.axes[-1].labels[omitted],
             counts=tuple(noisy.ravel().tolist()),
             **self._priced(noise, query.amount),

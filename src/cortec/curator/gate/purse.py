@@ -24,11 +24,14 @@ class Purse:
         """`delta`, beside a pure allowance, pays for one draw of `keys`."""
         self.allowance, self._delta = allowance, delta
         self._shares: dict[Part | None, Fraction] = {}
+        self._dearest: Part | None = None
 
     @property
     def left(self) -> Fraction:
         """The share of the allowance that is not yet spent."""
-        return 1 - compose(self._shares.items())
+        return 1 - compose(
+            (key, self._shares.get(key, Fraction(0))) for key in {None, self._dearest}
+        )
 
     def counts(
         self,
@@ -63,5 +66,7 @@ class Purse:
             if any(other.axes != key.axes for other in parts) or len(set(cells)) != len(cells):
                 raise RuntimeError("parts that overlap cannot compose in parallel")
         self._shares[key] = self._shares.get(key, Fraction(0)) + share
+        if key and (not self._dearest or self._shares[key] > self._shares[self._dearest]):
+            self._dearest = key
         if share <= 0 or self.left < 0:
             raise RuntimeError("a method asked for more than its budget")

@@ -7,7 +7,6 @@ from cortec.curator.methods.linked import draft_model, run_linked
 from cortec.curator.methods.paper import run_paper
 from cortec.curator.methods.related import run_related
 from cortec.curator.settings import Settings
-from cortec.progress import step
 from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.derived import noisy_total
 from cortec.release.guarantee import guarantee_for
@@ -26,8 +25,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
     if meter.beneath:
         model, people = draft_model(meter, {}), max(noisy_total(meter.released)[0], 1.0)
         for name, own in meter.beneath.items():
-            with step(f"Measuring {name} with noise"):
-                run_related(own, views(schema).beneath[name], model, people)
+            run_related(own, views(schema).beneath[name], model, people)
     meters = (meter, *meter.beneath.values())
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
     rho = (

@@ -23,6 +23,8 @@ from cortec.schema.axis import Axes, cell_count
 _MODEL_CELLS = 100_000  # what links may add, so that a fit stays under a second
 _MOST_LINK_CELLS = 2_500
 _MOST_WHOLE_CELLS = 20_000  # with a many-valued column kept whole
+# In one choice, whose noise takes time for each. Lots are drawn anew for the next choice.
+_MOST_COMPETING = 5_000
 _RARE = 5  # a bin with fewer rows than this many deviations of noise joins another
 _SLACK = 0.5  # the error that is left in a cell after shrinking, in deviations
 _WHOLE_SLACK = 1.0  # more, where most cells are too small to shrink well
@@ -35,6 +37,7 @@ class LinkChooser:
         layout = meter.layout
         deviation = meter.allowance.deviation(shares.chosen_links / shares.links)
         self._meter, self._rows, self._deviation = meter, rows, deviation
+        self._lots = np.random.default_rng(0)
         self._room = min(2 * Tree(layout, scopes).cells + _MODEL_CELLS, MAX_MODEL_CELLS)
         merged = pair_views(model, min(_RARE * deviation / rows, 0.05))
         sharp = sharp_views(model, merged, deviation / rows)
@@ -69,9 +72,8 @@ class LinkChooser:
         if not self._candidates:
             return []
         layout = self._meter.layout
-        expected = [
-            self._rows * t for family in self._families if family for t in model.pairs(family)
-        ]
+        rows = model.sampled()
+        expected = [self._rows * t for own in self._families if own for t in rows.pairs(own)]
         bonus = self._meter.allowance.for_max(each).scale * self._log_odds(model)
         cells = np.array([table.size for table in expected])
         small = cells <= np.quantile(cells, size)
@@ -91,6 +93,8 @@ class LinkChooser:
             open_to = np.flatnonzero(small & fits & apart)
             if not len(open_to):
                 break
+            if len(open_to) > _MOST_COMPETING:
+                open_to = np.sort(self._lots.choice(open_to, _MOST_COMPETING, replace=False))
             winner = self._meter.choose(board, open_to, each)
             between_twins &= component[first] != component[first[winner]]
             component[component == component[first[winner]]] = component[second[winner]]

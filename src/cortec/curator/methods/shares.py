@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from cortec.model.distribution import MANY_COHORTS
 from cortec.privacy.allowance import Allowance
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.grid import room_in_bins
@@ -122,7 +123,8 @@ def _affordable_crossings(layout: Layout, allowance: Allowance, rows: float) -> 
     # The tree is full once each column has had a few links' worth of clear counts.
     clarity = rows / allowance.deviation(1 / (3 * max(width, 1)))
     share = _MOST_CROSSING * clarity / (clarity + _FULL_TREE[allowance.concentrated])
-    if share < _LEAST_CROSSING or count < 3:
+    # Rows are slow to edit round many cohorts, whose tables are already of three or more columns.
+    if share < _LEAST_CROSSING or count < 3 or cell_count(layout.cohorts or ()) > MANY_COHORTS:
         return 0, 0.0
     return count, share
 
