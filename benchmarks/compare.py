@@ -1,6 +1,6 @@
 """cortec beside MST, AIM and a real sample, on one split and one scorer, with a picture.
 
-python -m benchmarks.compare --data FOLDER [-o docs/quality.png] [--cached-only]
+python -m benchmarks.compare --data FOLDER [-o CHART.png] [--cached-only]
 
 The first run fits the peers, which takes hours. Ours is the mean of several releases.
 """
