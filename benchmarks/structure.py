@@ -2,8 +2,8 @@
 
 python -m benchmarks.structure --data FOLDER [--towns FILE] [--releases N] [--only PART ...]
 
-FILE, by default FOLDER/town-region.csv, has the columns `town` and `region`. Its schema is drafted
-as by `init --public`.
+FILE, by default FOLDER/town-region.csv, has the columns `town` and `region`. Both are plain
+categories here, although `init --public` would make the region a band, which cannot be wrong.
 Epsilon is pure, but `characters` is also run at the delta of the Tab-PE paper, 1 / (n ln n).
 """
 
@@ -62,7 +62,10 @@ def main() -> None:
         misplaced(listings, "neighbourhood", "neighbourhood_group", 2, given.releases)
     if "towns" in given.only:
         path = given.towns or given.data / "town-region.csv"
-        towns = Table.read(path, cortec.init(path, public=True).schema)
+        text = pd.read_csv(path, dtype=str, keep_default_na=False)
+        columns = {name: {"type": "category", "values": sorted(set(text[name]))} for name in text}
+        keys = {"name": "towns", "privacy": {"max_rows_per_person": 1}, "columns": columns}
+        towns = Table(cortec.Schema.from_dict(keys), text)
         misplaced(towns, "town", "region", 20, given.releases)
     if "characters" in given.only:
         characters(given.data, given.releases)
