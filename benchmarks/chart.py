@@ -92,7 +92,7 @@ def draw(axes: Axes, panel: Panel, releases: int) -> None:
         axes.plot(epsilon, score, "D", color=_PEERS)
         label(name, (epsilon, score), _PEERS, (7, -6))
     axes.axhline(panel.real[1], color=_REAL, linestyle="--", linewidth=1)
-    label(panel.real[0], (EPSILONS[0], panel.real[1]), _REAL, (0, -13))
+    label(panel.real[0], (EPSILONS[0], panel.real[1]), _REAL, (0, 4))
     axes.set(title=panel.title, xscale="log", xlabel="epsilon", ylabel=panel.measure)
     axes.set_xticks(EPSILONS, labels)
     axes.minorticks_off()

@@ -59,14 +59,17 @@ class Purse:
         return noise.noisy_keys(threshold, exact)
 
     def _admit(self, part: Part, share: Fraction) -> None:
+        if share <= 0:
+            raise RuntimeError("a method asked for a share of its budget that is not positive")
         key = None if part == ALL_ROWS else part
         if key is not None and key not in self._shares:
             parts = [key, *(other for other in self._shares if other is not None)]
             cells = [cell for other in parts for cell in other.cells]
-            if any(other.axes != key.axes for other in parts) or len(set(cells)) != len(cells):
+            distinct = {cell for cell in cells if cell >= 0}  # -1 would name the last one again
+            if any(other.axes != key.axes for other in parts) or len(distinct) != len(cells):
                 raise RuntimeError("parts that overlap cannot compose in parallel")
         self._shares[key] = self._shares.get(key, Fraction(0)) + share
         if key and (not self._dearest or self._shares[key] > self._shares[self._dearest]):
             self._dearest = key
-        if share <= 0 or self.left < 0:
+        if self.left < 0:
             raise RuntimeError("a method asked for more than its budget")

@@ -18,6 +18,8 @@ from cortec.schema.axis import Axes
 
 Integers = NDArray[np.int64]
 
+_LARGEST = 2**43  # of a public term. A score that wrapped round would move without bound.
+
 
 @dataclass(frozen=True, eq=False)
 class Scoreboard:
@@ -47,8 +49,7 @@ def count_candidates(counter: Regridded, board: Scoreboard, known: dict[Axes, In
 
 def scores(board: Scoreboard, exact: dict[Axes, Integers]) -> Integers:
     tables = [exact[axes].ravel() for axes in board.candidates]
-    expected, slack, bonus = (
-        x.astype(np.int64) for x in (board.expected, board.slack, board.bonus)
-    )
+    public = (board.expected, board.slack, board.bonus)
+    expected, slack, bonus = (x.astype(np.int64).clip(-_LARGEST, _LARGEST) for x in public)
     gain = np.maximum(np.abs(np.concatenate(tables) - expected) - slack, 0)
-    return np.add.reduceat(gain, np.cumsum([0, *map(len, tables[:-1])])) + bonus
+    return np.asarray(np.add.reduceat(gain, np.cumsum([0, *map(len, tables[:-1])])) + bonus)
