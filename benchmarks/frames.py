@@ -36,7 +36,8 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, schema: cortec.Schema) -> Self:
-        return cls(schema, pd.read_csv(path, dtype=str, keep_default_na=False))
+        text = pd.read_csv(path, dtype=str, keep_default_na=False)
+        return cls(schema, text.rename(columns=str.strip))
 
     def __len__(self) -> int:
         return len(self.text)

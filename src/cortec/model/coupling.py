@@ -50,20 +50,10 @@ class Coupling:
 
     @one_blas_thread()
     def draw(self, codes: Codes, rng: np.random.Generator) -> dict[int, Floats]:
-        """For each column that moves with others, each row's quantile inside its bin."""
+        """For each column that moves with others, each row's score."""
         if not self._columns:
             return {}
-        quantiles = {}
-        for index, scores in zip(
-            self._columns, self._scores(codes, None, _SWEEPS, rng), strict=True
-        ):
-            rank = np.empty(len(scores))
-            rank[np.lexsort((scores, codes[index]))] = np.arange(len(scores))
-            sizes = np.bincount(codes[index])
-            before = (np.cumsum(sizes) - sizes)[codes[index]]
-            inside = (rank - before + rng.random(len(rank))) / sizes[codes[index]]
-            quantiles[index] = np.clip(inside, 0, 1)
-        return quantiles
+        return dict(zip(self._columns, self._scores(codes, None, _SWEEPS, rng), strict=True))
 
     def _scores(
         self, codes: Codes, start: Floats | None, sweeps: int, rng: np.random.Generator

@@ -191,7 +191,7 @@ class HistoryFit:
             cells = denoise(self._view.layout, axes, noisy, implied, margins, laplace=self._laplace)
         else:
             cells = shrink(*noisy, implied, laplace=self._laplace, spreads=FEW_SPREADS).mean
-        return settle(axes, axes, noisy, rake(cells, margins), self._laplace)
+        return settle(self._view.layout, axes, noisy, rake(cells, margins), self._laplace)
 
 
 def _per_person(table: NoisyTable) -> Estimate:

@@ -1,7 +1,8 @@
 """The estimator of method `linked`: merge, shrink, and fit to consistency.
 
 It works from small tables to large ones. Each is shrunk towards what the model so far implies, and
-is then scaled to agree with the smaller ones, which are better known.
+is then scaled to agree with the smaller ones, which are better known. Where even single columns are
+noisy, it fits twice: the first fit shows which cells of each table tell most about its columns.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ from cortec.errors import CortecError
 from cortec.model.blas import one_blas_thread
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Floats, Model, View, sums
-from cortec.model.merge import common, merge, pooled, rake, summed
+from cortec.model.merge import Summing, absorb, common, merge, pooled, rake, summed, summed_like
 from cortec.model.nested import settle
 from cortec.model.population import fit_population
 from cortec.model.shapes import Shape, fit_shape
@@ -51,6 +52,9 @@ DRAFT = Care(smooths=False, refits=1, sweeps=4, edits=4)
 """Enough to see which links are still missing."""
 
 _MOST_SHRUNK = 20_000  # cells of all cohorts: more would take seconds in every fit
+_NOISY_COLUMNS = 0.015  # of the rows, over a column's bins: under it a second fit gains nothing
+_OFF_THE_SHAPE = 0.4  # how far a class's count in a finer bin lies from its shape's, as a part
+_DETAIL_CELLS = 3  # that a finer bin sums, about
 _FAINT_NOISE = 0.01  # of the rows, over a whole table: a draft gains nothing by shrinking it
 
 
@@ -66,30 +70,21 @@ def fit_linked(
     by_cohort = stacks([table for table in tables if table.part != ALL_ROWS])
     whole = [table for table in tables if table.part == ALL_ROWS]
     held = [table.axes for table in whole if not table.crossing]
-    model = Model(Tree(layout, held + [stack.scope for stack in by_cohort]))
-    fit = _Fit(model, whole + [_over_everyone(stack) for stack in by_cohort], laplace, care)
-    fit.add_histograms()
-    shapes = fit.add_shapes(details)
-    if by_cohort:
-        fit.add_cohorts(by_cohort)
-    linking = 0.6 if len(held) == len(whole) else 0.1
-    links = list(dict.fromkeys(axes for axes in held if len(fit.features(axes)) > 1))
-    for turn, axes in enumerate(links, 1):
-        fit.add_link(axes)
-        care.report(linking / len(links))
-        if turn % max(len(links) // care.refits, 1) == 0:
-            fit_proportionally(model, fit.large + fit.small, 1)
-    fit_proportionally(model, fit.large + fit.small, care.sweeps)
-    fit_proportionally(model, fit.small, care.sweeps)
+    tree = Tree(layout, held + [stack.scope for stack in by_cohort])
+    everyone = whole + [_over_everyone(stack) for stack in by_cohort]
+    fit = _Fit(Model(tree), everyone, laplace, care)
+    work = 1.0 if len(held) == len(whole) else 0.4
+    if care.smooths and not by_cohort and fit.column_noise() > _NOISY_COLUMNS:
+        work /= 2
+        fit.add_all(details, by_cohort, held, work)
+        fit = _Fit(Model(tree), everyone, laplace, care, guide=fit.model)
+    model, shapes = fit.model, fit.add_all(details, by_cohort, held, work)
     if len(held) == len(whole):
         return Distribution(model, None, shapes)
-    return Distribution(
-        model,
-        fit_population(
-            model, whole, fit.total, care.edits, swept=lambda: care.report(0.6 / care.edits)
-        ),
-        shapes,
+    population = fit_population(
+        model, whole, fit.total, care.edits, swept=lambda: care.report(0.6 / care.edits)
     )
+    return Distribution(model, population, shapes)
 
 
 def _over_everyone(stack: Stack) -> Estimate:
@@ -101,9 +96,16 @@ def _over_everyone(stack: Stack) -> Estimate:
 
 
 class _Fit:
-    def __init__(self, model: Model, tables: Sequence[Estimate], laplace: bool, care: Care) -> None:
+    def __init__(
+        self,
+        model: Model,
+        tables: Sequence[Estimate],
+        laplace: bool,
+        care: Care,
+        guide: Model | None = None,
+    ) -> None:
         self.model, self.layout, self.tables = model, model.tree.layout, tables
-        self.laplace, self.care = laplace, care
+        self.laplace, self.care, self.guide = laplace, care, guide
         self.small: list[Target] = []
         self.large: list[Target] = []
         self.histograms: dict[int, Estimate] = {}
@@ -112,7 +114,7 @@ class _Fit:
             for axis in table.axes:
                 self.with_column[axis.column].append(table)
         outcome = self.layout.outcome
-        counts, variance = self._merged(outcome, tables)
+        counts, variance = _merged(outcome, tables)
         self.classes = _positive(counts, variance) * (model.table(outcome).ravel() > 0)
         self.total = float(self.classes.sum())
         self._add(self.small, model.view(outcome), self.classes)
@@ -120,16 +122,43 @@ class _Fit:
     def features(self, axes: Axes) -> Axes:
         return tuple(axis for axis in axes if axis != self.layout.target)
 
-    def add_histograms(self) -> None:
+    def column_noise(self) -> float:
+        """The deviations of a column's bins, summed, as a part of all rows. The mean column's."""
+        noise = [_merged((a,), self.with_column[a.column])[1] for a in self.layout.features]
+        return sum(float(np.sqrt(own).sum()) for own in noise) / max(len(noise), 1) / self.total
+
+    def add_all(
+        self,
+        details: Mapping[int, Detail],
+        by_cohort: Sequence[Stack],
+        held: Sequence[Axes],
+        work: float,
+    ) -> dict[int, Shape]:
+        """`work` is the part of the whole fit that this is."""
+        self.add_histograms(0.3 * work)
+        shapes = self.add_shapes(details)
+        if by_cohort:
+            self.add_cohorts(by_cohort)
+        links = list(dict.fromkeys(axes for axes in held if len(self.features(axes)) > 1))
+        for turn, axes in enumerate(links, 1):
+            self.add_link(axes)
+            self.care.report(0.6 * work / len(links))
+            if turn % max(len(links) // self.care.refits, 1) == 0:
+                fit_proportionally(self.model, self.large + self.small, 1)
+        fit_proportionally(self.model, self.large + self.small, self.care.sweeps)
+        fit_proportionally(self.model, self.small, self.care.sweeps)
+        return shapes
+
+    def add_histograms(self, work: float) -> None:
         outcome = self.layout.outcome
         for axis in self.layout.features:
             axes = (axis, *outcome)
-            counts, variance = self._merged(axes, self.with_column[axis.column])
+            counts, variance = _merged(axes, self.with_column[axis.column], self._summed)
             view = self.model.view(axes)
             possible = np.sign(self.model.marginal(view))
             bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
             # First the column alone, against an even spread, and then its split by outcome.
-            alone, noise = self._merged((axis,), self.with_column[axis.column])
+            alone, noise = _merged((axis,), self.with_column[axis.column], self._summed)
             even = np.sign(sums(bins, possible, axis.size))
             alone = shrink(alone, noise, even * self.total / even.sum(), laplace=False).mean
             cells = rake(possible * alone[bins], [(classes, self.classes)])
@@ -138,7 +167,7 @@ class _Fit:
                 cells = self._denoised(axes, (counts, variance), cells, margins)
             self.histograms[axis.column] = Estimate(ALL_ROWS, axes, cells, variance)
             self._add(self.small, view, cells)
-            self.care.report(0.3 / len(self.layout.features))
+            self.care.report(work / len(self.layout.features))
 
     def add_shapes(self, details: Mapping[int, Detail]) -> dict[int, Shape]:
         """Each number's shape inside its bins, which also fills the finer bins that links use."""
@@ -158,11 +187,26 @@ class _Fit:
                 cells = np.zeros((full.size, shares.shape[1]))
                 np.add.at(cells, shape.cells_of(column), shape.shares)
                 cells[len(column.spans) :] = shares[len(declared.spans) :]
-                axes, flat = (full, *layout.outcome), cells.ravel()
+                axes = (full, *layout.outcome)
+                flat = self._with_sharp_links(axes, cells.ravel(), details.get(index))
                 self.histograms[index] = Estimate(ALL_ROWS, axes, flat, np.zeros(len(flat)))
                 self._add(self.small, self.model.view(axes), flat)
             shapes[index] = shape
         return shapes
+
+    def _with_sharp_links(self, axes: Axes, shaped: Floats, detail: Detail | None) -> Floats:
+        """A number's finer bins by class, as its shape has them and as links counted them."""
+        declared = self.histograms[axes[0].column]
+        known = shaped, shaped + (_OFF_THE_SHAPE * shaped) ** 2
+        if detail:  # which is in the shape already, so it only makes the bins surer
+            alone = cell_index(axes, axes[:1])
+            noise = np.full(axes[0].size, _DETAIL_CELLS * detail.table.noise.variance + 1e-6)
+            known = absorb(known, alone, (sums(alone, shaped, axes[0].size), noise))
+        for table in self.with_column[axes[0].column]:
+            if not covers(declared.axes, shared := common(axes, table.axes)):
+                known = absorb(known, cell_index(axes, shared), self._summed(table, shared))
+        bins = cell_index(axes, declared.axes)
+        return rake(np.maximum(known[0], 0.02 * shaped), [(bins, declared.counts)])
 
     def add_cohorts(self, by_cohort: Sequence[Stack]) -> None:
         """The cohorts' sizes by outcome, from every table that shows them; then the histograms."""
@@ -215,7 +259,7 @@ class _Fit:
             cells = _positive(*noisy) * (implied > 0)
         else:
             cells = shrink(*noisy, implied, laplace=self.laplace, spreads=FEW_SPREADS).mean
-        cells = settle(axes, self.features(axes), noisy, rake(cells, margins), self.laplace)
+        cells = settle(self.layout, axes, noisy, rake(cells, margins), self.laplace)
         return rake(cells, margins, rounds=20)
 
     def _margins(self, axes: Axes) -> list[tuple[Index, Floats]]:
@@ -226,14 +270,22 @@ class _Fit:
             margins.append((cell_index(axes, shared), summed(histogram, shared)[0]))
         return margins
 
-    def _merged(self, axes: Axes, tables: Sequence[Estimate]) -> tuple[Floats, Floats]:
-        if not any(covers(table.axes, axes) for table in tables):
-            raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
-        return merge(axes, tables)
+    def _summed(self, table: Estimate, axes: Axes) -> tuple[Floats, Floats]:
+        if self.guide is None or table.crossing:
+            return summed(table, axes)
+        return summed_like(self.total * self.guide.table(table.axes), table, axes)
 
     def _add(self, targets: list[Target], view: View, counts: Floats) -> None:
         targets.append(Target(view, counts))
         match(self.model, targets[-1])
+
+
+def _merged(
+    axes: Axes, tables: Sequence[Estimate], sum_: Summing = summed
+) -> tuple[Floats, Floats]:
+    if not any(covers(table.axes, axes) for table in tables):
+        raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
+    return merge(axes, tables, sum_)
 
 
 def _positive(counts: Floats, variance: Floats) -> Floats:

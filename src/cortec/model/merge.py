@@ -1,6 +1,6 @@
 """Merging what several noisy tables say about the same counts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from cortec.release.derived import Estimate
 from cortec.schema.axis import Axes, Axis, cell_count
 
 _SETTLED = 1e-4
+_OFF_THE_GUIDE = 0.15  # how far a cell's true count lies from a first fit's, as a part of it
+
+Summing = Callable[[Estimate, Axes], tuple[Floats, Floats]]
 
 
 def common(first: Axes, second: Axes) -> Axes:
@@ -31,6 +34,23 @@ def summed(table: Estimate, axes: Axes) -> tuple[Floats, Floats]:
     return sums(index, table.counts.ravel(), size), sums(index, table.variance.ravel(), size)
 
 
+def summed_like(guide: Floats, table: Estimate, axes: Axes) -> tuple[Floats, Floats]:
+    """As `summed`, given a first guess at the table's counts.
+
+    A plain sum takes the noise of every cell, though most cells of a link, or of a rare class, hold
+    next to no rows. Here the guide says how each sum is spread, and nothing of its size. This is
+    the best linear estimate under that spread, and tends to the plain sum as the noise fades.
+    """
+    index, size = cell_index(table.axes, axes), cell_count(axes)
+    noise, guide = table.variance.ravel(), guide.ravel() + 1e-6
+    spread, doubt = guide / sums(index, guide, size)[index], guide + (_OFF_THE_GUIDE * guide) ** 2
+    precision = 1 / (doubt + noise)
+    known, owed = (sums(index, spread * own * precision, size) for own in (spread, noise))
+    weight = (doubt + (owed / known)[index] * spread) * precision
+    variance = sums(index, doubt * noise * precision, size) + owed**2 / known
+    return sums(index, weight * table.counts.ravel(), size), variance
+
+
 def pooled(views: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     """The inverse-variance mean of several (counts, variances) of the same cells."""
     counts, variances = map(np.array, zip(*views, strict=True))
@@ -47,12 +67,12 @@ def absorb(
     return counts + gain * (seen - sums(index, counts, len(seen)))[index], variance * (1 - gain)
 
 
-def merge(axes: Axes, tables: Iterable[Estimate]) -> tuple[Floats, Floats]:
+def merge(axes: Axes, tables: Iterable[Estimate], sum_: Summing = summed) -> tuple[Floats, Floats]:
     """All that `tables` say about the cells of `axes`. At least one must cover them."""
     views: dict[Axes, list[tuple[Floats, Floats]]] = {}
     for table in tables:
         shared = common(axes, table.axes)
-        views.setdefault(shared, []).append(summed(table, shared))
+        views.setdefault(shared, []).append(sum_(table, shared))
     known = pooled(views.pop(axes))
     for shared in sorted(views, key=cell_count, reverse=True):
         known = absorb(known, cell_index(axes, shared), pooled(views[shared]))

@@ -32,13 +32,28 @@ class Values:
         classes, coupled = row_cells(codes, self._layout.outcome), self._coupling.draw(codes, rng)
         found = {}
         for index, inside in self._inside.items():
-            quantiles = coupled[index] if index in coupled else rng.random(len(classes))
+            groups = classes * self._layout.axes[index].size + codes[index]
+            scores = coupled[index] if index in coupled else rng.random(len(classes))
+            quantiles = _spread_evenly(scores, groups, rng)
             if index in self._drift:
                 moves = zip(self._drift[index], codes, strict=True)
                 odds = quantiles * np.exp(sum(move[bins] for move, bins in moves))
                 quantiles = odds / (odds + 1 - quantiles)
             found[index] = inside.at(codes[index], classes, quantiles)
         return found
+
+
+def _spread_evenly(scores: Floats, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
+    """Quantiles in the order of the scores, one in each equal part of a group's range.
+
+    Free draws would differ between classes by chance, and a student would learn the difference.
+    """
+    order, sizes = np.argsort(scores), np.bincount(groups)
+    small = groups[order].astype(np.min_scalar_type(len(sizes)))  # which NumPy sorts in linear time
+    rank = np.empty(len(scores))
+    rank[order[np.argsort(small, kind="stable")]] = np.arange(len(scores))
+    before = (np.cumsum(sizes) - sizes)[groups]
+    return np.asarray(np.clip((rank - before + rng.random(len(rank))) / sizes[groups], 0, 1))
 
 
 def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:

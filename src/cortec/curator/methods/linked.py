@@ -30,7 +30,8 @@ Details = dict[int, Detail]
 _ROUNDS = 4  # of links, and again of crossings: more cost a fit each, and gain nothing
 _SMALLEST = 0.4  # of the candidates, for the last round
 _NAMED_CELLS = 50_000  # that named tables may add to the tree
-_CLEAR_OF_NOISE = 5  # deviations of noise that each cell of an automatic level should hold
+# Deviations of noise that each cell of an automatic level holds. The smallest sets the free bound.
+_CLEAR_OF_NOISE = 16
 
 
 def run_linked(meter: Meter, settings: Settings) -> Workload:
