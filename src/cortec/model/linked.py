@@ -48,7 +48,7 @@ class Care:
 
 
 FINAL = Care(smooths=True, refits=4, sweeps=12, edits=12)
-DRAFT = Care(smooths=False, refits=1, sweeps=4, edits=4)
+DRAFT = Care(smooths=False, refits=1, sweeps=4, edits=2)
 """Enough to see which links are still missing."""
 
 _MOST_SHRUNK = 20_000  # cells of all cohorts: more would take seconds in every fit

@@ -10,6 +10,16 @@ from cortec.schema.axis import Axes, cell_count, shape_of
 
 Places = NDArray[np.integer]
 
+_SLICE = 2**15
+
+
+def looked_up(table: Places, places: Places) -> Places:
+    """`table[places]`, by slices: NumPy widens the places first, which would outgrow the cache."""
+    if len(places) <= _SLICE:
+        return table.take(places)
+    starts = range(0, len(places), _SLICE)
+    return np.concatenate([table.take(places[start : start + _SLICE]) for start in starts])
+
 
 def numbered(digits: Sequence[tuple[Places, int]], rows: int) -> Places:
     """Read each row's digits, given with their bases, as one number of the narrowest type."""
@@ -28,7 +38,7 @@ def narrow_cells(codes: Places, axes: Axes) -> Places:
     for axis in axes:
         bins = codes[axis.column]
         if not axis.is_full:
-            bins = np.array(axis.group_of, np.min_scalar_type(axis.size))[bins]
+            bins = looked_up(np.array(axis.group_of, np.min_scalar_type(axis.size)), bins)
         digits.append((bins, axis.size))
     return numbered(digits, codes.shape[1])
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from cortec.tables.dates import Years, parse_dates
 from cortec.tables.numbers import Mark, parse_numbers
 
 _FEW_EDGES = 48  # up to here, comparing with every edge is quicker than a binary search
+_MOST_LISTED = 2**21  # whole numbers, whose bins are kept in a list
 
 
 class Flag(IntEnum):
@@ -155,6 +157,13 @@ class Matcher:
         matched.flags[unread] = faults[unread]
         return matched
 
+    @cached_property
+    def _bin_of_whole(self) -> NDArray[Any]:
+        """For each whole number from the first edge to the last. A search is slower."""
+        widths = np.diff(np.array(self._column.cuts, np.int64))
+        widths[-1] += 1  # the last bin holds its upper edge
+        return np.repeat(np.arange(len(widths), dtype=self._dtype), widths)
+
     def _binned(
         self,
         entries: pa.Array,
@@ -172,6 +181,10 @@ class Matcher:
             bins = np.zeros(len(numbers), self._dtype)
             for cut in cuts[1:-1]:
                 bins += (numbers >= cut).view(np.uint8)
+        elif whole and numbers.dtype.kind == "i" and cuts[-1] - cuts[0] < _MOST_LISTED:
+            bins = self._bin_of_whole.take(
+                numbers.astype(np.int64).clip(cuts[0], cuts[-1]) - cuts[0]
+            )
         else:
             inner = np.array(cuts[1:-1], np.float32 if numbers.dtype == np.float32 else float)
             bins = np.searchsorted(inner, numbers, side="right").astype(self._dtype)
