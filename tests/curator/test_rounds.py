@@ -6,6 +6,8 @@ false alarm has a chance far under 1e-6.
 
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import cortec
@@ -91,3 +93,18 @@ def test_the_plan_and_the_run_say_when_a_delta_would_cut_the_noise(caplog):
     with caplog.at_level("INFO", "cortec"):
         cortec.release(REAL.assign(**dict.fromkeys(wide.columns, 1)), wide, epsilon=1)
     assert "--delta 1e-09" in caplog.text
+
+
+def test_an_outcome_that_varies_inside_a_declared_bin_is_kept():
+    """The one link worth choosing leads by thousands of rows, and the noise is tens."""
+    rng = np.random.default_rng(0)
+    code = rng.integers(1_000, size=20_000)
+    real = pd.DataFrame({"code": code, "half": code // 500, "y": (code % 500 >= 250).astype(int)})
+    columns = {
+        "code": {"type": "integer", "edges": [0, 500, 999]},
+        "half": {"type": "category", "values": ["0", "1"]},
+        "y": {"type": "category", "values": ["0", "1"]},
+    }
+    keys = {"name": "codes", "target": "y", "privacy": {"max_rows_per_person": 1}}
+    rows = cortec.decode(cortec.release(real, keys | {"columns": columns}, epsilon=2), seed=0)
+    assert ((rows.code % 500 >= 250) == (rows.y == "1")).mean() > 0.85

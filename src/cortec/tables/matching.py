@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -160,7 +161,7 @@ class Matcher:
     @cached_property
     def _bin_of_whole(self) -> NDArray[Any]:
         """For each whole number from the first edge to the last. A search is slower."""
-        widths = np.diff(np.array(self._column.cuts, np.int64))
+        widths = [int(high) - int(low) for low, high in pairwise(self._column.cuts)]
         widths[-1] += 1  # the last bin holds its upper edge
         return np.repeat(np.arange(len(widths), dtype=self._dtype), widths)
 
