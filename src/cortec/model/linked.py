@@ -153,7 +153,7 @@ class _Fit:
         outcome = self.layout.outcome
         for axis in self.layout.features:
             axes = (axis, *outcome)
-            counts, variance = _merged(axes, self.with_column[axis.column], self._summed)
+            counts, variance = _merged(axes, self.with_column[axis.column])
             view = self.model.view(axes)
             possible = np.sign(self.model.marginal(view))
             bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
@@ -204,7 +204,7 @@ class _Fit:
             known = absorb(known, alone, (sums(alone, shaped, axes[0].size), noise))
         for table in self.with_column[axes[0].column]:
             if not covers(declared.axes, shared := common(axes, table.axes)):
-                known = absorb(known, cell_index(axes, shared), self._summed(table, shared))
+                known = absorb(known, cell_index(axes, shared), summed(table, shared))
         bins = cell_index(axes, declared.axes)
         return rake(np.maximum(known[0], 0.02 * shaped), [(bins, declared.counts)])
 
@@ -271,6 +271,7 @@ class _Fit:
         return margins
 
     def _summed(self, table: Estimate, axes: Axes) -> tuple[Floats, Floats]:
+        """For a column alone. A rare class's guide is mostly noise, and would mislead."""
         if self.guide is None or table.crossing:
             return summed(table, axes)
         return summed_like(self.total * self.guide.table(table.axes), table, axes)
