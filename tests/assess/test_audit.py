@@ -50,6 +50,12 @@ def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
     assert outcome.status == 1
 
 
+def test_a_score_that_parts_the_pilot_by_luck_gives_way_to_one_that_always_does():
+    lucky = np.append(np.linspace(0.1, 1, 20), np.full(80, -1.0))
+    with_ = np.column_stack([lucky, np.ones(100)])
+    assert lower_bound(-with_, with_) > 1
+
+
 def test_a_delta_excuses_events_that_rare():
     without, with_ = np.zeros((2, 50_000))
     with_[::25] = 1

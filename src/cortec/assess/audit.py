@@ -72,7 +72,7 @@ def lower_bound(without: Floats, with_: Floats, delta: float = 0.0) -> float:
     pilot = int(len(without) * _PILOT_SHARE)
     kinds = list(zip(*(np.atleast_2d(own.T) for own in (without, with_)), strict=True))
     scored = len(without) - pilot
-    best = (-np.inf, without, with_, 0.0)
+    best = ((-np.inf, 0.0), without, with_, 0.0)
     # Either table can be the one that an event gives away.
     for likely, unlikely in [*((b, a) for a, b in kinds), *((-a, -b) for a, b in kinds)]:
         cuts = np.unique(np.quantile(likely[:pilot], np.linspace(0, 0.98, 99), method="lower"))
@@ -81,8 +81,11 @@ def lower_bound(without: Floats, with_: Floats, delta: float = 0.0) -> float:
         bounds = _bounds(
             hits * scored / pilot, np.minimum(false + 1, pilot) * scored / pilot, scored, delta
         )
-        if bounds.max() > best[0]:
-            best = (bounds.max(), likely, unlikely, cuts[bounds.argmax()])
+        # A short pilot may part the tables perfectly by luck, so the wider margin settles a tie.
+        gaps = likely[:pilot] - unlikely[:pilot]
+        merit = (float(bounds.max()), float(gaps.mean() / (gaps.std() + 1e-9)))
+        if merit > best[0]:
+            best = (merit, likely, unlikely, cuts[bounds.argmax()])
     _, likely, unlikely, cut = best
     hits, false = (_at_least(own[pilot:], np.array([cut])) for own in (likely, unlikely))
     return max(float(_bounds(hits, false, scored, delta)[0]), 0.0)
