@@ -37,7 +37,7 @@ def test_a_release_is_never_overwritten(tmp_path):
         ("", "may be cut off"),
         ("[" * 200_000, "nests too deeply"),
         ("[1]", "has no format_version"),
-        (TEXT.replace('"format_version": 1', '"format_version": 3'), "up to 2. Upgrade"),
+        (TEXT.replace('"format_version": 1', '"format_version": 4'), "up to 3. Upgrade"),
         (TEXT.replace('"method"', '"method": "paper", "method"'), "stands twice"),
         (TEXT.replace('"counts": [', '"counts": [1, ', 1), "2 counts for 1 cells"),
         (TEXT.replace('"counts": [', '"rows": 5, "counts": [', 1), "rows: this key is unknown"),

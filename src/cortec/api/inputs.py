@@ -1,4 +1,8 @@
-"""Accepting a schema or a release either as an object or as the path of its file."""
+"""Accepting a schema or a release either as an object or as the path of its file.
+
+An object is taken as its keys stand now. Its caller may have copied it with changes that nothing
+validated, or edited one of its dictionaries after a layout was worked out and cached.
+"""
 
 import os
 from collections.abc import Mapping
@@ -8,9 +12,9 @@ from cortec import limits
 from cortec.errors import CortecError
 from cortec.files import PathLike, read_text
 from cortec.progress import log
-from cortec.release.model import Release
+from cortec.release.model import Release, renewed
 from cortec.release.verify import check_release
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, keys_of
 
 if TYPE_CHECKING:
     from cortec.tables.read.related import Related, Tables
@@ -22,7 +26,7 @@ ReleaseLike = Release | PathLike
 
 def as_release(release: ReleaseLike) -> Release:
     if isinstance(release, Release):
-        return release
+        return renewed(release)
     _check_path(release, "release", "cortec.Release")
     return Release.load(release)
 
@@ -41,8 +45,10 @@ def as_schema(schema: SchemaLike) -> Schema:
 
 
 def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
-    if isinstance(schema, Schema | Release):
-        return schema
+    if isinstance(schema, Release):
+        return renewed(schema)
+    if isinstance(schema, Schema):
+        return Schema.from_dict(keys_of(schema))
     if isinstance(schema, Mapping):
         return Schema.from_dict(schema)
     _check_path(schema, "schema", "cortec.Schema or a mapping of its keys")

@@ -4,15 +4,45 @@ import math
 from fractions import Fraction
 from typing import Literal
 
+from cortec.errors import quoted
 from cortec.privacy.budget import Budget, exact
-from cortec.release.model import Guarantee
+from cortec.release.model import Guarantee, SchemaSource
 from cortec.schema.model import Schema
+
+_LARGEST_RHO = 10_000  # four times as much is still within what OpenDP can convert
+_SOURCES: dict[str | None, SchemaSource] = {
+    None: "written by the curator: taken as public, not covered",
+    "public": "read off a table declared public: not covered",
+    "private": "discovered privately: its cost is in the total",
+    "labels": "read off the labels of a file that has rows: not covered",
+}
 
 
 def discovery_cost(schema: Schema) -> Budget:
     """What finding the schema's bins and categories spent, which every release inherits."""
     origin = schema.origin
     return Budget(exact(origin.epsilon), exact(origin.delta)) if origin else Budget(Fraction(0))
+
+
+def unit(schema: Schema) -> str:
+    """Whom epsilon is for. No schema says whether its key is a person's or a household's."""
+    key = schema.privacy.person
+    return "person" if key is None else f"value of {quoted(key)}"
+
+
+def member_epsilon(guarantee: Guarantee, schema: Schema) -> float | None:
+    """What one of several people under one key can lose, at the same delta. None if unknown.
+
+    Taking one member out changes the key's rows, which is to remove the key and add it again. Two
+    steps cost twice a pure epsilon, and four times a rho.
+    """
+    if not guarantee.delta:
+        return 2 * guarantee.epsilon
+    if guarantee.rho is None or discovery_cost(schema).delta or guarantee.rho > _LARGEST_RHO:
+        return None
+    from cortec.privacy.mechanisms import epsilon_of
+
+    return float(epsilon_of(4 * Fraction(guarantee.rho), exact(guarantee.delta)))
 
 
 def row_limit(schema: Schema) -> Literal["enforced", "declared, not enforced"]:
@@ -36,13 +66,7 @@ def guarantee_for(schema: Schema, spent: Budget, rho: Fraction | None) -> Guaran
         delta=_at_least(total.delta),
         rho=None if rho is None else float(rho),
         row_limit=row_limit(schema),
-        schema_source=(
-            "written by the curator: taken as public, not covered"
-            if schema.origin is None
-            else "read off a table declared public: not covered"
-            if schema.origin.source == "public"
-            else "discovered privately: its cost is in the total"
-        ),
+        schema_source=_SOURCES[schema.origin.source if schema.origin else None],
     )
 
 

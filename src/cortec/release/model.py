@@ -14,11 +14,17 @@ from cortec.release.contents import ChosenWorkload, Contents
 from cortec.release.mechanism import Mechanism
 from cortec.release.text import readable_json
 from cortec.schema.base import Frozen, Number
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, keys_of
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 
 Method = Literal["linked", "paper"]
+SchemaSource = Literal[
+    "written by the curator: taken as public, not covered",
+    "read off a table declared public: not covered",
+    "discovered privately: its cost is in the total",
+    "read off the labels of a file that has rows: not covered",
+]
 
 
 class Guarantee(Frozen):
@@ -28,17 +34,13 @@ class Guarantee(Frozen):
     delta: Number = Field(ge=0, lt=1, description="The total; 0 for pure differential privacy.")
     rho: Number | None = Field(default=None, gt=0, description="Under zCDP, the mechanisms' total.")
     row_limit: Literal["enforced", "declared, not enforced"]
-    schema_source: Literal[
-        "written by the curator: taken as public, not covered",
-        "read off a table declared public: not covered",
-        "discovered privately: its cost is in the total",
-    ]
+    schema_source: SchemaSource
 
 
 class Release(Frozen):
     """Noisy counts with their public schema. Reading and decoding one costs no privacy."""
 
-    format_version: Literal[1, 2] = Field(description="Format 1 becomes 2 on loading.")
+    format_version: Literal[1, 2, 3] = Field(description="Format 1 becomes 2 on loading.")
     method: Method
     guarantee: Guarantee
     table_schema: Schema = Field(alias="schema")
@@ -94,13 +96,19 @@ class Release(Frozen):
     def _migrate(cls, document: object) -> object:
         """Format 2 only adds optional fields, whose defaults mean what format 1 meant."""
         if isinstance(document, dict) and document.get("format_version") == 1:
-            return document | {"format_version": FORMAT_VERSION}
+            return document | {"format_version": 2}
         return document
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _ = self._contents
+        vars(self)["_as_validated"] = self._state()
         return self
+
+    def _state(self) -> list[object]:
+        """The fields as they are now. Only the schema has parts that can be edited in place."""
+        fields = (getattr(self, name) for name in Release.model_fields)
+        return [repr(keys_of(self.table_schema)), *fields]
 
     @cached_property
     def _contents(self) -> Contents:
@@ -109,6 +117,18 @@ class Release(Frozen):
     @cached_property
     def _fingerprint(self) -> str:
         return hashlib.sha256(as_json(self).encode()).hexdigest()
+
+
+def format_for(schema: Schema) -> Literal[2, 3]:
+    """The oldest format that holds this schema, so that as many readers as possible can open it."""
+    return 3 if schema.origin and schema.origin.source == "labels" else 2
+
+
+def renewed(release: Release) -> Release:
+    """The release itself or, if it was copied or edited since it was validated, a fresh one."""
+    if vars(release).get("_as_validated") == release._state():
+        return release
+    return Release._from_json(as_json(release), "The edited release")
 
 
 def fingerprint(release: Release) -> str:
@@ -121,7 +141,7 @@ def contents(release: Release) -> Contents:
 
 
 def as_json(release: Release) -> str:
-    return readable_json(release.model_dump(mode="json", exclude_defaults=True))
+    return readable_json(release.model_dump(mode="json", exclude_defaults=True, warnings=False))
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

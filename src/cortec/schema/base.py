@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -19,6 +19,16 @@ class Frozen(BaseModel):
         serialize_by_alias=True,
         defer_build=True,
     )
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy of the fields alone.
+
+        Pydantic also copies cached properties, which would go on describing the original.
+        """
+        twin = super().model_copy()
+        for cached in vars(self).keys() - type(self).model_fields.keys():
+            del vars(twin)[cached]
+        return BaseModel.model_copy(twin, update=update, deep=deep)
 
 
 def _as_text(value: object) -> object:

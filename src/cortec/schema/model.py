@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, Self, cast
+from typing import Any, Literal, Self, cast
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -32,9 +32,9 @@ class Privacy(Frozen):
 
 
 class Origin(Frozen):
-    """Where `cortec init` took the bins and categories from, if it read them off a table."""
+    """Where `cortec init` took the bins and categories from, if rows may have shaped them."""
 
-    source: Literal["public", "private"]
+    source: Literal["public", "private", "labels"]
     epsilon: Number = Field(default=0.0, ge=0, le=limits.MAX_EPSILON)
     delta: Number = Field(default=0.0, ge=0, lt=1)
     person: Text | None = Field(default=None, min_length=1)
@@ -43,9 +43,9 @@ class Origin(Frozen):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.source == "private") != (self.epsilon > 0) or (self.delta and not self.epsilon):
-            raise ValueError("a private source states what it spent, and a public one does not.")
+            raise ValueError("a private source states what it spent, and no other does.")
         if (self.person and not self.max_rows_per_person) or (
-            self.max_rows_per_person and self.source == "public"
+            self.max_rows_per_person and self.source != "private"
         ):
             raise ValueError("only a private source has a row limit, and `person` needs one.")
         return self
@@ -99,7 +99,7 @@ class Schema(Frozen):
 
     def save(self, path: PathLike) -> None:
         """Write the schema as a TOML file."""
-        write_text(path, as_toml(self.model_dump(exclude_defaults=True)))
+        write_text(path, as_toml(keys_of(self)))
 
     @classmethod
     def _from_toml(cls, text: str, source: str) -> Self:
@@ -225,6 +225,12 @@ class Schema(Frozen):
                 reason = explain(error) if isinstance(error, ValidationError) else str(error)
                 raise ValueError(f"tables.{name}: {reason.replace('privacy.', '')}") from None
         return self.model_validate(top), people, flat, beneath
+
+
+def keys_of(schema: Schema) -> dict[str, Any]:
+    """The keys that the schema's TOML file would hold now."""
+    # `model_copy` takes any value, and what is wrong with it is for validation to say.
+    return schema.model_dump(exclude_defaults=True, warnings=False)
 
 
 def layout(schema: Schema) -> Layout:

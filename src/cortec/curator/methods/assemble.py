@@ -11,7 +11,7 @@ from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.derived import noisy_total
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
-from cortec.release.model import FORMAT_VERSION, Release
+from cortec.release.model import Release, format_for
 from cortec.schema.model import Schema
 from cortec.schema.views import views
 
@@ -34,7 +34,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         else None
     )
     return Release(
-        format_version=FORMAT_VERSION,
+        format_version=format_for(schema),
         method=settings.method,
         guarantee=guarantee_for(schema, settings.budget, rho),
         schema=schema,
