@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 from cortec import limits
 from cortec.curator.draft.beneath import beneath_text, of_people
@@ -66,7 +65,7 @@ def init(
         public: Read types, values and edges off the table, which must not be private.
         epsilon: Discover them privately instead, and charge this to the ledger.
         delta: The chance allowed that discovery names a value which one person holds.
-        person: The column that identifies people.
+        person: The column that identifies people. For REDCap, it is the record's by default.
         max_rows_per_person: The most rows that count for one person. A skeleton leaves it to be
             filled in, and otherwise it is 1 by default.
         only: The columns to draft beside the target. By default, all.
@@ -104,10 +103,10 @@ def init(
         return Subject(name, choice.target, choice.person, 1 if related else limit, lines)
 
     if codebook is not None:
-        variables = read_codebook(codebook)
-        choice = choose(SimpleNamespace(name=str(source.data), header=[v.name for v in variables]))
-        heaviest = next((one.high for one in variables if one.name == choice.weight), None)
-        text = from_codebook(variables, choice, subject_of(choice, heaviest))
+        book = read_codebook(codebook)
+        choice = choose(book, person=book.person if person is None else person)
+        heaviest = next((one.high for one in book.variables if one.name == choice.weight), None)
+        text = from_codebook(book, choice, subject_of(choice, heaviest))
     else:
         with ExitStack() as stack:
             table = stack.enter_context(

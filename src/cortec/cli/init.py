@@ -68,7 +68,7 @@ def command(
     By default it is a skeleton from the header alone, to complete from a codebook. With --public,
     types, values and edges are read off a public or stand-in table. With --epsilon and --delta,
     they are discovered privately, and the ledger is charged. With --codebook, they come from public
-    metadata, and no row is read.
+    metadata. The labels of a Stata or SPSS file that has rows are not public.
 
     \b
     Example:

@@ -1,10 +1,10 @@
 """Drafting a whole schema from a table's values: freely if it is public, at a price if not."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from cortec import limits
-from cortec.curator.draft.codebook.variable import Variable, entry_of
+from cortec.curator.draft.codebook.reading import Codebook
+from cortec.curator.draft.codebook.variable import entry_of
 from cortec.curator.draft.document import Subject, comment, document
 from cortec.curator.draft.names import Choice
 from cortec.curator.draft.public import infer_columns
@@ -33,8 +33,13 @@ these out, remove them for cleaner rows. You may change anything from public kno
 nothing from a look at the private rows."""
 
 _CODEBOOK = """\
-Drafted by `cortec init --codebook` from public metadata. No row was read. Edges are guesses from \
-each range, and what the codebook leaves open is marked "Open". Delete what must not leave."""
+Drafted by `cortec init --codebook` from {}. Edges are guesses from each range, and what the \
+codebook leaves open is marked "Open". Delete what must not leave."""
+
+_LABELS = """\
+Stata, SPSS and pandas often make a file's value labels from its rows, so a label may be a value \
+that one person holds. No guarantee covers the schema, and each release publishes it. List every \
+value that a published codebook has, and no others, and name an `other` for the rest."""
 
 _ROOM = 10_000  # bytes of a draft, for each column
 
@@ -50,12 +55,16 @@ def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str 
     return document(_PUBLIC, subject, Origin(source="public"), entries)
 
 
-def from_codebook(variables: Sequence[Variable], choice: Choice, subject: Subject) -> str:
+def from_codebook(book: Codebook, choice: Choice, subject: Subject) -> str:
     subject = _ready(len(choice.columns), subject)
-    entries = [entry_of(variable) for variable in variables if variable.name in choice.columns]
+    entries = [entry_of(variable) for variable in book.variables if variable.name in choice.columns]
     if any(entry.name == choice.target and entry.column is None for entry in entries):
         log.warning(f"The target {quoted(choice.target)} is open. Complete it, and then name it.")
-    return document(_CODEBOOK, subject, None, entries)
+    if not book.has_rows:
+        return document(_CODEBOOK.format("metadata, with no rows"), subject, None, entries)
+    log.warning("%s has rows, and so is no public codebook. %s", book.name, _LABELS)
+    preface = _CODEBOOK.format("the labels of a file that has rows")
+    return document(f"{preface}\n\n{_LABELS}", subject, Origin(source="labels"), entries)
 
 
 def weight_lines(column: str, most: object) -> tuple[str, ...]:

@@ -10,6 +10,9 @@ from cortec.tables.cells import folded
 from cortec.tables.numbers import parse_number
 from cortec.tables.read.header import listed, locate
 
+# A REDCap export with one of these has several rows a record, whose identifier is its first column.
+_REDCAP_REPEATS = {"redcap_event_name", "redcap_repeat_instrument", "redcap_repeat_instance"}
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -47,6 +50,9 @@ def choose_columns(
         )
     if target is not None:
         target = _spelling(table, target, "--target")
+    if person is None and _REDCAP_REPEATS & set(map(folded, named[1:])):
+        person = named[0]
+        log.info(f"{table.name} is a REDCap export, so {quoted(person)} is taken to name people.")
     if person is not None:
         person = _spelling(table, person, "--person")
         if person == target:

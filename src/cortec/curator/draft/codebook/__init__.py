@@ -1,1 +1,1 @@
-"""Drafting a schema from public metadata. No row is read."""
+"""Drafting a schema from metadata: names, labels, codes and ranges."""

@@ -3,7 +3,9 @@
 import csv
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cortec import limits
 from cortec.curator.draft.codebook.documents import frictionless, nist
@@ -13,24 +15,46 @@ from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, read_text
 from cortec.tables.read.source import Source
 
+if TYPE_CHECKING:
+    from cortec.tables.read.statistical import Table
+
 _STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 _MOST_CODES = 100  # of a declared range of missing numbers
 
 
-def read_codebook(path: PathLike) -> list[Variable]:
+@dataclass(frozen=True)
+class Codebook:
+    name: str
+    variables: list[Variable]
+    person: str | None = None
+    """The variable that identifies people, where the kind of codebook settles that."""
+    has_rows: bool = False
+    """Whether it is a data file, whose labels may have been made from its rows."""
+
+    @property
+    def header(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+
+def read_codebook(path: PathLike) -> Codebook:
+    name = str(path)
     if Path(path).suffix.lower() in _STATISTICAL:
-        return list(_statistical(str(path)))
+        from cortec.tables.read.statistical import Table
+
+        table = Table(name, Source(name), None)
+        # Not every format states its number of rows, so the first few are read.
+        has_rows = next(table.batches(table.header[:1]), None) is not None
+        return Codebook(name, list(_statistical(table)), has_rows=has_rows)
     text = read_text(path, "codebook", limits.MAX_RELEASE_BYTES)
     try:
         if not text.lstrip().startswith("{"):
-            return list(redcap(text))
+            # A REDCap project's first field identifies the record, which has a row for each event.
+            variables = list(redcap(text))
+            return Codebook(name, variables, person=variables[0].name if variables else None)
         document = json.loads(text)
         is_frictionless = any(isinstance(document.get(k), list) for k in ("fields", "resources"))
-        return list(
-            (frictionless if is_frictionless or "fields" in document.get("schema", {}) else nist)(
-                document
-            )
-        )
+        read = frictionless if is_frictionless or "fields" in document.get("schema", {}) else nist
+        return Codebook(name, list(read(document)))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
         reason = error if isinstance(error, CortecError) else f"({quoted(error, 100)})"
         raise CortecError(
@@ -39,10 +63,7 @@ def read_codebook(path: PathLike) -> list[Variable]:
         ) from None
 
 
-def _statistical(path: str) -> Iterator[Variable]:
-    from cortec.tables.read.statistical import Table
-
-    table = Table(path, Source(path), None)
+def _statistical(table: "Table") -> Iterator[Variable]:
     about = table.metadata()
     for name in about.column_names:
         codes = {_code(c): label for c, label in about.variable_value_labels.get(name, {}).items()}
