@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 from cortec.errors import CortecError
 
@@ -43,7 +44,7 @@ def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
         raise CortecError(f"{target} is a device or a pipe. Name a file to write.")
     if _holds_release(target):
         raise CortecError(f"{target} is a release, and is never overwritten. Choose another name.")
-    try:
+    with _writing(target):
         # Folders still to be made are tried out apart, where no other process is using them.
         found = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
         found.mkdir(exist_ok=True)
@@ -53,8 +54,6 @@ def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
         else:
             with tempfile.TemporaryDirectory(prefix=".", suffix=".draft", dir=found) as trial:
                 _new_draft(trial / rest)
-    except OSError as error:
-        raise _unwritable(target, error) from None
 
 
 def check_distinct(output: PathLike, *inputs: object) -> None:
@@ -67,25 +66,61 @@ def check_distinct(output: PathLike, *inputs: object) -> None:
             raise CortecError(f"{output} is also an input. Choose another name for the output.")
 
 
+class Drafts:
+    """Files that belong together. They take their names when the block ends: all, or none."""
+
+    def __init__(self, *, overwrite: bool = True) -> None:
+        self._overwrite = overwrite
+        self._drafts: dict[Path, Path] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure is None:
+                self._rename()
+        finally:
+            for draft in self._drafts.values():
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def of(self, path: PathLike) -> Iterator[Path]:
+        """Yield a draft to write, which is to take the name `path`."""
+        target = _file_named(path)
+        with _writing(target):
+            self._drafts[target] = draft = _new_draft(target)
+            yield draft
+            with open(draft, "r+b") as file:
+                os.fsync(file.fileno())
+
+    def _rename(self) -> None:
+        # Several names cannot change in one step. So every old file moves aside first, and even a
+        # kill cannot leave an old one beside a new one.
+        several = self._drafts if len(self._drafts) > 1 else {}
+        aside = {target: draft.with_suffix(".old") for target, draft in several.items()}
+        try:
+            for target in filter(os.path.isfile, aside if self._overwrite else ()):
+                with _writing(target):
+                    os.replace(target, aside[target])
+            for target, draft in self._drafts.items():
+                with _writing(target):
+                    (os.replace if self._overwrite else _rename_if_absent)(draft, target)
+        except BaseException:
+            for target in (target for target, draft in several.items() if not draft.exists()):
+                target.unlink()
+            for target in (target for target, old in aside.items() if os.path.lexists(old)):
+                os.replace(aside[target], target)
+            raise
+        for old in aside.values():
+            old.unlink(missing_ok=True)
+
+
 @contextmanager
 def whole_file(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a draft to write, which takes the name `path` only if the block succeeds."""
-    target = _file_named(path)
-    draft = None
-    try:
-        draft = _new_draft(target)
+    with Drafts(overwrite=overwrite) as drafts, drafts.of(path) as draft:
         yield draft
-        with open(draft, "r+b") as file:
-            os.fsync(file.fileno())
-        if overwrite:
-            os.replace(draft, target)
-        else:
-            _rename_if_absent(draft, target)
-    except OSError as error:
-        raise _unwritable(target, error) from None
-    finally:
-        if draft is not None:
-            draft.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str, *, overwrite: bool = True) -> None:
@@ -133,8 +168,12 @@ def _exists(target: Path) -> CortecError:
     )
 
 
-def _unwritable(target: Path, error: OSError) -> CortecError:
-    reason = "a file stands in its path" if isinstance(error, FileExistsError) else error.strerror
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    advice = "Make room, or lift the limit." if full else "Choose a folder that you can write to."
-    return CortecError(f"Cannot write {target}: {reason or error}. {advice}")
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        why = "a file stands in its path" if isinstance(error, FileExistsError) else error.strerror
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        mend = "Make room, or lift the limit." if full else "Choose a folder that you can write to."
+        raise CortecError(f"Cannot write {target}: {why or error}. {mend}") from None

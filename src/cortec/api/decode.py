@@ -7,11 +7,11 @@ import numpy as np
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.decode.delivery import delivered, drawn_tables, table_files
 from cortec.decode.llm.settings import LanguageModel
-from cortec.decode.package import write_package
+from cortec.decode.package import NAME, RowSource, describes, write_package
 from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import check_draw
 from cortec.errors import CortecError
-from cortec.files import PathLike, check_distinct
+from cortec.files import Drafts, PathLike, check_distinct, check_writable
 from cortec.limits import MAX_DRAWS
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_declared, fit_release
@@ -136,6 +136,10 @@ def decode(
     for file in files:
         check_distinct(file, release, getattr(pool, "data", pool))
         check_output(file, n)
+    # A package that was written for the old rows must not stay to vouch for the new.
+    if package := package or (draws is None and describes(files)):
+        check_distinct(files[0].with_name(NAME), release)
+        check_writable(files[0].with_name(NAME))
 
     def wanted(source: Release, whole: Distribution) -> Draw:
         model, share = condition(whole, where or {})
@@ -155,18 +159,19 @@ def decode(
                 "With -n, combined intervals are for a table of that size, not the real one."
             )
         found = []
-        with step("Drawing plausible tables", draws) as advance:
+        with step("Drawing plausible tables", draws) as advance, Drafts() as drafts:
             for place in places:
                 with showing(None):
                     whole = drifted(fit_release(other := blurred(loaded, rng)), rng)
                     draw = wanted(other, whole)
-                    found.append(delivered(drawn_tables(draw, whole, rng), draw.n, place))
+                    found.append(delivered(drawn_tables(draw, whole, rng), draw.n, place, drafts))
                 advance(1)
         _note(loaded)
         return found if output is None else found[0]
     with measured_step("Fitting the model"):
         draw = wanted(loaded, whole := (fit_declared if pooled else fit_release)(loaded))
-    with ExitStack() as asking:
+    # The files take their names first, since a language model's journal goes when it is left.
+    with ExitStack() as asking, Drafts() as drafts:
         codes = None
         if pool is not None:
             from cortec.decode.pool.file import rows_from_table
@@ -178,9 +183,12 @@ def decode(
             if dry_run:
                 return Decoder(draw, decoder, seed).preview()
             codes = [asking.enter_context(Decoder(draw, decoder, seed).rows(output, rng))]
-        rows = delivered(drawn_tables(draw, whole, rng, codes), draw.n, places[0])
-    if package and places[0]:
-        write_package(loaded, places[0])
+        rows = delivered(drawn_tables(draw, whole, rng, codes), draw.n, places[0], drafts)
+        if package and places[0]:
+            source: RowSource = (
+                "pool" if pool is not None else "model" if decoder is None else "llm"
+            )
+            write_package(loaded, source, places[0], drafts)
     _note(loaded)
     return rows
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import draw_codes, typed_rows
 from cortec.errors import CortecError, quoted
-from cortec.files import PathLike
+from cortec.files import Drafts, PathLike
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes
 from cortec.progress import step
@@ -54,7 +54,7 @@ def drawn_tables(
 
 
 def delivered(
-    tables: dict[str, Batches], n: int, files: dict[str, Path] | None
+    tables: dict[str, Batches], n: int, files: dict[str, Path] | None, drafts: Drafts
 ) -> "pandas.DataFrame | dict[str, pandas.DataFrame] | int":
     frames = {}
     for number, (name, batches) in enumerate(tables.items()):
@@ -64,7 +64,7 @@ def delivered(
         if files is None:
             frames[name] = as_frame(counted)
         else:
-            write_rows(files[name], counted)
+            write_rows(files[name], counted, drafts)
     if files is not None:
         return n
     return frames if len(frames) > 1 else frames.popitem()[1]

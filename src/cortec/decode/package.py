@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from cortec.files import write_text
-from cortec.release.model import Release, fingerprint
+from cortec import limits
+from cortec.files import Drafts, read_text
+from cortec.release.guarantee import row_limit, unit
+from cortec.release.model import Release
+from cortec.release.verify import check_release
 from cortec.schema.column import Column
 from cortec.schema.model import Schema, layout, written_names
 from cortec.schema.views import Table, views
@@ -18,8 +21,22 @@ NAME = "datapackage.json"
 # Durations are written as pandas reads them, which is not ISO 8601.
 _TYPES = {"category": "string", "real": "number", "duration": "string"}
 
+RowSource = Literal["model", "llm", "pool"]
 
-def write_package(release: Release, files: Mapping[str, Path]) -> None:
+
+def describes(files: Sequence[Path]) -> bool:
+    """Whether a package that cortec wrote lies beside these files, and lists the first."""
+    try:
+        text = read_text(files[0].with_name(NAME), "package", limits.MAX_RELEASE_BYTES)
+        package = json.loads(text)
+        return "cortec" in package and package["resources"][0]["path"] == files[0].name
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def write_package(
+    release: Release, source: RowSource, files: Mapping[str, Path], drafts: Drafts
+) -> None:
     schema = release.table_schema
     tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
     names = {name: _slug(name, number) for number, name in enumerate(tables)}
@@ -47,17 +64,43 @@ def write_package(release: Release, files: Mapping[str, Path]) -> None:
     package = {
         "profile": "tabular-data-package",
         "name": names[schema.name],
-        "title": f"Synthetic rows: {schema.name}",
-        "description": f"{schema.description} No row is a real person's.".strip(),
-        "cortec": {
-            "release_sha256": fingerprint(release),
-            "guarantee": release.guarantee.model_dump(exclude_none=True),
-        },
+        **_claims(release, source),
         "resources": [own | {"profile": "tabular-data-resource"} for own in resources],
     }
-    write_text(
-        files[schema.name].with_name(NAME), json.dumps(package, indent=2, ensure_ascii=False) + "\n"
-    )
+    with drafts.of(files[schema.name].with_name(NAME)) as draft:
+        draft.write_bytes(json.dumps(package, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
+def _claims(release: Release, source: RowSource) -> dict[str, Any]:
+    """What can truly be said of the rows. A guarantee is repeated only if it covers them."""
+    schema, checked = release.table_schema, check_release(release)
+    about: dict[str, Any] = {"release_sha256": checked.sha256}
+    said = [schema.description]
+    if source == "pool":
+        said.append(
+            "These rows were selected from a table given as --pool, and are only as private as "
+            "that table: if it held real people, so do they. No guarantee covers them."
+        )
+    if not checked.valid:
+        said.append(
+            "`cortec verify` rejects the release that was used, so its guarantee cannot be relied "
+            f"on. {checked.problems[0]}"
+        )
+    elif source != "pool":
+        said.append(
+            "No row is a real person's."
+            if source == "model"
+            else "A language model wrote these rows. The guarantee covers what the release told "
+            "it, and not what it remembers from its training."
+        )
+        said.append(f"The guarantee is for each {unit(schema)}.")
+        stated = release.guarantee.model_dump(exclude_none=True)
+        about["guarantee"] = stated | {"row_limit": row_limit(schema)}
+    return {
+        "title": f"{'Selected' if source == 'pool' else 'Synthetic'} rows: {schema.name}",
+        "description": " ".join(filter(None, said)),
+        "cortec": about,
+    }
 
 
 def _slug(name: str, number: int) -> str:

@@ -1,6 +1,7 @@
 """Writing rows as CSV, Parquet or Excel."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cortec.errors import CortecError
-from cortec.files import PathLike, check_writable, whole_file
+from cortec.files import Drafts, PathLike, check_writable
 from cortec.tables.arrays import from_numpy, from_texts, holds_byte, matches, text_scalar, to_numpy
 from cortec.tables.cells import as_text
 from cortec.tables.formulas import NUMERAL, RISKY, defused
@@ -47,12 +48,17 @@ def check_output(path: PathLike, rows: int | None = None) -> None:
     check_writable(path)
 
 
-def write_rows(path: PathLike, batches: Iterable[pa.RecordBatch]) -> None:
-    """Write at least one batch, in the format that the suffix names: whole, or not at all."""
+def write_rows(
+    path: PathLike, batches: Iterable[pa.RecordBatch], among: Drafts | None = None
+) -> None:
+    """Write at least one batch, in the format that the suffix names: whole, or not at all.
+
+    With `among`, the file takes its name only together with those others.
+    """
     write = _writer(path)
     stream = iter(batches)
     first = next(stream)
-    with whole_file(path) as draft:
+    with nullcontext(among) if among else Drafts() as drafts, drafts.of(path) as draft:
         write(draft, first.schema, chain([first], stream))
 
 
