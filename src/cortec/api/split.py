@@ -18,11 +18,13 @@ from cortec.curator.count.sides import copies_aside, people_aside
 from cortec.curator.count.spill import Spill, Ticket
 from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
-from cortec.files import PathLike, check_distinct
+from cortec.files import Drafts, PathLike, check_distinct
 from cortec.progress import log, step
+from cortec.schema.edge import DAY
 from cortec.schema.model import Schema, layout
 from cortec.schema.views import Table, views
 from cortec.tables.arrays import from_numpy
+from cortec.tables.cells import as_text
 from cortec.tables.code.coding import Coded, coded_batches
 from cortec.tables.formulas import RISKY
 from cortec.tables.read.related import Related, Tables
@@ -110,13 +112,17 @@ def each_table(
     given = as_tables(data, related, schema)
     sources = given if isinstance(given, dict) else {schema.name: given}
     tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
-    for name, table in tables.items():
-        files = [
-            f"{side}/{name}.csv" if schema.tables else f"{side}.csv" for side in ("train", "test")
-        ]
-        paths = [] if output is None else _files(Path(output), files, sources.values())
-        with _parts(as_source(sources[name]), table, test, seed, paths) as both:
-            yield name, both
+    # A new train file beside an old test file would have people in both.
+    with Drafts() as drafts:
+        for name, table in tables.items():
+            files = [
+                f"{side}/{name}.csv" if schema.tables else f"{side}.csv" for side in Split._fields
+            ]
+            paths = [] if output is None else _files(Path(output), files, sources.values())
+            with _parts(as_source(sources[name]), table, test, seed) as both:
+                for path, part in zip(paths, both, strict=False):
+                    part.write(path, drafts)
+                yield name, both
 
 
 @dataclass(frozen=True)
@@ -126,6 +132,8 @@ class Part:
     schema: Schema
     table: Sequence[Ticket]
     chosen: NDArray[np.bool_]
+    timed: str | None
+    """The date column that orders the rows, if any. It keeps its times of day, which do too."""
 
     def frame(self) -> "pandas.DataFrame":
         columns = self.schema.columns.items()
@@ -133,9 +141,9 @@ class Part:
         gapped = {name: kinds[c.type] for name, c in columns if c.type in kinds and c.nullable}
         return as_frame(self._batches()).astype(gapped)
 
-    def write(self, file: Path) -> None:
+    def write(self, file: Path, drafts: Drafts) -> None:
         with step(f"Writing {file}"):
-            write_rows(file, map(self._escaped, self._batches()))
+            write_rows(file, map(self._escaped, map(self._short_dates, self._batches())), drafts)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         stop = 0
@@ -144,39 +152,49 @@ class Part:
             start, stop = stop, stop + batch.num_rows
             yield batch.filter(from_numpy(self.chosen[start:stop]))
 
+    def _short_dates(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A date with no time of day is written without one."""
+        return _with(batch, self.timed, as_text(batch[self.timed])) if self.timed else batch
+
     def _escaped(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The writer spells the identifier =a as '=a. So '=a becomes ''=a, whoever else is here."""
         if (person := self.schema.privacy.person) is None:
             return batch
         people = pc.replace_substring_regex(batch[person], RISKY.replace("^", "^'+", 1), r"'\0")
-        return batch.set_column(batch.num_columns - 1, person, people)
+        return _with(batch, person, people)
+
+
+def _with(batch: pa.RecordBatch, name: str, cells: pa.Array) -> pa.RecordBatch:
+    return batch.set_column(batch.schema.get_field_index(name), name, cells)
 
 
 @contextmanager
-def _parts(
-    source: Source, read_as: Table, test: float, seed: int, files: list[Path]
-) -> Iterator[tuple[Part, Part]]:
-    """Nothing is written until all the table fits."""
+def _parts(source: Source, read_as: Table, test: float, seed: int) -> Iterator[tuple[Part, Part]]:
+    """The parts are given only once all the table fits."""
     declared, order = read_as.schema, read_as.order
+    timed = next((n for n, c in declared.columns.items() if n == order and c.type == "date"), None)
     table: list[Ticket] = []
 
     def read() -> Iterator[Coded]:
         with files_unchanged(source):
-            for coded in coded_batches(source, declared, numbers=True, order=order):
+            for coded in coded_batches(
+                source, declared, numbers=True, order=order, may_be_empty=read_as.beneath
+            ):
                 if not coded.outside.any():  # or else the reading ends in an error
                     batch = _real_batch(declared, coded)
                     if order and order not in declared.columns:
                         batch = batch.add_column(0, order, from_numpy(np.asarray(coded.order)))
+                    elif timed:
+                        moments = np.rint(np.asarray(coded.order) * DAY * 1_000).astype(np.int64)
+                        batch = _with(batch, timed, from_numpy(moments).view(pa.timestamp("ms")))
                     table.append(spill.put(memoryview(pickle.dumps(batch))))
                     yield coded
 
     with Spill(_MEMORY_BYTES) as spill:
         aside = (people_aside if declared.privacy.person else copies_aside)(read(), test, seed)
-        _check_sides(declared, aside)
-        both = Part(declared, table, ~aside), Part(declared, table, aside)
-        for file, part in zip(files, both, strict=False):
-            part.write(file)
-        yield both
+        if not read_as.beneath:
+            _check_sides(declared, aside)
+        yield Part(declared, table, ~aside, timed), Part(declared, table, aside, timed)
 
 
 def _check_sides(schema: Schema, aside: NDArray[np.bool_]) -> None:

@@ -49,7 +49,12 @@ class Linked:
         for name, table in views.tables.items():
             outside = 0
             for coded in coded_batches(
-                tables[name], table.schema, strict=False, numbers=True, order=table.order
+                tables[name],
+                table.schema,
+                strict=False,
+                numbers=True,
+                order=table.order,
+                may_be_empty=table.beneath,
             ):
                 fitting = np.flatnonzero(~coded.outside)
                 parts.append(tagged(coded, name, views).take(fitting))

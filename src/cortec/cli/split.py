@@ -39,9 +39,9 @@ def command(
     from cortec.api.split import each_table
 
     declared = as_schema(schema)
-    for name, both in each_table(
-        source(data), sources(related, source), declared, test, seed, output
-    ):
+    # No file has its name until the last table is done.
+    done = list(each_table(source(data), sources(related, source), declared, test, seed, output))
+    for name, both in done:
         for side, part in zip(("train", "test"), both, strict=True):
             file = output / (f"{side}/{name}.csv" if declared.tables else f"{side}.csv")
             print(f"Wrote {file} ({part.chosen.sum():,} of {len(part.chosen):,} rows).")

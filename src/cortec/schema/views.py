@@ -11,6 +11,8 @@ class Table:
     schema: Schema
     """The table alone, as it is read and written."""
     order: str | None = None
+    beneath: bool = False
+    """Whether it lies beneath the people, and so may have no rows at all."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Views:
 
 def views(schema: Schema) -> Views:
     own, people, flat, beneath = schema._parts
-    tables = {name: Table(flat[name], table.order) for name, table in schema.tables.items()}
+    tables = {name: Table(flat[name], table.order, True) for name, table in schema.tables.items()}
     return Views({schema.name: Table(own)} | tables, people, beneath)
 
 

@@ -4,8 +4,8 @@ Everything here is done to one person at a time, from their own rows and the sch
 
 - Of several rows with one key in the table of people, the limit on rows keeps one.
 - A row beneath whose key is not among the people is left out.
-- With `order`, a person keeps their first rows, and rows that tie are sorted by their own bins.
-  Without it, their rows are sorted by the hash that the limit on rows uses.
+- With `order`, a person keeps their first rows. Rows that tie are shuffled by a hash of the person
+  and the row, and without `order` all of their rows tie.
 
 So removing a person removes one row from the people's view and at most the limit from each other
 view, and changes no other row. All of a person's rows in a view hold the same number of rows.
@@ -144,10 +144,22 @@ def _in_order(rows: Owned, person: Ints, view: View) -> tuple[NDArray[np.intp], 
     """The rows' places when sorted, and then each one's position among its person's."""
     if not len(person):
         return np.zeros(0, np.intp), person
-    own = rows.codes[_BINS : _BINS + len(view.own)]
-    keys = _keys(rows) if view.ordered else mix(text_hashes(rows.people) ^ row_hashes(own))
+    own, keys = rows.codes[_BINS : _BINS + len(view.own)], _keys(rows)
     order = np.lexsort((*own[::-1], keys, person))
-    return order, np.arange(len(order)) - np.searchsorted(person[order], person[order])
+    own, keys, person = own[:, order], keys[order], person[order]
+    # Each copy of a row has a hash of its own. If copies moved as one, a value that a person has
+    # once would come first as often as one that they have nine times.
+    copy = _place_in_run(person, keys, *own).astype(np.uint64)
+    which = mix(mix(keys.view(np.uint64).copy()) ^ copy)
+    hashes = mix(text_hashes(rows.people)[order] ^ row_hashes(own) ^ which)
+    return order[np.lexsort((hashes, keys, person))], _place_in_run(person)
+
+
+def _place_in_run(*columns: NDArray[np.number]) -> Ints:
+    """For each row, how many rows just before it are the same in all these columns."""
+    here = np.arange(len(columns[0]))
+    differs = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return here - np.maximum.accumulate(here * np.append(True, differs))
 
 
 def _keys(rows: Owned) -> NDArray[np.float64]:

@@ -31,7 +31,9 @@ def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[Joined]
     def read() -> Iterator[Owned]:
         for name, table in views.tables.items():
             with files_unchanged(sources[name]):
-                for coded in coded_batches(sources[name], table.schema, order=table.order):
+                for coded in coded_batches(
+                    sources[name], table.schema, order=table.order, may_be_empty=table.beneath
+                ):
                     findings[name].merge(coded.findings)
                     yield tagged(coded, name, views)
 

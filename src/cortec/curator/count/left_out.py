@@ -1,11 +1,11 @@
-"""Telling the curator what the limit on rows per person leaves out. It changes no count."""
+"""Telling the curator which rows the row limit and the keys leave out. It changes no count."""
 
 import collections
 
 import numpy as np
 
 from cortec.curator.count.counter import Joined, Reading
-from cortec.errors import many, quoted
+from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
 from cortec.schema.model import Schema, layout
 from cortec.schema.views import Views
@@ -53,6 +53,13 @@ def report_joining(joined: Joined, views: Views) -> None:
             )
         elif found.over_limit and name == people:
             log.info(f"{name}: {many(found.over_limit, 'key')} repeated. One row of each counts.")
+        if found.orphans and not found.people:
+            keys = (quoted(views.tables[own].schema.privacy.person) for own in (name, people))
+            raise CortecError(
+                f"{name}: none of its {many(found.orphans, 'row')} belongs to anyone in {people}. "
+                f"Check that {' and '.join(keys)} spell each key alike: keys are compared as text, "
+                "so 00001 is not 1, and a7 is not A7. No budget was spent."
+            )
         if found.orphans:
             log.warning(
                 f"{name}: left out {many(found.orphans, 'row')} whose key is not in {people}. "

@@ -112,8 +112,13 @@ def open_spark_joined(
                 blobs = _by_person(together, partial(tasks.flatten_people, views))
                 notes = _notes(blobs, stack)
         readings = {
-            name: _reading(blobs.where(blobs["shard"] == number), notes[name], names[name])
-            for number, name in enumerate(views.tables)
+            name: _reading(
+                blobs.where(blobs["shard"] == number),
+                notes[name],
+                names[name],
+                may_be_empty=table.beneath,
+            )
+            for number, (name, table) in enumerate(views.tables.items())
         }
         yield Joined(readings, {name: notes[name].joining for name in views.tables})
 
@@ -128,10 +133,12 @@ def _notes(blobs: "DataFrame", stack: ExitStack) -> defaultdict[str, tasks.Notes
     return found
 
 
-def _reading(blobs: "DataFrame", notes: tasks.Notes, name: str) -> Reading:
+def _reading(
+    blobs: "DataFrame", notes: tasks.Notes, name: str, *, may_be_empty: bool = False
+) -> Reading:
     if notes.refusal is not None:
         raise CortecError(f"On a Spark worker: {notes.refusal}")
-    notes.findings.report(name)
+    notes.findings.report(name, may_be_empty=may_be_empty)
     return Reading(
         SparkCounter(blobs, notes.kept, name), notes.findings, notes.census, notes.outcomes
     )

@@ -19,7 +19,7 @@ from cortec.schema.column import Column
 from cortec.schema.model import Schema, counted, layout
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty
-from cortec.tables.code.extras import check_weights, order_keys
+from cortec.tables.code.extras import check_weights, order_keys, part_of_day
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
 from cortec.tables.code.relations import Relations
 from cortec.tables.matching import Flag, Matched, Matcher
@@ -78,6 +78,7 @@ class Coder:
         people = pa.repeat(text_scalar(""), batch.num_rows) if self._person else None
         notes = _Notes(batch.num_rows, rows, file)
         values: dict[int, NDArray[np.float64]] = {}
+        within_day: NDArray[np.float64] | float = 0.0
         for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
             try:
                 if i == self._order and i >= len(self._matchers):
@@ -97,6 +98,8 @@ class Coder:
             column = self._declared[i]
             if column.after or name in self._relations.compared:  # its edges are not for its values
                 matched.flags[matched.flags == Flag.CLAMPED] = Flag.FINE
+            if i == self._order and column.type == "date":  # the release drops the time of day
+                within_day = part_of_day(cells, column.format)
             if i == self._weight:
                 notes.findings.weight, notes.findings.weights = name, check_weights(matched)
             codes[i] = matched.by_row(matched.bins)
@@ -111,7 +114,7 @@ class Coder:
                 values[i] = _values(matched, self._relations.as_read[i])
         order = None
         if self._order is not None:
-            order = values.get(
+            order = within_day + values.get(
                 self._order, codes[min(self._order, shape[0] - 1)].astype(np.float64)
             )
         if self._relations.needed <= values.keys():  # or else a column was unreadable
@@ -130,8 +133,12 @@ def coded_batches(
     person: bool = True,
     numbers: bool = False,
     order: str | None = None,
+    may_be_empty: bool = False,
 ) -> Iterator[Coded]:
-    """Code a whole table in order, on several cores. Problems are raised after the last batch."""
+    """Code a whole table in order, on several cores. Problems are raised after the last batch.
+
+    There is always a batch, even of a table that `may_be_empty`.
+    """
     source = as_source(data)
     coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers, order=order)
     with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
@@ -147,7 +154,9 @@ def coded_batches(
                     yield coded
         except CortecError as error:
             findings.faults.append(str(error))
-    findings.report(table.name, strict=strict)
+    findings.report(table.name, strict=strict, may_be_empty=may_be_empty)
+    if not findings.rows:
+        yield coder.code(pa.record_batch(dict.fromkeys(coder.columns, from_texts([]))))
 
 
 def _check_rest(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cortec.schema.edge import DAY
 from cortec.tables.cells import distinct
 from cortec.tables.clocks import parse_moments, parse_times
 from cortec.tables.matching import Flag, Matched
@@ -30,6 +31,12 @@ def check_weights(matched: Matched) -> Counter[tuple[float, str]]:
         for place, amount in enumerate(np.bincount(places, added).tolist()):
             tally[float(ROUND_WEIGHTS[place]), key] = amount
     return Counter(+tally)
+
+
+def part_of_day(cells: pa.Array, format: str | None) -> NDArray[np.float64]:
+    """The time of day in each cell of a date, as a part of one day. It is zero if there is none."""
+    texts, places = distinct(cells)
+    return (np.nan_to_num(parse_moments(texts, format, _YEARS)[0]) % DAY / DAY).take(places)
 
 
 def order_keys(cells: pa.Array, decimal: str | None) -> Matched:

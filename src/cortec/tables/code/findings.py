@@ -82,13 +82,16 @@ class Findings:
                 if len(problem.examples) < EXAMPLES:
                     problem.examples.setdefault(text, sighting)
 
-    def report(self, table: str, *, strict: bool = True) -> None:
+    def report(self, table: str, *, strict: bool = True, may_be_empty: bool = False) -> None:
         """Raise one error that lists every problem, or else note what was clamped.
 
         Unless `strict`, cells outside the schema are let through, but never ambiguous ones.
         """
         if not self.rows and not self.faults:
-            raise CortecError(f"{table} has no rows. Check that it is the right table.")
+            doubt = f"{table} has no rows. Check that it is the right table."
+            if not may_be_empty:
+                raise CortecError(doubt)
+            log.warning("%s", doubt)
         messages = [*self.faults, *self._doubts(table)] + [
             _message(table, flag, problem)
             for (_, flag), problem in self.problems.items()
