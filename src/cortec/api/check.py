@@ -13,7 +13,7 @@ from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
-from cortec.schema.views import released, views
+from cortec.schema.views import views
 from cortec.tables.code.extras import ROUND_WEIGHTS
 from cortec.tables.code.relations import comparing
 from cortec.tables.read.header import search
@@ -101,7 +101,7 @@ def check(
         CortecError: With every way in which the table does not fit the schema.
     """
     declared = as_schema(schema)
-    check_possible(released(declared))
+    check_possible(declared)
     tables = as_tables(data, related, declared)
     if not isinstance(tables, dict):
         with open_reading(

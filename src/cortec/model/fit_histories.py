@@ -65,7 +65,7 @@ class HistoryFit:
         codes = people.sample(max(round(_ROWS / mean), 100), rng)
         self._people = People.of(people, Values(people), codes, rng)
         self._targets: dict[Tie, Floats] = {}
-        self.model = Histories(view, {})
+        self.model = Histories.unfitted(view)
         self.take(histograms, 1, smooths=False)
 
     @one_blas_thread()
@@ -81,10 +81,11 @@ class HistoryFit:
         for column, old in self.model.steps.items():
             per_share = old.base / sums(np.array(old.places.group_of), old.shares, 0)
             steps[column].base *= per_share[steps[column].on(old.places)].astype(np.float32)
-        self.model = Histories(self._view, steps)
+        self.model = Histories(self._view, steps, self.model.rules)
         for turn in range(passes):
             self._simulate()
-            for column, step in steps.items():
+            # With no rows to fit on, as when the rules allow none, the factors stay as they are.
+            for column, step in steps.items() if len(self._weight) else ():
                 self._fit_column(column, step, own[column] if turn == 0 else [], smooths)
         self._simulate()
 

@@ -3,6 +3,9 @@
 A column's chances are its own shares times one factor for each *tie*: an earlier column that it was
 measured with, be that the person's, the previous row's or this row's. `fit_histories.py` sets the
 factors. The column that orders the rows is not drawn: it moves on by a drawn gap.
+
+The rules may leave some people no possible row, and noise may still give such a person rows. Their
+history then ends early, so drawing never fails and never breaks a rule.
 """
 
 from dataclasses import dataclass, field
@@ -10,9 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.errors import CortecError, quoted
 from cortec.model.distribution import Distribution
 from cortec.model.junction import Codes, Floats
+from cortec.model.lookahead import Lookahead
 from cortec.model.shapes import fit_shape
 from cortec.model.values import Inside, Values
 from cortec.schema.axis import Axis
@@ -26,7 +29,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over any run of rows
 _SORTED_TIES = (
     4  # rows alike in this many ties share out their chances; more would leave none alike
 )
-_REDRAWS = 50
+_REDRAWS = 10  # of a row whose gap led to a time at which the rules allow it no values
 _LEAST = np.float32(1e-12)  # a chance that no tie can take away, so that only a rule makes a zero
 
 
@@ -88,8 +91,8 @@ class Drawn:
 
 
 class Histories:
-    def __init__(self, view: View, steps: dict[int, Step]) -> None:
-        self.view, self.steps = view, steps
+    def __init__(self, view: View, steps: dict[int, Step], rules: dict[int, Lookahead]) -> None:
+        self.view, self.steps, self.rules = view, steps, rules
         columns = view.layout.columns
         self._spans = {
             place: np.array(spans_of(column), np.int64).T for place, column in enumerate(columns)
@@ -99,15 +102,14 @@ class Histories:
             for index, step in steps.items()
             if (own := columns[index]).spans
         }
-        turn = {column: place for place, column in enumerate(view.drawn)}
-        self._rules = {
-            column: [
-                rule
-                for rule in view.layout.rules
-                if max(turn.get(axis.column, -1) for axis in rule) == turn[column]
-            ]
-            for column in view.drawn
-        }
+
+    @classmethod
+    def unfitted(cls, view: View) -> "Histories":
+        turns = list(view.drawn)
+        if view.clock:  # whose value is known once the gap, which comes first, is drawn
+            turns.insert(1, view.clock.column)
+        rules = {own: Lookahead(view.layout, turns[turns.index(own) :]) for own in view.drawn}
+        return cls(view, {}, rules)
 
     def chances(self, column: int, codes: Codes, ticks: Ints) -> Chances:
         """By (place, row), given the earlier columns of `codes`. `ticks` are the rows' before."""
@@ -119,10 +121,7 @@ class Histories:
             if number % 3 == 0:  # before single precision could overflow
                 chances /= chances.max(axis=0)
         chances = np.maximum(chances / chances.max(axis=0), _LEAST)
-        for rule in self._rules[column]:
-            (own,) = (axis for axis in rule if axis.column == column)
-            rest = tuple(axis for axis in rule if axis is not own)
-            chances[np.ix_(step.on(own) == 1, breaks_a_rule(codes, [rest]))] = 0
+        chances *= self.rules[column].allowed(step.places, codes)
         if self.view.clock and column == self.view.clock.gap:
             self._keep_time(chances, codes, ticks)
         total = chances.sum(axis=0)
@@ -159,8 +158,8 @@ class Histories:
             ticks = self._starts(codes, wanted[person], sizes[person], rng)
         parts = [(codes[:, :0], person[:0], ticks[:0])]
         for position in range(int(sizes.max(initial=0))):
-            active = np.count_nonzero(sizes > position)
-            codes, person, ticks = codes[:, :active].copy(), person[:active], ticks[:active]
+            active = np.flatnonzero(sizes[person] > position)
+            codes, person, ticks = codes.take(active, axis=1), person[active], ticks[active]
             codes[view.position] = self._bins(view.position, np.array(position + 1))
             codes[view.remaining] = self._bins(view.remaining, sizes[person] - position - 1)
             if position:
@@ -168,33 +167,32 @@ class Histories:
                     codes[previous] = codes[column]
                     if first is not None and position == 1:
                         codes[first] = codes[column]
-            ticks = self._lawful_rows(codes, ticks, rng)
+            ticks, broken = self._lawful_rows(codes, ticks, rng)
+            if len(broken):
+                kept = np.delete(np.arange(len(person)), broken)
+                codes, person, ticks = codes.take(kept, axis=1), person[kept], ticks[kept]
             parts.append((codes, person, ticks))
         return Drawn(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
-    def _lawful_rows(self, codes: Codes, before: Ints, rng: np.random.Generator) -> Ints:
-        """Fill in `codes`. Rules may leave a column no bin, and such a row is begun again."""
-        ticks = self._rows(codes, before, rng)
-        for _ in range(_REDRAWS):
-            broken = np.flatnonzero(breaks_a_rule(codes, self.view.layout.rules))
+    def _lawful_rows(
+        self, codes: Codes, before: Ints, rng: np.random.Generator
+    ) -> tuple[Ints, NDArray[np.intp]]:
+        """Fill in `codes`. Returns the rows' ticks, and the places of those that break a rule."""
+        ticks, rules = self._rows(codes, before, rng), self.view.layout.rules
+        broken = np.flatnonzero(breaks_a_rule(codes, rules))
+        for _ in range(_REDRAWS if self.view.clock else 0):
             if not len(broken):
-                return ticks
+                break
             again = codes[:, broken]
-            ticks[broken] = self._rows(again, before[broken], rng, freely=True)
+            ticks[broken] = self._rows(again, before[broken], rng)
             codes[:, broken] = again
-        raise CortecError(
-            f"The forbid rules of {quoted(self.view.name)} leave some people no possible row. "
-            "Remove or narrow one."
-        )
+            broken = broken[breaks_a_rule(again, rules)]
+        return ticks, broken
 
-    def _rows(
-        self, codes: Codes, before: Ints, rng: np.random.Generator, *, freely: bool = False
-    ) -> Ints:
+    def _rows(self, codes: Codes, before: Ints, rng: np.random.Generator) -> Ints:
         ticks, clock = before.copy(), self.view.clock
         for column in self.view.drawn:
             step, chances = self.steps[column], self.chances(column, codes, before)
-            if freely:  # the likeliest choices have led to a dead end
-                chances = np.sign(chances) / np.sign(chances).sum(axis=0)
             codes[column] = drawn_bins(step, chances, codes, rng)
             if clock and column == clock.gap:
                 gaps = self._within(column, codes, rng) * (codes[self.view.position] > 0)

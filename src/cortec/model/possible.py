@@ -5,6 +5,7 @@ from cortec.model.tree import Tree
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
+from cortec.schema.views import released, views
 
 
 def named_scopes(resolved: Layout) -> list[Axes]:
@@ -17,5 +18,6 @@ def named_scopes(resolved: Layout) -> list[Axes]:
 
 def check_possible(schema: Schema) -> None:
     """Refuse rules that leave no row possible, and a workload too large to fit."""
-    resolved = layout(schema)
-    Model(Tree(resolved, named_scopes(resolved)))
+    beneath = views(schema).beneath.values() if schema.tables else ()
+    for resolved in (layout(released(schema)), *(view.layout for view in beneath)):
+        Model(Tree(resolved, named_scopes(resolved)))

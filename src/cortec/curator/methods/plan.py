@@ -12,9 +12,7 @@ from cortec.curator.methods.related import tie_shares
 from cortec.curator.methods.shares import TOTAL, by_size, linked_shares
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
-from cortec.model.junction import Model
 from cortec.model.possible import check_possible
-from cortec.model.tree import Tree
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.privacy.costs import Noise
@@ -177,9 +175,13 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
         )
     if settings.method == "paper" and (schema.tables or schema.weight):
         raise CortecError("Method paper takes no related tables and no weight. Use linked.")
-    if schema.tables:
-        room = check_feasible(released(schema), settings)
-        return min(room + sum(map(_room, views(schema).beneath.values())), limits.MAX_RELEASE_BYTES)
+    room = _room_of_flat(released(schema), settings)
+    check_possible(schema)
+    beneath = views(schema).beneath.values() if schema.tables else ()
+    return min(room + sum(map(_room, beneath)), limits.MAX_RELEASE_BYTES)
+
+
+def _room_of_flat(schema: Schema, settings: Settings) -> int:
     resolved = layout(schema)
     classes = cell_count(resolved.outcome)
     for axis in resolved.features:
@@ -217,7 +219,6 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
         )
     if resolved.levels and not resolved.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")
-    check_possible(schema)
     # The method's own choices stop at half the limit on counts. Allow for the largest tables.
     fine = layout(gridded(schema)).for_links().axes
     largest = math.prod(sorted(axis.size for axis in fine)[-4:])
@@ -225,11 +226,10 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
     chosen = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2)
     chosen += count * (2_000 + 12 * max(text.values())) + 12_000 * len(fine)
     chosen += 40_000 * len(fine) * bool(schema.weight)
-    return min(10_000 + 2 * size + chosen, limits.MAX_RELEASE_BYTES)
+    return 10_000 + 2 * size + chosen
 
 
 def _room(view: View) -> int:
     """For a table beneath: each column has up to nine tables and six choices, all small."""
-    Model(Tree(view.layout, []))  # which refuses rules that leave no row possible
     labels = max(sum(len(label.encode()) + 9 for label in axis.labels) for axis in view.layout.axes)
     return len(view.drawn) * (100_000 + 30 * labels)
