@@ -22,6 +22,7 @@ from cortec.files import NameTakenError, whole_file
 from cortec.limits import MAX_EPSILON
 from cortec.privacy.budget import Budget, exact
 from cortec.progress import log
+from cortec.release.guarantee import discovery_cost
 from cortec.schema.model import Schema
 
 LEDGER_VERSION = 1
@@ -73,11 +74,16 @@ class Payer:
     account: str
     budget: float | None = None
     delta_budget: float | None = None
+    discovery: Budget | None = None
+    """What discovering the schema cost these people. It belongs in this account too."""
+    schema_name: str | None = None
+    """The account that discovery was charged to, unless the schema was renamed since."""
 
     @classmethod
     def of(cls, schema: Schema) -> "Payer":
-        privacy = schema.privacy
-        return cls(privacy.account or schema.name, privacy.budget, privacy.delta_budget)
+        privacy, cost = schema.privacy, discovery_cost(schema)
+        account, discovery = privacy.account or schema.name, cost if cost.epsilon else None
+        return cls(account, privacy.budget, privacy.delta_budget, discovery, schema.name)
 
 
 @dataclass(frozen=True)
@@ -97,26 +103,29 @@ class Ledger:
     def charge(self, payer: Payer, cost: Budget, purpose: str, inputs: str | None = None) -> int:
         """Record a spend for good, or refuse it. Call this before any noise is drawn.
 
-        `inputs` is a digest of the table, schema and settings. Returns the spend's number.
+        `inputs` are digests of the schema, the settings and last the table. Returns its number.
         """
-        now = datetime.now(UTC).isoformat(timespec="seconds")
         with self._transaction() as db:
             total, caps = self._admit(db, payer, cost)
             pairs = zip(caps, _caps(db, payer.account), strict=True)
             if any(old is not None and new != old for new, old in pairs):
                 log.warning("This schema lowers the cap of account %s.", quoted(payer.account))
             _store_caps(db, payer.account, caps)
-            cursor = db.execute(
-                "INSERT INTO spends VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
-                (payer.account, now, purpose, str(cost.epsilon), str(cost.delta), inputs),
-            )
+            if owed := _owed(db, payer):
+                _record(db, payer.account, owed.cost, "init", owed.inputs)
+                log.info(
+                    "Discovering this schema cost %s, which now counts in account %s too.",
+                    *(owed.cost, quoted(payer.account)),
+                )
+            number = _record(db, payer.account, cost, purpose, inputs)
+            _warn_of_other_accounts(db, payer.account, inputs)
         of_cap = "" if caps[0] is None else f" of a budget of {float(caps[0]):g}"
         log.info(
             "Spent %s. Account %s has now spent %s%s. Ledger: %s",
             *(cost, quoted(payer.account), total, of_cap, self.path),
             extra={"spent": cost},
         )
-        return cursor.lastrowid or 0
+        return number
 
     def charges(self, payer: Payer, cost: Budget, purpose: str) -> dict[str, Charge]:
         """The latest such spend on each of the inputs that have had one."""
@@ -157,8 +166,9 @@ class Ledger:
         self, db: sqlite3.Connection, payer: Payer, cost: Budget
     ) -> tuple[Budget, list[Fraction | None]]:
         name = quoted(payer.account)
-        spent = _spent(db, payer.account)
-        total = spent + cost
+        spent, owed = _spent(db, payer.account), _owed(db, payer)
+        spent += owed.cost if owed else Budget(Fraction(0))
+        total, counting = spent + cost, " with this schema's discovery" if owed else ""
         caps = []
         for key, asked, kept, amount in zip(
             ("budget", "delta_budget"),
@@ -176,9 +186,9 @@ class Ledger:
             cap = kept if asked is None else asked
             if cap is not None and amount > cap:
                 raise CortecError(
-                    f"Account {name} has spent {spent}, and {cost} more would pass its {key} of "
-                    f"{float(cap):g}. Decode an earlier release again, which is free, or ask for "
-                    f"less. No budget was spent. Ledger: {self.path}"
+                    f"Account {name} has spent {spent}{counting}, and {cost} more would pass its "
+                    f"{key} of {float(cap):g}. Decode an earlier release again, which is free, or "
+                    f"ask for less. No budget was spent. Ledger: {self.path}"
                 )
             caps.append(cap)
         return total, caps
@@ -223,6 +233,66 @@ class Ledger:
             f"Cannot use the ledger {self.path}, which is damaged: {damage}. Nothing can be spent "
             "until you restore it from a backup. Without one, move it aside and cap each account "
             "at what it has left, with `cortec ledger --account NAME --budget E`."
+        )
+
+
+@dataclass(frozen=True)
+class _Owed:
+    cost: Budget
+    inputs: str | None
+    """Those of the spend that paid for it under another account, if this ledger has one."""
+
+
+def _owed(db: sqlite3.Connection, payer: Payer) -> _Owed | None:
+    """The discovery of the payer's schema, unless it counts in their account already.
+
+    A schema may have changed its name or account since, or come from another machine. It is known
+    by its cost: under the schema's name if it is there, and otherwise under any of the same cost.
+    """
+    if (cost := payer.discovery) is None:
+        return None
+    named, own = (
+        db.execute(
+            "SELECT inputs FROM spends WHERE (account, purpose, epsilon, delta) = (?, 'init', ?, ?)"
+            " ORDER BY id",
+            (account, str(cost.epsilon), str(cost.delta)),
+        ).fetchall()
+        for account in (payer.schema_name, payer.account)
+    )
+    if not named:
+        return None if own else _Owed(cost, None)
+    return None if named[-1] in own else _Owed(cost, named[-1][0])
+
+
+def _record(
+    db: sqlite3.Connection, account: str, cost: Budget, purpose: str, inputs: str | None
+) -> int:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    cursor = db.execute(
+        "INSERT INTO spends VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+        (account, now, purpose, str(cost.epsilon), str(cost.delta), inputs),
+    )
+    return cursor.lastrowid or 0
+
+
+def _warn_of_other_accounts(db: sqlite3.Connection, account: str, inputs: str | None) -> None:
+    """A renamed schema opens a new account with no cap. The digest of its rows gives it away."""
+    if inputs is None:
+        return
+    rows = inputs.split()[-1]
+    others = db.execute(
+        "SELECT DISTINCT account FROM spends WHERE account != ? AND substr(inputs, ?) = ?",
+        (account, -len(rows), rows),
+    )
+    for (other,) in others.fetchall():
+        cap = _caps(db, other)[0]
+        log.warning(
+            "Account %s has spent on the very same rows: %s in all%s. These people lose what both "
+            "accounts spend, and neither cap counts the other's. Give every schema about them "
+            "the same privacy.account.",
+            quoted(other),
+            _spent(db, other),
+            "" if cap is None else f", of a budget of {float(cap):g}",
         )
 
 
