@@ -75,6 +75,7 @@ def command(
     if as_json:
         raise CortecError("--json goes with --dry-run. The release itself is a JSON file.")
     from cortec.api.release import release
+    from cortec.release.guarantee import unit
 
     made = release(
         source(data),
@@ -90,7 +91,8 @@ def command(
         master=master,
         related=sources(related, source),
     )
-    print(f"{output}: a release at epsilon {made.guarantee.epsilon:g} for each person")
+    epsilon = made.guarantee.epsilon
+    print(f"{output}: a release at epsilon {epsilon:g} for each {unit(made.table_schema)}")
 
 
 def _print_plan(plan: "Plan", *, assumed: bool) -> None:

@@ -21,7 +21,7 @@ def command(
       cortec verify release.json
     """
     from cortec.api.verify import verify
-    from cortec.release.guarantee import row_limit
+    from cortec.release.guarantee import member_epsilon, row_limit, unit
     from cortec.release.model import Release
     from cortec.release.verify import UNPROVABLE
 
@@ -30,13 +30,17 @@ def command(
     if as_json:
         print_json(result)
     elif result.valid:
-        stated = loaded.guarantee
+        stated, schema = loaded.guarantee, loaded.table_schema
         delta = f"delta {result.delta:.6g}" if result.delta else "pure (delta 0)"
-        print(f"Verified: epsilon {result.epsilon:.6g} for each person, {delta}.")
+        print(f"Verified: epsilon {result.epsilon:.6g} for each {unit(schema)}, {delta}.")
+        if schema.privacy.person:
+            most = member_epsilon(stated, schema)
+            loss = "about twice that or more" if most is None else f"up to epsilon {most:.3g}"
+            print(f"If several people share one, as in a household, each can lose {loss}.")
         print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
-        limit = loaded.table_schema.privacy.max_rows_per_person
-        print(f"Rows per person: at most {limit}, {row_limit(loaded.table_schema)}.")
-        for name, table in loaded.table_schema.tables.items():
+        limit = schema.privacy.max_rows_per_person
+        print(f"Rows per person: at most {limit}, {row_limit(schema)}.")
+        for name, table in schema.tables.items():
             print(f"Rows per person in {name}: at most {table.max_rows_per_person}, enforced.")
         print(f"Schema: {stated.schema_source}.")
         print(f"SHA-256: {result.sha256}")

@@ -7,10 +7,11 @@ from fractions import Fraction
 
 from cortec.errors import quoted
 from cortec.limits import MAX_ZCDP_EPSILON
-from cortec.privacy.budget import MIN_DELTA, Budget, compose, exact
+from cortec.privacy.budget import MAX_DELTA, MIN_DELTA, Budget, compose, exact
 from cortec.release.contents import ALL_ROWS, REMAINDER, Contents, Part
 from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
+from cortec.release.impossible import impossible_counts
 from cortec.release.mechanism import EVERYONE
 from cortec.release.model import Release, contents, fingerprint
 from cortec.schema.amount import ONE
@@ -66,6 +67,12 @@ def check_release(release: Release) -> Verification:
     else:
         own = Budget(cost)
         problems.append("It uses zCDP, and its delta or its rho is out of range.")
+    # The same noise gives any epsilon at some delta, so a large delta could hide a weak release.
+    if max(delta, inherited.delta) > MAX_DELTA * (1 + _ROUNDING):
+        problems.append(
+            f"It states delta {stated.delta:.6g}, and no spend may have more than {MAX_DELTA:g}. "
+            "With so large a delta, its epsilon promises little."
+        )
     total = own + inherited
     # Rounding the sum of two deltas up can buy a smaller epsilon. Rho still shows what is missing.
     loose = "epsilon" if stated.rho is not None and inherited.delta else None
@@ -87,7 +94,7 @@ def check_release(release: Release) -> Verification:
     if stated.row_limit not in row_limits_accepted(schema) or stated.schema_source != expected:
         problems.append("What it says of the row limit or the schema's source is not the schema's.")
     held = contents(release)
-    problems += [*_misnamed(held), *_missing(release, held)]
+    problems += [*_misnamed(held), *_missing(release, held), *impossible_counts(release)]
     return Verification(
         not problems,
         float(total.epsilon),

@@ -1,12 +1,13 @@
 """Putting the review page together. It reads the release and nothing else."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cortec.pages.render import render
 from cortec.release.contents import ALL_ROWS, Contents, NoisyTable, Part
 from cortec.release.derived import SUPPRESSED_SHARE, noisy_total
-from cortec.release.guarantee import row_limit
+from cortec.release.guarantee import member_epsilon, row_limit
 from cortec.release.mechanism import Choice, Table
 from cortec.release.model import Release, contents
 from cortec.release.review import floor, spending
@@ -17,6 +18,8 @@ from cortec.release.verify import check_release
 from cortec.release.warning import drowning, row_estimate
 from cortec.schema.after import counted_as
 from cortec.schema.amount import ONE
+from cortec.schema.document import as_toml
+from cortec.schema.model import keys_of
 from cortec.schema.resolve import Layout
 
 _SECTIONS = {
@@ -108,6 +111,7 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         schema=release.table_schema,
         guarantee=guarantee,
         row_limit=row_limit(release.table_schema),
+        member_epsilon=member_epsilon(guarantee, release.table_schema),
         paper=paper,
         held=held,
         room=room,
@@ -129,7 +133,8 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         pooled=floor.pooled_cohorts(held),
         suppressions=floor.suppressions(held) if paper else [],
         suppressed_share=SUPPRESSED_SHARE,
-        views=_views(held),
+        views=_every_view(held),
+        schema_text=as_toml(keys_of(release.table_schema)),
         at_limit=_at_limit(held),
         kept_map=kept_map(held),
         counted_as=counted_as,
@@ -185,20 +190,23 @@ def _is_sample(one: Figure) -> bool:
     )
 
 
-def _views(held: Contents) -> list[_View]:
-    layout = held.layout
+def _every_view(held: Contents) -> list[_View]:
+    found = list(_views(held.layout, (*held.tables, *held.sharp), ""))
+    for name, tables in held.beneath.items():
+        found += _views(held.views[name].layout, tables, f"{name}: ")
+    return found
+
+
+def _views(layout: Layout, tables: Iterable[NoisyTable], prefix: str) -> Iterator[_View]:
     bands = [axis for axis in layout.named.values() if axis.name != layout.names[axis.column]]
     # A label for a run of numbers, or for up to four categories, says all that it holds.
     merged = [
         axis
-        for axis in dict.fromkeys(
-            axis for table in (*held.tables, *held.sharp) for axis in table.axes
-        )
+        for axis in dict.fromkeys(axis for table in tables for axis in table.axes)
         if axis.name == layout.names[axis.column]
         and layout.columns[axis.column].values
         and max(map(len, axis.groups)) > 4
     ]
-    views = []
     for axis in (*bands, *merged):
         column = layout.columns[axis.column]
         groups = [
@@ -208,5 +216,4 @@ def _views(held: Contents) -> list[_View]:
             for label, bins in zip(axis.labels, axis.groups, strict=True)
         ]
         told = [(label, members) for label, members in groups if members != [label]]
-        views.append(_View(axis.name, layout.names[axis.column], told))
-    return views
+        yield _View(prefix + axis.name, prefix + layout.names[axis.column], told)
