@@ -61,6 +61,34 @@ def family(people=3_000):
     }
 
 
+def regulars_schema():
+    """The limit is high enough that some numbers of visits share a bin."""
+    visits = {"day": {"type": "integer", "edges": [0, 100, 200]}, "ill": TWO}
+    table = {"person": "id", "max_rows_per_person": 45, "order": "day", "columns": visits}
+    return cortec.Schema.from_dict(
+        {
+            "name": "people",
+            "privacy": {"person": "id", "max_rows_per_person": 1},
+            "columns": {"old": TWO},
+            "tables": {"visits": table},
+        }
+    )
+
+
+def regulars(busiest, people=1_000):
+    """People with up to 50 visits, and one with `busiest`, which are daily and all alike."""
+    rng, words = np.random.default_rng(0), np.array(["no", "yes"])
+    old, visits = rng.integers(2, size=people), rng.integers(51, size=people)
+    visits[BUSIEST] = busiest
+    who = np.repeat(np.arange(people), visits)
+    turn = np.arange(len(who)) - np.searchsorted(who, who)
+    ill = (who == BUSIEST) | (rng.random(len(who)) < 0.2 + 0.4 * old[who])
+    return {
+        "people": pd.DataFrame({"id": range(people), "old": words[old]}),
+        "visits": pd.DataFrame({"id": who, "day": turn * (1 + who % 3), "ill": words[1 * ill]}),
+    }
+
+
 def without(tables, person):
     return {name: rows[rows.iloc[:, 0] != person] for name, rows in tables.items()}
 

@@ -38,4 +38,5 @@ FLOOR = 150  # by default, the fewest rows that a cohort or a cell may have afte
 MAX_POOL_ROWS = 500_000  # from a language model or a file
 MAX_BATCH_ROWS = 200  # in one call to a language model
 MAX_CONCURRENCY = 64
-AUDIT_RUNS = 15_000  # by default, the releases that an audit makes of each table
+AUDIT_RUNS = 15_000  # by default, the releases that an audit makes of each flat table
+AUDIT_FEWEST_RUNS = 100  # of any pair: far fewer could not show even a gross leak at epsilon 1

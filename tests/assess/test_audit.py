@@ -1,16 +1,26 @@
 """The audit's own false-alarm rate is 1e-6, and so is that of these tests."""
 
 import json
+import re
+from collections import Counter
 from dataclasses import replace
 
 import joblib
 import numpy as np
 import pytest
 
-from cortec.assess.audit import lower_bound
+from cortec.assess import audit as auditing
+from cortec.assess.audit import lower_bound, run_audit
+from cortec.assess.audit_pairs import flat, pairs_for
+from cortec.assess.audit_scores import Attacker
 from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger
+from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure_views, open_views
 from cortec.privacy import noise as samplers
+from cortec.privacy.budget import Budget
+from cortec.schema.amount import Amount
+from cortec.schema.model import Schema
 from tests.command import cortec
 
 HONEST = samplers.noisy_counts
@@ -33,11 +43,60 @@ def test_a_threshold_that_only_fits_the_pilot_gives_no_bound():
     assert lower_bound(without, with_) == 0
 
 
+def test_a_threshold_keeps_clear_of_the_pilots_lowest_score():
+    with_ = np.append(np.full(20, 1_000.0), np.full(80, 999.0))
+    assert lower_bound(-with_, with_) > 1
+
+
 def test_an_honest_audit_passes_and_leaves_the_ledger_alone():
-    outcome = cortec("audit", "--epsilon", 1, "--runs", 100, "--json")
+    outcome = cortec("audit", "--method", "paper", "--runs", 100, "--json")
+    result = json.loads(outcome.stdout)
     assert outcome.status == 0
-    assert json.loads(outcome.stdout)["epsilon_lower_bound"] <= 1
+    assert result["pairs"] == {"flat": result["epsilon_lower_bound"]}
     assert not Ledger.default().path.exists()
+
+
+@pytest.mark.parametrize("pair", pairs_for("linked"), ids=lambda pair: pair.name)
+def test_each_pairs_person_moves_every_table_by_its_whole_sensitivity(pair):
+    schema, (smaller, larger) = Schema.from_dict(pair.schema), pair.sides()
+    with open_views(smaller, schema) as without, open_views(larger, schema) as with_:
+        release = measure_views(with_, schema, Settings(Budget.of(1)))
+        truths = list(Attacker(schema, (without, with_)).truths(release))
+    assert all(np.abs(b - a).sum() == table.sensitivity for table, (a, b) in truths)
+    assert any(table.amount for table, _ in truths) == (pair.name != "flat")
+
+
+@pytest.fixture
+def only_related_leaks(monkeypatch):
+    """Scores without releases. Gives how many runs each pair was asked for."""
+    asked = Counter()
+
+    def scores(pair, settings, runs):
+        asked[pair.name] += runs
+        return np.array([np.zeros((runs, 1)), np.full((runs, 1), pair.name == "related")])
+
+    monkeypatch.setattr(auditing, "scores", scores)
+    with joblib.parallel_config("sequential"):
+        yield asked
+
+
+@pytest.mark.parametrize("flags", [(), ("--links",), ("--runs", 1_234)])
+def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_related_leaks):
+    outcome = cortec("audit", *flags)
+    lines = re.findall(r"The (\w+) pair .* of ([\d.]+), from ([\d,]+) releases", outcome.stdout)
+    assert [(name, float(bound) > 1, runs) for name, bound, runs in lines] == [
+        (name, name == "related", f"{only_related_leaks[name]:,}")
+        for name in ("flat", "weighted", "related")
+    ]
+    assert outcome.status == 1
+
+
+@pytest.mark.usefixtures("only_related_leaks")
+def test_the_pairs_share_the_chance_of_a_false_alarm():
+    result = json.loads(cortec("audit", "--runs", 100, "--json").stdout)
+    # Three pairs have two rates each. All 80 scored runs are hits, and none is a false positive.
+    rate = ((1 - result["confidence"]) / 6) ** (1 / 80)
+    assert result["epsilon_lower_bound"] == pytest.approx(np.log(rate / (1 - rate)))
 
 
 @pytest.mark.slow
@@ -45,8 +104,16 @@ def test_an_honest_audit_passes_and_leaves_the_ledger_alone():
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
     monkeypatch.setattr(samplers, "noisy_counts", fault)
-    outcome = cortec("audit", "--epsilon", 1, "--method", method, "--runs", 2_000, "--json")
-    assert json.loads(outcome.stdout)["epsilon_lower_bound"] > 1
+    assert not run_audit(Settings(Budget.of(1), method), 2_000, [flat()]).passed
+
+
+@pytest.mark.slow
+def test_the_weighted_and_the_related_pair_each_catch_a_reach_of_one(monkeypatch):
+    """The person stands out by hundreds of scales. At this epsilon, 45 hits of 80 are enough."""
+    monkeypatch.setattr(Amount, "reach", lambda *_: 1)
+    outcome = cortec("audit", "--epsilon", 0.5, "--runs", 100, "--json")
+    bounds = json.loads(outcome.stdout)["pairs"]
+    assert bounds["flat"] <= 0.5 < min(bounds["weighted"], bounds["related"])
     assert outcome.status == 1
 
 
@@ -75,12 +142,14 @@ def test_a_round_that_draws_too_little_noise_exceeds_the_claim(purpose, delta, m
 
     monkeypatch.setattr(Meter, "tables", leaking)
     with joblib.parallel_config("sequential"):
-        audit = cortec("audit", "--links", "--delta", delta, "--runs", 100, "--json")
-    assert json.loads(audit.stdout)["epsilon_lower_bound"] > 1
+        with_links, *_ = pairs_for("linked", links=True)
+        assert not run_audit(Settings(Budget.of(1, delta)), 100, [with_links]).passed
 
 
 @pytest.mark.slow
 def test_the_default_audit_finds_at_least_half_of_the_claim():
     outcome = cortec("audit", "--epsilon", 1, "--json")
-    assert 0.5 < json.loads(outcome.stdout)["epsilon_lower_bound"] <= 1
+    result = json.loads(outcome.stdout)
+    assert 0.5 < result["epsilon_lower_bound"] <= 1
+    assert list(result["pairs"]) == ["flat", "weighted", "related"]
     assert "Releasing both tables" in outcome.stderr

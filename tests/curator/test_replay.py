@@ -1,7 +1,9 @@
 """Replay: given the same noisy answers, a neighbouring table must give the very same release.
 
 So the table reaches the release through the noise calls alone, and the loss is the sum of what
-those calls lose between the two tables. Each planted fault shows that the test can fail.
+those calls lose between the two tables. That sum could hide one call that loses too much beside
+others that lose little, so each call's inputs must also lie within its stated sensitivity.
+Each planted fault shows that the test can fail.
 """
 
 from dataclasses import replace
@@ -12,13 +14,26 @@ import pyarrow as pa
 import pytest
 
 import cortec
+from cortec.curator.gate import meter
 from cortec.curator.gate.meter import Meter
+from cortec.curator.gate.purse import Purse
 from cortec.privacy import mechanisms
 from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.release.model import as_json
-from cortec.schema.amount import Amount
-from tests.invented import BUSIEST, family, family_schema, survey, survey_schema, without
+from cortec.schema.amount import ONE, Amount
+from cortec.schema.related import View
+from cortec.schema.views import views
+from tests.invented import (
+    BUSIEST,
+    family,
+    family_schema,
+    regulars,
+    regulars_schema,
+    survey,
+    survey_schema,
+    without,
+)
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
 from tests.tangled import tangled, tangled_schema
 
@@ -37,15 +52,15 @@ def replay(make, table, neighbour, *, delta=0.0):
 
         return call
 
-    losses = []
+    changes = []
 
     def replaying(name):
         def call(noise, values):
-            assert len(losses) < len(calls), "the neighbour made more calls"
-            was, noise_was, values_was, answer = calls[len(losses)]
+            assert len(changes) < len(calls), "the neighbour made more calls"
+            was, noise_was, values_was, answer = calls[len(changes)]
             assert (name, noise, values.shape) == (was, noise_was, values_was.shape), "other calls"
             assert values.dtype == np.int64
-            losses.append(_loss(noise, (values - values_was).ravel().tolist()))
+            changes.append((values - values_was).ravel().tolist())
             return answer
 
         return call
@@ -57,13 +72,26 @@ def replay(make, table, neighbour, *, delta=0.0):
                 patch.setattr(samplers, name, wrap(name))
             releases.append(make(rows))
     assert as_json(releases[0]) == as_json(releases[1]), "the releases differ"
-    assert len(losses) == len(calls)
+    assert len(changes) == len(calls)
     listed = [mechanism.noise for mechanism in releases[0].mechanisms]
     assert listed == [noise for _, noise, _, _ in calls], "the list is not what ran"
     budget = mechanisms.rho_within(Budget.of(EPSILON, delta)) if delta else Fraction(EPSILON)
-    assert sum(losses) <= budget, "the loss is over the budget"
+    loss = sum(map(_loss, listed, changes))
+    assert loss <= budget, "the loss is over the budget"
     assert cortec.verify(releases[0]).problems == ()
-    return float(sum(losses) / budget)
+    # This comes last, so that a fault which it reports is one that all the other checks let pass.
+    for number, (noise, change) in enumerate(zip(listed, changes, strict=True), 1):
+        assert _within(noise, change), f"mechanism {number} moved past its sensitivity"
+    return float(loss / budget)
+
+
+def _within(noise, change):
+    """Whether the change is at most the sensitivity, in the norm that prices this noise."""
+    if noise.distribution == "discrete_laplace":
+        return sum(map(abs, change)) <= noise.sensitivity
+    if noise.distribution == "discrete_gaussian":
+        return sum(step * step for step in change) <= noise.sensitivity**2
+    return max(map(abs, change)) <= noise.sensitivity
 
 
 def _loss(noise, change):
@@ -174,6 +202,82 @@ def test_a_reach_that_is_too_low_is_caught(monkeypatch):
     tables = family()
     with pytest.raises(AssertionError, match="over the budget"):
         replay(family_release(0), tables, without(tables, BUSIEST))
+
+
+# Under a limit of 45, the numbers of rows from 25 to 30 share a bin, and so do those from 39 to 44.
+BOTTOM, TOP, LAST_TOP, LIMIT = 25, 30, 44, 45
+SLOW = pytest.mark.slow
+
+
+def replay_regular(visits, delta=0.0):
+    """Replay without one person who has this many visits, and give the release."""
+    table, made = regulars(visits), []
+
+    def make(tables):
+        made.append(cortec.release(tables, regulars_schema(), epsilon=EPSILON, delta=delta))
+        return made[-1]
+
+    replay(make, table, without(table, BUSIEST), delta=delta)
+    return made[0]
+
+
+def test_the_long_histories_lie_at_the_ends_of_shared_bins():
+    view = views(regulars_schema()).beneath["visits"]
+    spans = view.layout.columns[view.rows].spans
+    assert {(BOTTOM, TOP), (39, LAST_TOP), (LIMIT, LIMIT)} <= set(spans)
+
+
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=SLOW)])
+@pytest.mark.parametrize(
+    "visits", [LAST_TOP, *(pytest.param(n, marks=SLOW) for n in (BOTTOM, TOP, LIMIT, LIMIT + 25))]
+)
+def test_a_long_history_moves_no_mechanism_past_its_sensitivity(visits, delta):
+    made = replay_regular(visits, delta)
+    assert {one.kind for one in made.mechanisms if one.table == "visits"} == {"table", "choice"}
+
+
+@SLOW
+def test_a_shared_bin_that_is_priced_at_its_bottom_is_caught(monkeypatch):
+    def bottoms(view):
+        return tuple(low for low, _ in view.layout.columns[view.rows].spans)
+
+    monkeypatch.setattr(View, "rows_by_bin", property(bottoms))
+    with pytest.raises(AssertionError, match="over the budget"):
+        replay_regular(LAST_TOP)
+
+
+# A person at the bottom of a shared bin moves each input by less than its sensitivity. That leaves
+# room in the sum for the next two faults, so only the check of each mechanism can catch them.
+
+
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=SLOW)])
+def test_one_table_that_is_counted_twice_is_caught(delta, monkeypatch):
+    honest, purses = Purse.counts, set()
+
+    def doubling(self, exact, share, part, reach):
+        if reach > 1 and self not in purses:
+            purses.add(self)
+            exact = 2 * exact
+        return honest(self, exact, share, part, reach)
+
+    monkeypatch.setattr(Purse, "counts", doubling)
+    with pytest.raises(AssertionError, match="past its sensitivity"):
+        replay_regular(BOTTOM, delta)
+
+
+@SLOW
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+def test_a_score_that_moves_further_than_its_table_is_caught(delta, monkeypatch):
+    honest = meter.scores
+
+    def steep(board, exact):
+        if board.amount == ONE:
+            return honest(board, exact)
+        return np.array([2 * exact[axes].sum() for axes in board.candidates])
+
+    monkeypatch.setattr(meter, "scores", steep)
+    with pytest.raises(AssertionError, match="past its sensitivity"):
+        replay_regular(BOTTOM, delta)
 
 
 @pytest.mark.parametrize("delta", [0.0, 1e-9])

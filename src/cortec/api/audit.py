@@ -1,7 +1,8 @@
 from cortec.assess.audit import Audit, run_audit
+from cortec.assess.audit_pairs import pairs_for
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
-from cortec.limits import AUDIT_RUNS, FLOOR
+from cortec.limits import AUDIT_FEWEST_RUNS, AUDIT_RUNS, FLOOR
 from cortec.release.model import Method
 
 
@@ -13,13 +14,18 @@ def audit(
     delta: float = 0.0,
     links: bool = False,
 ) -> Audit:
-    """Attack `runs` real releases of each of two invented neighbours, for a bound on epsilon.
+    """Attack real releases of invented pairs of neighbours, for a lower bound on epsilon.
 
-    With `links`, the tables are large enough for every round of method `linked`, and a release
+    Each table of the flat pair is released `runs` times. Method `linked` also has a weighted pair
+    and a related pair, which are slower and take a tenth and a fifteenth as many, but at least 100.
+    With `links`, the flat tables are large enough for every round of that method, and a release
     takes far longer. It reads none of your data and leaves the ledger alone.
     """
-    if not 100 <= runs <= 10**7:
-        raise CortecError(f"An audit takes from 100 to 10,000,000 runs, not {runs}.")
+    if not AUDIT_FEWEST_RUNS <= runs <= 10**7:
+        raise CortecError(
+            f"An audit takes from {AUDIT_FEWEST_RUNS} to 10,000,000 runs, not {runs}."
+        )
     if links and method == "paper":
         raise CortecError("Method paper measures no links. Leave --links out.")
-    return run_audit(Settings.of(epsilon, delta, method, FLOOR, None, None), runs, links=links)
+    settings = Settings.of(epsilon, delta, method, FLOOR, None, None)
+    return run_audit(settings, runs, pairs_for(method, links=links))

@@ -10,7 +10,9 @@ from cortec.limits import AUDIT_RUNS
 def command(
     epsilon: Annotated[float, typer.Option(help="The epsilon that the releases claim.")] = 1.0,
     method: Method = "linked",
-    runs: Annotated[int, typer.Option(help="Releases of each of the two tables.")] = AUDIT_RUNS,
+    runs: Annotated[
+        int, typer.Option(help="Releases of each flat table. Slower pairs take fewer.")
+    ] = AUDIT_RUNS,
     delta: Delta = 0.0,
     links: Annotated[
         bool, typer.Option("--links", help="Cover every round of linked. Slow: try --runs 500.")
@@ -19,22 +21,29 @@ def command(
 ) -> None:
     """Attack cortec's own release code, for an empirical lower bound on epsilon.
 
-    It uses invented tables and leaves your ledger alone. Exits with status 1 if the bound is
-    above the claim.
+    It uses invented pairs of tables that differ in one person: a flat pair and, for method linked,
+    a weighted pair and a related pair. It leaves your ledger alone. Exits with status 1 if any
+    pair's bound is above the claim.
 
     \b
     Example:
       cortec audit --epsilon 1 --json
     """
     from cortec.api.audit import audit
+    from cortec.assess.audit_pairs import pairs_for
 
     result = audit(epsilon=epsilon, method=method, runs=runs, delta=delta, links=links)
     if as_json:
         print_json(result)
     else:
+        print(f"Method {result.method} claims epsilon {result.epsilon:g}.")
+        for pair in pairs_for(method, links=links):
+            print(
+                f"  The {pair.name} pair gives a lower bound of {result.pairs[pair.name]:.3f}, "
+                f"from {pair.runs(runs):,} releases of each table."
+            )
         print(
-            f"Method {result.method} claims epsilon {result.epsilon:g}. From {result.runs:,} "
-            f"releases of each table, its epsilon is at least {result.epsilon_lower_bound:.3f} "
+            f"Its epsilon is at least {result.epsilon_lower_bound:.3f} "
             f"({result.confidence:.4%} confidence)."
         )
         print(

@@ -1,14 +1,36 @@
 """A release with real noise and no ledger: for the audit and benchmarks, never for private rows."""
 
-from cortec.curator.count.engine import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from cortec.curator.count.engine import Counter, open_counter, open_related
 from cortec.curator.gate.door import metered
 from cortec.curator.methods.assemble import make_release
 from cortec.curator.settings import Settings
 from cortec.release.model import Release
 from cortec.schema.model import Schema, gridded
+from cortec.schema.views import views
+from cortec.tables.read.source import Data
 
 
 def measure(counter: Counter, schema: Schema, settings: Settings, *, fine: bool = False) -> Release:
     """With `fine`, the counter's rows are coded by `gridded(schema)`."""
     meter = metered([counter], gridded(schema) if fine else schema, settings.budget)
+    return make_release(meter, schema, settings)
+
+
+@contextmanager
+def open_views(tables: Mapping[str, Data], schema: Schema) -> Iterator[list[Counter]]:
+    """Read, code and flatten tables as a paid release does. The people's view comes first."""
+    if schema.tables:
+        with open_related(tables, views(schema).on_grid()) as joined:
+            yield [reading.counter for reading in joined.readings.values()]
+    else:
+        with open_counter(tables[schema.name], gridded(schema)) as counter:
+            yield [counter]
+
+
+def measure_views(counters: Sequence[Counter], schema: Schema, settings: Settings) -> Release:
+    """A release of what `open_views` gave, so that one reading can serve many releases."""
+    meter = metered(counters, schema if schema.tables else gridded(schema), settings.budget)
     return make_release(meter, schema, settings)

@@ -1,0 +1,99 @@
+"""The audit's attacker, who knows both sides of a pair and scores releases by likelihood ratio.
+
+The attacker reads only a release's list of mechanisms, and counts each listed table exactly on both
+sides. So nothing here knows how a method chooses its tables, or what their sensitivity should be.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.assess.audit_pairs import Pair
+from cortec.curator.count.engine import Counter
+from cortec.curator.settings import Settings
+from cortec.curator.unpaid import measure_views, open_views
+from cortec.progress import log, showing
+from cortec.release.contents import ALL_ROWS, Part
+from cortec.release.mechanism import StoredAmount, StoredAxes, Table
+from cortec.release.model import Release, contents
+from cortec.schema.amount import ONE, Amount
+from cortec.schema.model import Schema, gridded, layout
+from cortec.schema.views import released, views
+
+_ROUNDS = ("histogram", "detail", "link", "crossing")  # each also scored alone
+
+Floats = NDArray[np.float64]
+
+
+def scores(pair: Pair, settings: Settings, runs: int) -> Floats:
+    """The attacker's scores, by side of the pair, by run, and by kind of score."""
+    schema = Schema.from_dict(pair.schema)
+    smaller, larger = pair.sides()
+    with _quiet(), open_views(smaller, schema) as without, open_views(larger, schema) as with_:
+        attacker = Attacker(schema, (without, with_))
+        return np.array(
+            [
+                [attacker.score(measure_views(side, schema, settings)) for _ in range(runs)]
+                for side in (without, with_)
+            ]
+        )
+
+
+class Attacker:
+    def __init__(self, schema: Schema, sides: Sequence[Sequence[Counter]]) -> None:
+        """`sides` hold a counter of each view: without the person, and then with them."""
+        beneath = views(schema).beneath if schema.tables else {}
+        names = [None, *beneath]
+        grids = [layout(gridded(released(schema))), *(view.layout for view in beneath.values())]
+        self._grids = dict(zip(names, grids, strict=True))
+        self._sides = [dict(zip(names, side, strict=True)) for side in sides]
+        self._counted = cache(self._count)
+
+    def score(self, release: Release) -> Floats:
+        """The log-likelihood ratio of the person's being there; then that of each round alone."""
+        totals = np.zeros(1 + len(_ROUNDS))
+        for table, truths in self.truths(release):
+            apart = np.abs(np.array(table.counts) - truths) / table.scale
+            without, with_ = (apart**2 / 2 if table.noise.concentrated else apart).sum(axis=1)
+            totals[[True, *(table.purpose == own for own in _ROUNDS)]] += without - with_
+        return totals.round(9)
+
+    def truths(self, release: Release) -> Iterator[tuple[Table, Floats]]:
+        """Each released table, with its exact counts on each side."""
+        parts = {part.name: part for part in (ALL_ROWS, *contents(release).cohorts)}
+        for own in release.mechanisms:
+            if isinstance(own, Table):
+                part = parts[own.covers]
+                yield own, self._counted(own.table, part, own.axes, own.amount, own.omitted_class)
+
+    def _count(
+        self,
+        view: str | None,
+        part: Part,
+        stored: StoredAxes,
+        added: StoredAmount | None,
+        omitted: str | None,
+    ) -> Floats:
+        grid = self._grids[view]
+        axes = tuple(axis.resolve(grid) for axis in stored)
+        amount = Amount(tuple(a.resolve(grid) for a in added.axes), added.values) if added else ONE
+        class_ = None if omitted is None else axes[-1].labels.index(omitted)
+        whole = (*grid.over(part.axes), *axes)
+        tables = (side[view].count([whole], [amount])[0] for side in self._sides)
+        return np.array([part.counts_within(table, class_).ravel() for table in tables], np.float64)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Notes and steps about invented rows would only puzzle whoever runs the audit."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with showing(None):
+            yield
+    finally:
+        log.setLevel(level)
