@@ -12,6 +12,7 @@ from cortec import limits
 from cortec.errors import CortecError
 from cortec.files import PathLike, read_text
 from cortec.progress import log
+from cortec.release.impossible import check_holds_rows
 from cortec.release.model import Release, renewed
 from cortec.release.verify import check_release
 from cortec.schema.model import Schema, keys_of
@@ -33,7 +34,7 @@ def as_release(release: ReleaseLike) -> Release:
 
 def as_checked_release(release: ReleaseLike) -> Release:
     """For a result that rests on the noise being as stated."""
-    loaded = as_release(release)
+    check_holds_rows(loaded := as_release(release))
     if problems := check_release(loaded).problems:
         log.warning("`cortec verify` rejects this release. %s", problems[0])
     return loaded

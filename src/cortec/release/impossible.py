@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
+from cortec.errors import CortecError
 from cortec.privacy.costs import Noise
 from cortec.release.mechanism import EVERYONE, Table
 from cortec.release.model import Release
@@ -30,7 +31,7 @@ def impossible_counts(release: Release) -> Iterator[str]:
     for number, table in tables.items():
         # There are no more people than rows, and a person moves a count by its sensitivity at most.
         most, error = rows * table.sensitivity, _most_noise(table.noise, 1)
-        least = -most if table.amount and min(table.amount.values) < 0 else 0
+        least = -most if _is_signed(table) else 0
         for count in (min(table.counts, default=0), max(table.counts, default=0)):
             if not least - error <= count <= most + error:
                 yield f"Mechanism {number} has a count of {count:,}, which no noise can explain."
@@ -44,6 +45,22 @@ def impossible_counts(release: Release) -> Iterator[str]:
                 "more than their noise can explain."
             )
             return
+
+
+def check_holds_rows(release: Release) -> None:
+    """Refuse a table whose total is far below zero. No model can be fitted to it."""
+    for number, table in enumerate(release.mechanisms, 1):
+        if isinstance(table, Table) and not _is_signed(table):
+            total = sum(table.counts)
+            if total < -_most_noise(table.noise, len(table.counts)):
+                raise CortecError(
+                    f"This release is damaged: the counts of mechanism {number} add up to "
+                    f"{total:,}, which no noise can explain. Ask its curator for a fresh copy."
+                )
+
+
+def _is_signed(table: Table) -> bool:
+    return table.amount is not None and min(table.amount.values) < 0
 
 
 def _most_noise(noise: Noise, cells: int) -> float:
