@@ -32,15 +32,18 @@ def fit_least_squares(layout: Layout, tables: Sequence[Estimate], total: float) 
     pairs = list(zip(measured, views, strict=True))
     seen = np.concatenate([_padded(stack.counts, view) for stack, view in pairs])
     weight = np.concatenate([_padded(1 / stack.variance, view) for stack, view in pairs])
+    # A cell that the rules forbid stays empty, so its noise would push its parameter without end.
+    possible = np.concatenate([model.marginal(view) for view in views]) > 0
 
     def evaluate(theta: Floats) -> tuple[float, Floats]:
         logs = [np.zeros(len(index)) for index in model.own_separator]
         for view, part in zip(views, np.split(theta, bounds), strict=True):
             logs[view.clique] += part[view.index]
         model.reset([np.exp(np.maximum(log - log.max(), -200)) for log in logs])
-        model.beliefs()
+        if not model.beliefs()[0].any():  # a step went so far that every chance rounded to zero
+            return np.inf, np.zeros(len(theta))
         error = total * np.concatenate([model.marginal(view) for view in views]) - seen
-        return float(weight @ error**2), weight * error
+        return float(weight @ error**2), weight * error * possible
 
     theta = previous = _warm_start(model, pairs, total)
     loss = checkpoint = evaluate(theta)[0]
