@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from cortec.tables.read.grid import Body, filled, filled_width, spans
 from cortec.tables.read.raw import Piece, batch_rows
 from cortec.tables.read.records import Record, as_rows, columns_of, records, well_quoted
 from cortec.tables.read.source import Source
-from cortec.tables.read.top import TOP_ROWS, Rows, choose_delimiter, read_top
+from cortec.tables.read.top import Split, choose_delimiter, read_top
 
 _BLOCK = limits.MAX_LINE_CHARACTERS
 _DELIMITERS = ",;\t|"
@@ -51,15 +50,15 @@ class Table:
         hint = _EXCEL_HINT.match(top)
         self._start, self._first_row = (hint.end(), 2) if hint else (0, 1)
         top = top[self._start :]
-        tops = {
-            d: _top_rows(top, d) for d in source.delimiter or (hint[1] if hint else _DELIMITERS)
-        }
-        self._delimiter = choose_delimiter(tops, source, schema, path)
-        if top and not tops[self._delimiter]:
+        delimiters = source.delimiter or (hint[1] if hint else _DELIMITERS)
+        splits = [Split.of(top, delimiter) for delimiter in delimiters]
+        split = choose_delimiter(splits, self._lines, source, schema, path)
+        self._delimiter = split.delimiter
+        if top and not split.rows:
             raise self._stray_quote(self._first_row)
-        self._shape, above = read_top(tops[self._delimiter], source, schema, path)
+        self._shape, above = read_top(split.rows, source, schema, path)
         self.header = self._shape.header
-        for _, written in islice(records(top, self._delimiter), above):
+        for written in split.written[:above]:
             self._check_lines(written, self._first_row)
             self._start += len(written)
             self._first_row += 1
@@ -161,6 +160,10 @@ class Table:
         rows = as_rows(line, self._delimiter, len(self.header))
         return bool(line.strip(self._delimiter + " ")) and any(map(self._shape.fits, rows))
 
+    def _lines(self) -> Iterator[str]:
+        for block in self._blocks():
+            yield from block[:-1].split("\n")
+
     def _blocks(self) -> Generator[str, None, None]:
         """The text in blocks of whole lines, with every line ending made a line feed."""
         codec = _CODECS.get(Path(self.name).suffix.lower())
@@ -212,8 +215,3 @@ class Table:
             f"{self.name}, row {row:,} has {cells:,} cell{'s' * (cells > 1)}, but the "
             f"table has {width:,} column{'s' * (width > 1)}.\n{remedy}"
         )
-
-
-def _top_rows(text: str, delimiter: str) -> Rows:
-    first = islice(records(text, delimiter), TOP_ROWS)
-    return [[cell or "" for cell in record[: limits.MAX_FILE_COLUMNS + 1]] for record, _ in first]

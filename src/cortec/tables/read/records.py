@@ -17,6 +17,7 @@ from cortec.limits import MAX_FILE_COLUMNS, MAX_LINE_CHARACTERS
 from cortec.tables.arrays import from_texts, matches
 
 _MAX_CELLS = 2**25  # Arrow pads empty lines to the full width; this many cells take 128 MB
+_QUOTED = r'"(?:[^"]++|"")*+"'
 
 Record = list[str | None]
 """A row's cells. Empty ones are None, but for the `""` that stands for a row of missing values."""
@@ -83,6 +84,20 @@ def well_quoted(written: str, delimiter: str) -> bool:
     except csv.Error:
         return False
     return True
+
+
+def quotes_enclose_cells(written: str, delimiter: str) -> bool:
+    """Whether each cell of a record is either wholly in quotes or has none."""
+    return all(
+        '"' not in cell or re.fullmatch(_QUOTED, cell.strip())
+        for cell in _written_cells(written, delimiter)
+    )
+
+
+def _written_cells(written: str, delimiter: str) -> list[str]:
+    """A record's cells as the csv module divides them, but with their quotes and padding."""
+    ends, padding = rf"\n\x{ord(delimiter):02x}", "" if delimiter == " " else " *"
+    return re.findall(rf"((?:{padding}{_QUOTED})?[^{ends}]*)[{ends}]", written)
 
 
 def as_rows(line: str, delimiter: str, width: int) -> Iterator[list[str]]:
