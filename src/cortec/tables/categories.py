@@ -65,6 +65,8 @@ class Spellings:
         found = self._by_case.get(folded(text))
         if found is None and self._by_number:
             found = self._by_number.get(_amount(text, self._decimal))
+        if found is None:  # pandas writes every day so, once one cell has a time
+            found = self._exact.get(text.removesuffix(" 00:00:00"))
         if found is None and text.lower() not in ("", "nan"):
             code = text.replace(self._decimal or ".", ".")
             return next((bin_ for codes, bin_ in self._ranges if codes.holds(code)), None)

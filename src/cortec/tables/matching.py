@@ -10,10 +10,11 @@ from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.schema.column import Column
-from cortec.tables.arrays import from_numpy, from_texts, to_numpy
+from cortec.tables.arrays import from_numpy, from_texts, matches, text_scalar, to_numpy
 from cortec.tables.categories import Spellings
 from cortec.tables.cells import distinct, wall_clock
 from cortec.tables.clocks import parse_durations, parse_moments, parse_times
@@ -89,22 +90,31 @@ class Matcher:
     def match(self, cells: pa.Array) -> Matched:
         kind, declared = cells.type, self._column.type
         if self._column.values:
-            if pa.types.is_boolean(kind) and not (self.knows("true") or self.knows("false")):
-                cells = cells.cast(pa.uint8()) if self.knows("0") or self.knows("1") else cells
-            return self._categories(*distinct(cells, self._decimal))
+            return self._categories(*self._distinct(cells))
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             moments = wall_clock(cells) if pa.types.is_timestamp(kind) else cells
             if declared == "date":
                 return self.numbers(moments.cast(pa.date32(), safe=False).view(pa.int32()))
             if declared == "datetime":
                 return self.numbers(moments.cast(pa.timestamp("s"), safe=False).view(pa.int64()))
-        elif declared in ("integer", "real") and pa.types.is_boolean(kind):
-            return self.numbers(cells.cast(pa.uint8()))
         elif declared in ("integer", "real", "duration") and (
             pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
         ):
             return self.numbers(cells)
-        return self._texts(*distinct(cells, self._decimal))
+        return self._texts(*self._distinct(cells))
+
+    def _distinct(self, cells: pa.Array) -> tuple[pa.Array, NDArray[np.integer]]:
+        """Where the schema expects 1 and 0, true and false are those, whether typed or spelled.
+
+        One person's missing value is enough to turn a column of booleans into text.
+        """
+        texts, places = distinct(cells, self._decimal)
+        digits = self._column.type in ("integer", "real") or self.knows("0") or self.knows("1")
+        if digits and not (self.knows("true") or self.knows("false")):
+            for digit, word in enumerate(("false", "true")):
+                if (found := matches(texts, f"(?i)^{word}$")).any():
+                    texts = pc.if_else(from_numpy(found), text_scalar(str(digit)), texts)
+        return texts, places
 
     def numbers(self, cells: pa.Array) -> Matched:
         """Cells that are already points on the column's number line."""

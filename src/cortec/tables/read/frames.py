@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -90,12 +91,17 @@ def _converted(series: "pandas.Series[Any]", decimal: str | None) -> pa.Array:
         or kind.kind == "c"
         or isinstance(kind, pandas.IntervalDtype | pandas.PeriodDtype)
     ):
-        if decimal == ",":
-            series = series.map(_with_comma, na_action="ignore")
         # Left to Arrow, one cell's type would decide how the others are read.
+        if pandas.api.types.infer_dtype(series) != "string":
+            series = series.map(lambda cell: _text(cell, decimal), na_action="ignore")
         return pa.array(series.astype("string"), pa.string(), from_pandas=True)
     return pa.array(series, from_pandas=True)
 
 
-def _with_comma(cell: object) -> str:
-    return str(cell).replace(".", ",") if isinstance(cell, float | Decimal) else str(cell)
+def _text(cell: object, decimal: str | None) -> str:
+    """A cell as a column of its own type spells it, since one odd cell takes that type away."""
+    if isinstance(cell, float | Decimal):
+        return str(cell).removesuffix(".0").replace(".", decimal or ".")
+    if isinstance(cell, datetime):
+        return str(cell.replace(tzinfo=None)).removesuffix(" 00:00:00")
+    return str(cell)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,11 @@ import pyreadstat
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError, quoted
-from cortec.schema.column import Column
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted
 from cortec.tables.arrays import from_numpy, from_texts
 from cortec.tables.cells import as_text, distinct, folded
-from cortec.tables.matching import Matcher
 from cortec.tables.read.header import column_names, places_of
+from cortec.tables.read.labels import Labels, check_identifiers, labels_to_read
 from cortec.tables.read.raw import batch_rows
 from cortec.tables.read.source import Identified, Source
 
@@ -63,7 +62,9 @@ class Table:
             raise CortecError(f"{path} is cut off. Copy or export it again.")
         self._stored: list[str] = self._about.column_names
         self.header = column_names(self._stored, len(self._stored), source.columns, schema, path)
-        self._declared = {folded(n): c for n, c in schema.columns.items()} if schema else None
+        self._declared = {folded(n): c for n, c in counted(schema).items()} if schema else None
+        unschemed = source.person if isinstance(source, Identified) else None
+        self._person = schema.privacy.person if schema else unschemed
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         stored = [self._stored[i] for i in places_of(self.header, columns)]
@@ -113,39 +114,35 @@ class Table:
             if (moments := _moments(numbers.astype(float), display, self._program)) is not None:
                 return moments
             cells = from_numpy(numbers, np.isnan(numbers))
-        labels = self._about.variable_value_labels.get(stored)
-        if not labels or (self._declared is not None and folded(name) not in self._declared):
-            return cells
-        if isinstance(self._source, Identified) and folded(name) == folded(self._source.person):
-            return cells
         decimal = self._source.decimal
-        by_code = {
+        labels = {
             _code_text(code, cells.type, decimal): label.strip()
-            for code, label in labels.items()
+            for code, label in self._about.variable_value_labels.get(stored, {}).items()
             if isinstance(code, str) == (kind == "string") and label.strip()
         }
-        if self._declared is not None:
-            by_code = _labels_meant(by_code, self._declared[folded(name)], decimal)
+        if not (by_code := labels and self._to_read(labels, name)):
+            return cells
         texts, places = distinct(cells, decimal)
         labelled = from_texts([by_code.get(code, code) or None for code in texts.to_pylist()])
         return labelled.take(from_numpy(places))
+
+    def _to_read(self, labels: Labels, name: str) -> Labels:
+        """The labels that stand in for their codes. Without a schema, that is all of them."""
+        key, where = folded(name), f"{self.name}: column {quoted(name)}"
+        if self._person and key == folded(self._person):
+            check_identifiers(labels, where)
+            return {}
+        if self._declared is None:
+            return labels
+        if key not in self._declared:
+            return {}
+        return labels_to_read(labels, self._declared[key], self._source.decimal, where)
 
 
 def _code_text(code: str | float, kind: pa.DataType, decimal: str | None) -> str:
     if isinstance(code, str):
         return code.strip()
     return str(as_text(from_numpy(np.array([code], float)).cast(kind), decimal)[0].as_py())
-
-
-def _labels_meant(labels: Mapping[str, str], column: Column, decimal: str | None) -> dict[str, str]:
-    """The labels to read in place of their codes: a schema may declare either."""
-    knows = Matcher(column, decimal).knows
-    by_label = bool(column.values) and (sum(map(knows, labels.values())) >= sum(map(knows, labels)))
-    return {
-        code: label
-        for code, label in labels.items()
-        if (by_label if knows(label) == knows(code) else knows(label))
-    }
 
 
 def _moments(numbers: NDArray[np.float64], display: str, program: str) -> pa.Array | None:
