@@ -1,9 +1,11 @@
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from contextlib import closing
 from unittest import mock
 
+import pandas as pd
 import pytest
 
 import cortec
@@ -148,3 +150,36 @@ def test_whoever_creates_the_ledger_second_keeps_the_firsts_spend(links, monkeyp
     charge(1)
     Ledger.default()._create()
     assert cortec.ledger("a")[0].epsilon == 1
+
+
+WARDS = pd.DataFrame({"ward": ["north", "south"] * 500})
+
+
+def discovered(name=None, **privacy):
+    keys = tomllib.loads(cortec.init(WARDS, epsilon=2, delta=1e-9).text)
+    keys["privacy"] |= privacy
+    return keys | ({"name": name} if name else {})
+
+
+@pytest.mark.parametrize("moved", [{"account": "trust"}, {"name": "renamed"}])
+def test_discovery_counts_against_the_cap_of_the_account_that_releases(moved):
+    with pytest.raises(CortecError, match=r"has spent epsilon 2.*would pass its budget of 1"):
+        cortec.release(WARDS, discovered(budget=1, **moved), epsilon=1)
+
+
+@pytest.mark.parametrize("moved", [{}, {"account": "trust"}, {"name": "renamed"}])
+def test_discovery_counts_once(moved):
+    keys = discovered(budget=4, **moved)
+    for _ in range(2):
+        cortec.release(WARDS, keys, epsilon=1)
+    assert cortec.ledger(moved.get("account", keys["name"]))[0].epsilon == 4
+
+
+def test_another_account_that_spent_on_the_same_rows_is_named(caplog):
+    ward = {"type": "category", "values": ["north", "south"]}
+    keys = {"privacy": {"max_rows_per_person": 1, "budget": 1}, "columns": {"ward": ward}}
+    cortec.release(WARDS, keys | {"name": "first"}, epsilon=1)
+    cortec.release(WARDS[3:], keys | {"name": "others"}, epsilon=1)
+    assert "same rows" not in caplog.text
+    cortec.release(WARDS, keys | {"name": "second"}, epsilon=0.5)
+    assert 'Account "first" has spent on the very same rows' in caplog.text

@@ -1,9 +1,12 @@
 import json
+from fractions import Fraction
 from functools import cache
 
+import numpy as np
 import pytest
 
 import cortec
+from cortec.privacy.mechanisms import epsilon_of
 from cortec.release.model import as_json
 from tests.command import cortec as command
 from tests.small import NAMED, release_of, small_codes, small_schema
@@ -181,3 +184,28 @@ def test_more_views_than_any_method_makes_are_refused():
     ]
     with pytest.raises(cortec.CortecError, match="bins in over 8 ways"):
         verdict(document)
+
+
+def test_a_huge_delta_cannot_restate_an_epsilon():
+    document = json.loads(as_json(release_of(small_codes(6_000), small_schema(), 10.0, 1e-9)))
+    stated = document["guarantee"]
+    stated.update(delta=0.5, epsilon=float(epsilon_of(Fraction(stated["rho"]), Fraction(1, 2))))
+    assert stated["epsilon"] < 2
+    assert "It states delta 0.5" in verdict(document).problems[0]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "count"), [(slice(None), -(10**9)), (slice(-1, None), 10**9), (slice(-1, None), 0)]
+)
+def test_counts_that_no_table_could_give_are_rejected(chosen, count):
+    document = json.loads(as_json(release_of(small_codes(6_000), small_schema(), 100.0)))
+    for table in [one for one in document["mechanisms"] if "counts" in one][chosen]:
+        table["counts"] = np.full_like(table["counts"], count).tolist()
+    assert "noise can explain" in verdict(document).problems[-1]
+
+
+def test_a_release_of_fewer_than_no_rows_is_not_decoded(document):
+    for table in (one for one in document["mechanisms"] if "counts" in one):
+        table["counts"] = np.full_like(table["counts"], -(10**9)).tolist()
+    with pytest.raises(cortec.CortecError, match="damaged"):
+        cortec.decode(cortec.Release.model_validate(document), 10)

@@ -31,7 +31,7 @@ from tests.curator.count.conformance import (
     table_and_codes,
 )
 from tests.curator.count.servers import free_port, need, wait_until
-from tests.invented import family, survey
+from tests.invented import family, family_schema, survey
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
@@ -192,6 +192,12 @@ def test_related_tables_and_weights_conform(spark, tmp_path):
     family()["pets"].to_csv(tmp_path / "pets.csv", index=False)
     assert_related_conform(tables | {"pets": tmp_path / "pets.csv"})
     assert_weights_conform(spark.createDataFrame(survey()))
+
+
+def test_a_table_beneath_may_be_empty(spark):
+    tables = {name: spark.createDataFrame(rows) for name, rows in family(50).items()}
+    found = cortec.check(tables | {"pets": tables["pets"].limit(0)}, family_schema())
+    assert (found.rows_counted, found.related["pets"].rows_counted) == (50, 0)
 
 
 def test_text_files_conform(spark, tmp_path):

@@ -87,3 +87,40 @@ def test_another_file_is_refused_with_the_kinds_that_are_read(text, tmp_path):
     (tmp_path / "book").write_text(text)
     with pytest.raises(cortec.CortecError, match="may be a Frictionless"):
         cortec.init(codebook=tmp_path / "book")
+
+
+def diagnoses(path, rows):
+    labels = {"ill": {1: "Flu", 2: "Gout", 3: "Kuru"}}
+    write = getattr(pyreadstat, f"write_{path.suffix[1:]}")
+    write(pd.DataFrame({"ill": rows}, dtype=float), path, variable_value_labels=labels)
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_labels_of_a_file_with_rows_are_not_called_public(tmp_path, caplog, suffix):
+    private = diagnoses(tmp_path / f"a.{suffix}", [1, 2] * 100 + [3])
+    draft = cortec.init(codebook=private)
+    assert "has rows" in caplog.text
+    assert "No row was read" not in draft.text
+    assert draft.schema.origin.source == "labels"
+    cortec.release(private, draft.schema, epsilon=1).save(release := tmp_path / "r.json")
+    assert cortec.verify(release).valid
+    assert "labels of a data file that has rows" in cortec.review(release)
+
+
+def test_a_file_with_no_rows_is_a_codebook(tmp_path, caplog):
+    draft = cortec.init(codebook=diagnoses(tmp_path / "a.sav", []))
+    assert (draft.schema.origin, "has rows" in caplog.text) == (None, False)
+
+
+def test_a_redcap_record_is_one_person_however_many_events_it_has(tmp_path):
+    (tmp_path / "book").write_text(REDCAP)
+    events = ["first_arm_1", "later_arm_1"] * 50
+    export = pd.DataFrame({"id": sorted([*range(50)] * 2), "redcap_event_name": events, "sex": 1})
+    for draft in (
+        cortec.init(codebook=tmp_path / "book", only=["sex"]),
+        cortec.init(export, public=True),
+    ):
+        assert draft.schema.privacy.person == "id"
+        assert cortec.check(export, draft.schema).rows_counted == 50
+    assert cortec.init(codebook=tmp_path / "book", person="pay").schema.privacy.person == "pay"

@@ -14,6 +14,7 @@ from cortec.release.review.figures import figure
 from cortec.release.review.spending import items
 from cortec.schema.model import layout
 from tests.command import cortec
+from tests.invented import family, family_keys
 from tests.release.samples import HOSTILE, SHAPES, category, codes_of, edited, sample, schema_of
 from tests.small import release_of, small_schema
 
@@ -177,3 +178,18 @@ def test_the_page_of_a_very_large_release_stays_small_and_says_what_it_leaves_ou
     assert len(page.encode()) < 3_000_000
     assert "too large for one page" in page
     assert "more, in the file" in page
+
+
+def test_a_households_member_is_told_apart_and_all_that_leaves_without_noise_is_shown():
+    keys = family_keys()
+    visits = keys["tables"]["visits"]
+    visits["description"] = "Stays of Ward Nine."
+    visits["bands"] = {
+        "era": {"column": "year", "edges": [2000, 2020, 2040], "labels": ["A1", "B2"]}
+    }
+    markup = library.review(library.release(family(300), keys, epsilon=1))
+    said = words(markup[: markup.index("The whole schema, word for word")])
+    assert "epsilon 1 for each person" not in said
+    assert "epsilon 1 for each “id”" in said
+    assert "One member can lose up to epsilon 2," in said
+    assert all(text in said for text in ("Stays of Ward Nine.", "visits: era", "A1", "B2"))
