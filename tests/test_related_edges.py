@@ -28,9 +28,12 @@ def share_ill(data, keys):
 
 
 def test_a_value_that_would_leave_a_later_column_none_is_not_drawn():
-    ward = {"type": "category", "values": list("abcde")}
-    rules = [{"ward": list("abcd"), "free": ["yes"]}, {"old": ["yes"], "free": ["no"]}]
-    visits = PEOPLE.assign(ward=list("abcebcde") * 250, free=PEOPLE.old).drop(columns="old")
+    paid = [f"w{n}" for n in range(40)]
+    ward = {"type": "category", "values": [*paid, "e"]}
+    rules = [{"ward": paid, "free": ["yes"]}, {"old": ["yes"], "free": ["no"]}]
+    visits = PEOPLE.assign(
+        ward=np.where(PEOPLE.old == "yes", "e", paid * 50), free=PEOPLE.old
+    ).drop(columns="old")
     keys = schema({"ward": ward, "free": TWO}, forbid=rules)
     made = cortec.decode(cortec.release(tables(visits), keys, epsilon=2), 2_000)
     old = made["visits"].merge(made["t"]).query("old == 'yes'")
@@ -64,6 +67,12 @@ def test_the_limit_favours_no_value_among_rows_that_tie(order, share):
     visits = {"id": np.repeat(range(2_000), 8), "year": 2024, "ill": np.where(ill, "yes", "no")}
     keys = schema({"year": YEAR, "ill": TWO}, 2, **order)
     assert share_ill(tables(pd.DataFrame(visits)), keys) == pytest.approx(share, abs=0.025)
+
+
+def test_renumbering_the_order_keeps_the_same_rows():
+    visits = pd.DataFrame({"id": np.repeat(range(2_000), 3), "ill": ["no", "no", "yes"] * 2_000})
+    keys = schema({"ill": TWO}, order="wave")
+    assert len({share_ill(tables(visits.assign(wave=wave)), keys) for wave in range(3)}) == 1
 
 
 @pytest.mark.parametrize("typed", [False, True])

@@ -175,6 +175,19 @@ def test_discovery_counts_once(moved):
     assert cortec.ledger(moved.get("account", keys["name"]))[0].epsilon == 4
 
 
+def test_each_of_two_discoveries_counts():
+    for _ in range(2):
+        cortec.release(WARDS, discovered(account="trust"), epsilon=1)
+    assert cortec.ledger("trust")[0].epsilon == 6
+
+
+def test_a_name_that_is_changed_back_does_not_count_discovery_again():
+    keys = discovered(account="trust")
+    for name in ("renamed", keys["name"]):
+        cortec.release(WARDS, keys | {"name": name}, epsilon=1)
+    assert cortec.ledger("trust")[0].epsilon == 4
+
+
 def test_another_account_that_spent_on_the_same_rows_is_named(caplog):
     ward = {"type": "category", "values": ["north", "south"]}
     keys = {"privacy": {"max_rows_per_person": 1, "budget": 1}, "columns": {"ward": ward}}

@@ -13,6 +13,7 @@ from cortec.model.shrink import shrink
 from cortec.release.contents import ALL_ROWS
 from cortec.release.derived import Estimate
 from cortec.schema.model import layout
+from tests.release.samples import category, schema_of
 from tests.small import RULES, axes_of, distance, release_of, shares, small_codes, small_schema
 
 ROWS = 5_000
@@ -51,6 +52,13 @@ def test_a_fit_is_exact_without_noise_and_beats_the_raw_counts_with_it(fit):
     model = fit(rough)
     raw = error(lambda table: np.maximum(table.counts, 0) / ROWS, rough)
     assert error(lambda table: model.table(table.axes), rough) < 0.85 * raw
+
+
+def test_noise_in_forbidden_cells_does_not_swamp_the_least_squares_fit():
+    resolved = layout(schema_of({"p": category(4)}, forbid=[{"p": ["v0", "v1", "v2"]}]))
+    table = Estimate(ALL_ROWS, resolved.axes, np.array([1.0, 168, -71, -842]), np.full(4, 13e3))
+    model = fit_least_squares(resolved, [table], 1)
+    assert model.table(resolved.axes) == pytest.approx([0, 0, 0, 1])
 
 
 def test_rules_hold_in_the_model_and_the_marginals_survive_them():

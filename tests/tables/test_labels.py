@@ -67,6 +67,11 @@ POPULATIONS = [
     (category("b", "d", "o", other="o", nullable=True, missing=[2]), ["b", "c", "d"], ["a", "bb"]),
     (ranged("integer", 0, 1, 2, 3, 9, **ANY), [1, 2, 3], [0, "refused", "?"]),
     (ranged("integer", 0, 1, 2, 3, 9, **ANY), [1, 2, "refused"], [3, "asked"]),
+    (category(0, 1, 2, labels={"0": "1", "1": "2", "2": "3"}), [1, 2], [0]),
+    (category(0, 1, 2, "other", other="other"), [7, 9], [5]),
+    (ranged("integer", 0, 1, 2, 3, nullable=True, missing=[0]), [1], [0]),
+    (ranged("integer", 0, 3, 4, 9, nullable=True), ["", " ", "5", "7"], ["4"]),
+    (category(0, 1), [True], [False]),
     (category(0, 1, "other", other="other"), [True, False], ["refused", "Tbc"]),
     (ranged("integer", 0, 1, 2, **ANY), [True, False], ["refused", "Tbc"]),
     (DAYS, [20200304.0, 20200102.0], ["refused"]),
@@ -107,6 +112,9 @@ def test_one_more_person_leaves_the_others_as_they_were_or_stops(tmp_path, save)
         ({1: "Poor", 2: "Good"}, category("low", "high", groups={"low": [1], "high": [2]})),
         ({1: "Low", 2: "2", 3: "High"}, ranged("integer", 1, 2, 3, 4)),
         ({0: "0", 1: "1", 2: "2 or more"}, category(0, 1, 2)),
+        ({1: "1", 2: "2", 3: "More than 2"}, category(1, 2, 3)),
+        ({1: "1=Poor", 2: "2", 3: "3=Great"}, category(1, 2, 3, "other", other="other")),
+        ({1: "White", 2: "Black", 3: "Other"}, category(1, 2, 3, "Other", other="Other")),
         ({1: "0", 2: "1", 3: "2+"}, category(0, 1, "2+")),
         ({1: "0", 2: "1", 3: "2"}, category(1, 2, 3, labels={"1": "0", "2": "1", "3": "2"})),
     ],
@@ -129,6 +137,10 @@ def test_a_code_that_may_not_mean_what_the_schema_does_stops(tmp_path, labels, c
     assert "may mean either" in refusal(labelled(tmp_path, labels), schema_of(x=column))
 
 
+def test_bytes_in_a_frame_are_text():
+    assert codes(pd.DataFrame({"x": [b"F", b"M"]}), schema_of(x=category("F", "M"))) == [[0, 1]]
+
+
 def test_weights_that_were_encoded_stop(tmp_path):
     document = schema_of(y=category(1)).model_dump(mode="json", exclude_defaults=True)
     schema = Schema.from_dict(document | {"weight": {"column": "x", "max": 900}})
@@ -139,4 +151,5 @@ def test_weights_that_were_encoded_stop(tmp_path):
 def test_identifiers_that_were_encoded_stop(tmp_path):
     schema = schema_of(person="x", y=category(1))
     assert "identifiers" in refusal(labelled(tmp_path, {1: "A7", 2: "B2"}, y=1), schema)
+    assert "identifiers" in refusal(labelled(tmp_path, {1: "A7", 2: "A7 ", 3: "B2"}, y=1), schema)
     assert codes(labelled(tmp_path, {4: "A7", 9: "B2"}, y=1), schema) == [[0, 0]]

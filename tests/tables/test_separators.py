@@ -84,6 +84,11 @@ def test_a_person_with_most_of_the_rows_does_not_choose_the_delimiter(saved, vis
         cells(saved(header + own * visits + other, columns=columns))
 
 
+def test_an_odd_row_under_a_title_does_not_leave_one_column(saved):
+    with pytest.raises(CortecError, match="number of cells"):
+        cells(saved("Title\nsex,age\nm,40,x\n" + "m,40\n" * 50))
+
+
 def test_two_delimiters_that_suit_equally_are_not_guessed_between(saved):
     content = "name, first;age\nLee, Al;30\nRoy, Bo;40\n"
     with pytest.raises(CortecError, match="--delimiter"):

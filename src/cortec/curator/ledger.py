@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -111,11 +112,11 @@ class Ledger:
             if any(old is not None and new != old for new, old in pairs):
                 log.warning("This schema lowers the cap of account %s.", quoted(payer.account))
             _store_caps(db, payer.account, caps)
-            if owed := _owed(db, payer):
-                _record(db, payer.account, owed.cost, "init", owed.inputs)
+            for owed, found_in in _owed(db, payer):
+                _record(db, payer.account, owed, "init", found_in)
                 log.info(
-                    "Discovering this schema cost %s, which now counts in account %s too.",
-                    *(owed.cost, quoted(payer.account)),
+                    "Discovering the schema %s cost %s, which now counts in account %s too.",
+                    *(quoted(payer.schema_name), owed, quoted(payer.account)),
                 )
             number = _record(db, payer.account, cost, purpose, inputs)
             _warn_of_other_accounts(db, payer.account, inputs)
@@ -167,7 +168,7 @@ class Ledger:
     ) -> tuple[Budget, list[Fraction | None]]:
         name = quoted(payer.account)
         spent, owed = _spent(db, payer.account), _owed(db, payer)
-        spent += owed.cost if owed else Budget(Fraction(0))
+        spent = sum((discovery for discovery, _ in owed), spent)
         total, counting = spent + cost, " with this schema's discovery" if owed else ""
         caps = []
         for key, asked, kept, amount in zip(
@@ -236,32 +237,28 @@ class Ledger:
         )
 
 
-@dataclass(frozen=True)
-class _Owed:
-    cost: Budget
-    inputs: str | None
-    """Those of the spend that paid for it under another account, if this ledger has one."""
+def _owed(db: sqlite3.Connection, payer: Payer) -> list[tuple[Budget, str | None]]:
+    """The cost and inputs of each discovery that the payer's account does not count yet.
 
-
-def _owed(db: sqlite3.Connection, payer: Payer) -> _Owed | None:
-    """The discovery of the payer's schema, unless it counts in their account already.
-
-    A schema may have changed its name or account since, or come from another machine. It is known
-    by its cost: under the schema's name if it is there, and otherwise under any of the same cost.
+    A schema knows only what its discovery cost. So every discovery of that cost under its name is
+    owed. If it was renamed or came from another machine, one is owed, whose inputs are unknown.
     """
     if (cost := payer.discovery) is None:
-        return None
+        return []
     named, own = (
-        db.execute(
-            "SELECT inputs FROM spends WHERE (account, purpose, epsilon, delta) = (?, 'init', ?, ?)"
-            " ORDER BY id",
-            (account, str(cost.epsilon), str(cost.delta)),
-        ).fetchall()
+        Counter(
+            inputs
+            for (inputs,) in db.execute(
+                "SELECT inputs FROM spends"
+                " WHERE (account, purpose, epsilon, delta) = (?, 'init', ?, ?)",
+                (account, str(cost.epsilon), str(cost.delta)),
+            )
+        )
         for account in (payer.schema_name, payer.account)
     )
     if not named:
-        return None if own else _Owed(cost, None)
-    return None if named[-1] in own else _Owed(cost, named[-1][0])
+        return [] if own else [(cost, None)]
+    return [(cost, inputs) for inputs in (named - own).elements()][(own - named)[None] :]
 
 
 def _record(

@@ -25,11 +25,12 @@ RowSource = Literal["model", "llm", "pool"]
 
 
 def describes(files: Sequence[Path]) -> bool:
-    """Whether a package that cortec wrote lies beside these files, and lists the first."""
+    """Whether a package that cortec wrote lies beside these files, and lists any of them."""
     try:
         text = read_text(files[0].with_name(NAME), "package", limits.MAX_RELEASE_BYTES)
         package = json.loads(text)
-        return "cortec" in package and package["resources"][0]["path"] == files[0].name
+        listed = [resource["path"] for resource in package["resources"]]
+        return "cortec" in package and any(file.name in listed for file in files)
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
 

@@ -150,9 +150,11 @@ def _in_order(rows: Owned, person: Ints, view: View) -> tuple[NDArray[np.intp], 
     # Each copy of a row has a hash of its own. If copies moved as one, a value that a person has
     # once would come first as often as one that they have nine times.
     copy = _place_in_run(person, keys, *own).astype(np.uint64)
-    which = mix(mix(keys.view(np.uint64).copy()) ^ copy)
+    # The hash takes a tie's place and not its key, which may be a rank among everyone's keys.
+    place = _place_in_run(person)
+    which = mix(mix((place - _place_in_run(person, keys)).astype(np.uint64)) ^ copy)
     hashes = mix(text_hashes(rows.people)[order] ^ row_hashes(own) ^ which)
-    return order[np.lexsort((hashes, keys, person))], _place_in_run(person)
+    return order[np.lexsort((hashes, keys, person))], place
 
 
 def _place_in_run(*columns: NDArray[np.number]) -> Ints:

@@ -93,15 +93,16 @@ def _converted(series: "pandas.Series[Any]", decimal: str | None) -> pa.Array:
     ):
         # Left to Arrow, one cell's type would decide how the others are read.
         if pandas.api.types.infer_dtype(series) != "string":
-            series = series.map(lambda cell: _text(cell, decimal), na_action="ignore")
+            cells = series.astype(object).where(series.notna(), None)
+            series = pandas.Series([_spelled(cell, decimal) for cell in cells], dtype=object)
         return pa.array(series.astype("string"), pa.string(), from_pandas=True)
     return pa.array(series, from_pandas=True)
 
 
-def _text(cell: object, decimal: str | None) -> str:
+def _spelled(cell: object, decimal: str | None) -> object:
     """A cell as a column of its own type spells it, since one odd cell takes that type away."""
     if isinstance(cell, float | Decimal):
         return str(cell).removesuffix(".0").replace(".", decimal or ".")
     if isinstance(cell, datetime):
         return str(cell.replace(tzinfo=None)).removesuffix(" 00:00:00")
-    return str(cell)
+    return cell

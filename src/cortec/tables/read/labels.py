@@ -7,7 +7,10 @@ Codes too may be made from rows: Stata's `encode` and pandas number whichever va
 one more person can renumber everyone. Where the labels show signs of that, no code is read.
 """
 
+import math
+import re
 from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +18,6 @@ from cortec.errors import CortecError, quoted
 from cortec.schema.codes import listed_codes
 from cortec.schema.column import Column
 from cortec.tables.arrays import from_texts
-from cortec.tables.categories import Spellings
 from cortec.tables.cells import folded
 from cortec.tables.matching import Matcher
 from cortec.tables.numbers import parse_number
@@ -28,74 +30,109 @@ _MISSING = object()
 
 def labels_to_read(labels: Labels, column: Column, decimal: str | None, where: str) -> Labels:
     """The labels to read in place of their codes. A schema may declare either."""
-    # Where the schema gives a code this very label, the two cannot mean different things.
-    legend = {code: folded(label) for code, label in column.legend.items()}
-    open_ = {code: label for code, label in labels.items() if legend.get(code) != folded(label)}
-    meaning = _meanings([*open_, *open_.values()], column, decimal)
-    worded = _declares_words(column, decimal)
-    read = {
-        code: label
-        for code, label in open_.items()
-        if (meaning[label] is _MISSING and not column.values)
-        or (column.values and meaning[code] is None)
-        or (worded and meaning[label] is not None)
-    }
-    declared = [code for code, label in open_.items() if meaning[label] not in (None, _MISSING)]
-    at_odds = [code for code in declared if meaning[code] != meaning[labels[code]]]
-    doubtful = []
-    if column.values:
-        # The schema's choice stands only if the file's labels, taken together, bear it out.
-        known = [sum(meaning[t] is not None for t in texts) for texts in (open_.values(), open_)]
-        if worded != (known[0] >= known[1]):
-            doubtful = [
-                code
-                for code, label in open_.items()
-                if None not in (meaning[code], meaning[label]) and meaning[code] != meaning[label]
-            ]
-    moved = [code for code, label in open_.items() if folded(label) in legend.values()]
-    if _are_ranks(labels) and (at_odds or moved or (declared and _are_sorted(labels, decimal))):
-        doubtful += [
-            code
-            for code, label in open_.items()
-            if code not in read
-            and meaning[code] != meaning[label]
-            and not label.startswith((f"{code} ", f"{code}. ", f"{code}+"))
-            and (meaning[code] is not _MISSING or column.other is not None)
-        ]
-    if doubtful:
+    choice = _Choice(labels, column, decimal)
+    for code in (*choice.contested(), *choice.renumbered()):
         raise CortecError(
-            f"{where} stores the code {doubtful[0]} with the label {quoted(labels[doubtful[0]])}, "
-            "and the schema may mean either.\nIf it means the labels, save the column as plain "
-            "text or numbers (in Stata, with `decode`). If it means the codes, give the column "
-            "the file's `labels` in the schema, or save it without value labels."
+            f"{where} stores the code {code} with the label {quoted(labels[code])}, and the schema "
+            "may mean either.\nIf it means the labels, save the column as plain text or numbers "
+            "(in Stata, with `decode`). If it means the codes, give the column the file's `labels` "
+            "in the schema, or save it without value labels."
         )
-    return read
+    return {pair.code: pair.label for pair in choice.pairs if choice.reads_label(pair)}
 
 
 def check_identifiers(labels: Labels, where: str) -> None:
     """Identifiers are read as codes, and help to choose which of a person's rows count."""
-    if len(set(labels.values())) == len(labels) > 1 and _are_ranks(labels):
+    if 2 * len(set(labels.values())) > len(labels) > 1 and _are_ranks(labels):
         raise CortecError(
             f"{where} numbers people by their labels, so one more person would change the "
             "others' identifiers.\nSave the column as text (in Stata, with `decode`)."
         )
 
 
-def _meanings(texts: list[str], column: Column, decimal: str | None) -> dict[str, Hashable]:
-    """The bin or number that the schema takes each text for. None if it has no place for it."""
-    spellings, gap = Spellings(column, decimal), column.size - 1 if column.nullable else None
-    bins = [spellings.bin_of(text) if spellings.knows(text) else None for text in texts]
-    meanings: dict[str, Hashable] = {
-        text: _MISSING if bin_ is not None and bin_ == gap else bin_
-        for text, bin_ in zip(texts, bins, strict=True)
-    }
-    if not column.values:
-        matched = Matcher(column, decimal).match(from_texts(texts))
-        assert matched.numbers is not None
-        for text, number in zip(texts, matched.by_row(matched.numbers).tolist(), strict=True):
-            if meanings[text] is None and not np.isnan(number):
-                meanings[text] = number
-    return meanings
+class _Pair(NamedTuple):
+    code: str
+    label: str
+    by_code: Hashable
+    by_label: Hashable
+    """The bin or number that the schema takes each for. None if it does not declare it."""
+
+    @property
+    def labels_a_value(self) -> bool:
+        return self.by_label not in (None, _MISSING)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the label settles the code, as `3` or `3 or more` does."""
+        return self.by_code == self.by_label or bool(
+            re.match(rf"{re.escape(self.code)}(?![.,]?[0-9])", self.label)
+        )
+
+
+class _Choice:
+    def __init__(self, labels: Labels, column: Column, decimal: str | None) -> None:
+        self._labels, self._column, self._decimal = labels, column, decimal
+        self._worded = _declares_words(column, decimal)
+        self._legend = {code: folded(label) for code, label in column.legend.items()}
+        meanings = self._meanings([*labels, *labels.values()])
+        # Where the schema gives a code this very label, the two cannot mean different things.
+        self.pairs = [
+            _Pair(code, label, meanings[code], meanings[label])
+            for code, label in labels.items()
+            if self._legend.get(code) != folded(label)
+        ]
+
+    def reads_label(self, pair: _Pair) -> bool:
+        if not self._column.values:
+            return pair.by_label is _MISSING
+        return pair.by_code is None or (self._worded and pair.by_label is not None)
+
+    def contested(self) -> list[str]:
+        """The codes with two meanings, if the file as a whole is against the schema's choice."""
+        lead = sum((p.by_label is not None) - (p.by_code is not None) for p in self.pairs)
+        if not self._column.values or self._worded == (lead >= 0):
+            return []
+        both = (pair for pair in self.pairs if None not in (pair.by_code, pair.by_label))
+        return [pair.code for pair in both if pair.by_code != pair.by_label]
+
+    def renumbered(self) -> list[str]:
+        """The codes that would be read, if there are signs that they were made from rows."""
+        if not _are_ranks(self._labels):
+            return []
+        coded = [pair for pair in self.pairs if not self.reads_label(pair)]
+        if moved := [pair.code for pair in coded if folded(pair.label) in self._legend.values()]:
+            return moved
+        named = [pair for pair in self.pairs if pair.labels_a_value]
+        signs = any(pair.by_code != pair.by_label for pair in named)
+        if catches_all := self._column.other is not None:
+            # A label that the schema does not declare may then be meant for its catch-all.
+            signs |= bool(named) and _are_sorted(self._labels, self._decimal)
+            numbers = (p for p in coded if parse_number(p.label, self._decimal) is not None)
+            signs |= not all(pair.agrees for pair in numbers)
+        return [
+            pair.code
+            for pair in coded
+            if signs
+            and not pair.agrees
+            and (catches_all or pair.by_code is not _MISSING or pair.labels_a_value)
+        ]
+
+    def _meanings(self, texts: list[str]) -> dict[str, Hashable]:
+        column, matcher = self._column, Matcher(self._column, self._decimal)
+        matched = matcher.match(from_texts(texts))
+        spelled, bins = matched.entries.to_pylist(), matched.bins.tolist()
+        found: list[Hashable] = []
+        for place, (text, bin_) in enumerate(zip(spelled, bins, strict=True)):
+            if not matcher.knows(text):
+                number = math.nan if matched.numbers is None else float(matched.numbers[place])
+                found.append(None if math.isnan(number) else number)
+            elif column.nullable and bin_ == column.size - 1:
+                found.append(_MISSING)
+            else:  # among codes, the catch-all's name is no sign that labels are meant
+                is_name = folded(text) == folded(column.other or "") and not text.isdigit()
+                found.append(None if is_name and not self._worded else bin_)
+        places = matched.by_row(np.arange(len(found))).tolist()
+        return {text: found[place] for text, place in zip(texts, places, strict=True)}
 
 
 def _declares_words(column: Column, decimal: str | None) -> bool:
@@ -116,6 +153,6 @@ def _are_sorted(labels: Labels, decimal: str | None) -> bool:
 
     def numbers_first(text: str) -> tuple[float, str]:
         number = parse_number(text, decimal)
-        return np.inf if number is None else number, text.casefold()
+        return math.inf if number is None else number, text.casefold()
 
     return texts in (sorted(texts), sorted(texts, key=numbers_first))

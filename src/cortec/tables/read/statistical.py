@@ -116,14 +116,14 @@ class Table:
             cells = from_numpy(numbers, np.isnan(numbers))
         decimal = self._source.decimal
         labels = {
-            _code_text(code, cells.type, decimal): label.strip()
+            _code_text(code, cells.type, decimal): label
             for code, label in self._about.variable_value_labels.get(stored, {}).items()
-            if isinstance(code, str) == (kind == "string") and label.strip()
+            if isinstance(code, str) == (kind == "string")
         }
         if not (by_code := labels and self._to_read(labels, name)):
             return cells
         texts, places = distinct(cells, decimal)
-        labelled = from_texts([by_code.get(code, code) or None for code in texts.to_pylist()])
+        labelled = from_texts([by_code.get(code) or code or None for code in texts.to_pylist()])
         return labelled.take(from_numpy(places))
 
     def _to_read(self, labels: Labels, name: str) -> Labels:
@@ -132,6 +132,7 @@ class Table:
         if self._person and key == folded(self._person):
             check_identifiers(labels, where)
             return {}
+        labels = {code: label.strip() for code, label in labels.items()}
         if self._declared is None:
             return labels
         if key not in self._declared:

@@ -203,6 +203,13 @@ def _by_width(
     possible = [layout for layout in layouts if layout.possible]
     suited = [layout for layout in possible if layout.suits_most_rows()]
     if not suited:
+        # One odd row must not turn a table under a title into a single column of whole lines.
+        for layout in possible if len(layouts[0].header) == 1 and not layouts[0].given else ():
+            if _most([len(row) > 1 for row in layout.split.rows if filled(row)]):
+                raise CortecError(
+                    f"The rows of {table} differ in their number of cells. Correct the odd ones, "
+                    "or name the separator with --delimiter."
+                )
         return (possible if layouts[0].given and possible else layouts)[0]
     best, *others = suited
     if not best.given:
