@@ -55,7 +55,9 @@ def test_removing_people_changes_nobody_elses_rows():
 
 
 @pytest.mark.usefixtures("_hashes")
-def test_order_batches_and_spilling_change_nothing(monkeypatch):
+@pytest.mark.parametrize("candidates", [1, 20, 10_000])
+def test_order_batches_and_spilling_change_nothing(monkeypatch, candidates):
+    monkeypatch.setattr(people, "_CANDIDATES", candidates)
     codes = table()
     expected = keep(codes, 2)
     monkeypatch.setattr(people, "_HELD_BYTES", 500)
@@ -66,6 +68,11 @@ def test_order_batches_and_spilling_change_nothing(monkeypatch):
 def test_the_rows_kept_favour_no_bin():
     codes = np.array([np.repeat(np.arange(250), 4), np.tile(np.arange(4), 250)], np.uint8)
     assert min(Counter(row[1] for row in keep(codes, 1)[0]).values()) > 40
+
+
+def test_a_value_is_kept_in_proportion_to_its_copies():
+    codes = np.array([np.repeat(np.arange(250), 10), np.tile(np.arange(10) == 0, 250)], np.uint8)
+    assert 10 < sum(row[1] for row in keep(codes, 1)[0]) < 40
 
 
 def test_a_text_hashes_alike_wherever_it_stands_and_unlike_any_other():

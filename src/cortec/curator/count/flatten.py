@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from cortec.curator.count.counter import Joining
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
-from cortec.curator.count.people import Owned, first_rows
+from cortec.curator.count.people import Owned, first_rows, place_in_run
 from cortec.schema.cells import Places
 from cortec.schema.column import Column
 from cortec.schema.model import layout
@@ -147,21 +147,13 @@ def _in_order(rows: Owned, person: Ints, view: View) -> tuple[NDArray[np.intp], 
     own, keys = rows.codes[_BINS : _BINS + len(view.own)], _keys(rows)
     order = np.lexsort((*own[::-1], keys, person))
     own, keys, person = own[:, order], keys[order], person[order]
-    # Each copy of a row has a hash of its own. If copies moved as one, a value that a person has
-    # once would come first as often as one that they have nine times.
-    copy = _place_in_run(person, keys, *own).astype(np.uint64)
+    # Each copy of a row has a hash of its own, as in `people.py`.
+    copy = place_in_run(person, keys, *own).astype(np.uint64)
     # The hash takes a tie's place and not its key, which may be a rank among everyone's keys.
-    place = _place_in_run(person)
-    which = mix(mix((place - _place_in_run(person, keys)).astype(np.uint64)) ^ copy)
+    place = place_in_run(person)
+    which = mix(mix((place - place_in_run(person, keys)).astype(np.uint64)) ^ copy)
     hashes = mix(text_hashes(rows.people)[order] ^ row_hashes(own) ^ which)
     return order[np.lexsort((hashes, keys, person))], place
-
-
-def _place_in_run(*columns: NDArray[np.number]) -> Ints:
-    """For each row, how many rows just before it are the same in all these columns."""
-    here = np.arange(len(columns[0]))
-    differs = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
-    return here - np.maximum.accumulate(here * np.append(True, differs))
 
 
 def _keys(rows: Owned) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
 """The limit on rows per person, for every engine and for discovery.
 
-A person keeps their first `limit` rows in the order of a hash of their identifier and the row's
-bins, and then, where hashes tie, of the bins themselves. Rows that tie on both keep their order.
+A person keeps their first `limit` rows in the order of a hash of their identifier, the row's bins
+and its number among their rows with those bins. Without that number, a value that someone has once
+would be kept as often as one that they have nine times. Where hashes tie, the bins decide.
 People are told apart by their whole identifiers and never by a hash. So the rows that someone
 keeps depend on their own rows alone: not on anyone else's, on where those lie, or on the engine.
 Removing a person removes at most `limit` counted rows, and changes none.
@@ -28,6 +29,9 @@ from cortec.tables.code.coding import Coded, Codes
 SHARDS = 256  # a shard's number fits in a byte, and a billion rows give shards of four million
 _HELD_BYTES = 2**25  # of rows dealt or sorted at once, which takes several copies of them
 _MEMORY_BYTES = 2**28  # of shards: half of what the codes get, since both are held at once
+# Of one person's rows, only so many compete, chosen with no regard to copies. The rest can then be
+# dropped while the table is read, before it is known how many copies there are.
+_CANDIDATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -105,10 +109,10 @@ def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes
         held.append(pickle.loads(piece))
         size += held[-1].nbytes
         if size > room:
-            # One person may own most of the table. A row that is not among someone's first now
+            # One person may own most of the table. A row that is no candidate now
             # never will be, and one spare row remembers that they were over the limit.
             rows = joined(held)
-            held = [rows.take(first_rows(rows, limit + 1)[0])]
+            held = [rows.take(first_rows(rows, max(limit, _CANDIDATES) + 1)[0])]
             size = held[0].nbytes
             room = max(room, 2 * size)
     rows = joined(held)
@@ -125,18 +129,31 @@ def first_rows(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     contested = np.flatnonzero(crowded[person])
     owner, codes = person[contested], rows.codes.take(contested, axis=1)
 
-    ranks = mix(text_hashes(numbered.dictionary)[owner] ^ row_hashes(codes)) >> 32
-    keys = (owner.astype(np.uint64) << 32) | ranks
+    hashes = text_hashes(numbered.dictionary)[owner] ^ row_hashes(codes)
+    keys = (owner.astype(np.uint64) << 32) | (mix(hashes.copy()) >> 32)
     order = np.argsort(keys)
     same = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     among = order[tied]
-    order[tied] = among[np.lexsort((among, *codes.take(among, axis=1), keys[among]))]
+    order[tied] = among = among[np.lexsort((among, *codes.take(among, axis=1), keys[among]))]
+    if len(tied):
+        copy = np.zeros(len(order), np.uint64)
+        copy[tied] = place_in_run(keys[among], *codes.take(among, axis=1))
+        ranks = mix(hashes[order] ^ mix(copy)) >> 32
+        ranks[place_in_run(owner[order]) >= max(limit, _CANDIDATES)] = 2**32 - 1
+        order = order[np.argsort((owner[order].astype(np.uint64) << 32) | ranks, kind="stable")]
 
     starts = np.cumsum(sizes[crowded]) - sizes[crowded]
     winners = order[(starts[:, None] + np.arange(limit if starts.size else 0)).ravel()]
     kept = np.concatenate([np.flatnonzero(~crowded[person]), contested[winners]])
     return kept, Census(sizes.size, starts.size)
+
+
+def place_in_run(*columns: NDArray[np.number]) -> NDArray[np.int64]:
+    """For each row, how many rows just before it are the same in all these columns."""
+    here = np.arange(len(columns[0]))
+    differs = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return here - np.maximum.accumulate(here * np.append(True, differs))
 
 
 def joined(parts: Sequence[Owned]) -> Owned:
