@@ -129,3 +129,9 @@ def is_released(job, seed):
 )
 def test_what_passes_the_check_and_the_plan_gives_rows_that_keep_the_rules(job, seeds):
     assert sum(is_released(job, seed) for seed in seeds) > len(seeds) / 2
+
+
+@pytest.mark.slow
+def test_noise_in_forbidden_cells_does_not_swamp_the_fit_of_method_paper():
+    """This job's rules forbid most of a column, and its epsilon is tiny. Few draws show a fault."""
+    assert all(is_released(flat_job, 263) for _ in range(30))

@@ -13,7 +13,6 @@ from cortec.model.shrink import shrink
 from cortec.release.contents import ALL_ROWS
 from cortec.release.derived import Estimate
 from cortec.schema.model import layout
-from tests.release.samples import category, schema_of
 from tests.small import RULES, axes_of, distance, release_of, shares, small_codes, small_schema
 
 ROWS = 5_000
@@ -52,18 +51,6 @@ def test_a_fit_is_exact_without_noise_and_beats_the_raw_counts_with_it(fit):
     model = fit(rough)
     raw = error(lambda table: np.maximum(table.counts, 0) / ROWS, rough)
     assert error(lambda table: model.table(table.axes), rough) < 0.85 * raw
-
-
-def test_noise_in_forbidden_cells_does_not_swamp_the_least_squares_fit():
-    columns = {name: category(4) for name in "pqr"}
-    resolved = layout(schema_of(columns, forbid=[{"p": ["v0", "v1", "v2"]}]))
-    seen = ([1.0, 68, -71, -42], [-61.0, -15, 4, 12], [37.0, 16, 37, -72])
-    tables = [
-        Estimate(ALL_ROWS, (axis,), np.array(counts), np.full(4, 13e3))
-        for axis, counts in zip(resolved.axes, seen, strict=True)
-    ]
-    model = fit_least_squares(resolved, tables, 1)
-    assert model.table(resolved.axes[:1]) == pytest.approx([0, 0, 0, 1])
 
 
 def test_rules_hold_in_the_model_and_the_marginals_survive_them():
