@@ -66,7 +66,10 @@ def speed(folder: Path) -> None:
         for _ in range(2)
     )
     tables, costs = (
-        {name: pd.read_csv(path, dtype=str) for name, path in players(folder)[0].items()},
+        {
+            name: pd.read_csv(path, dtype=str, keep_default_na=False)
+            for name, path in players(folder)[0].items()
+        },
         [],
     )
     with tempfile.TemporaryDirectory() as scratch:
