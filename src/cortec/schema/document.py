@@ -33,7 +33,9 @@ def key(name: str) -> str:
 def string(text: str) -> str:
     """A TOML string in which every character that does not print is spelled out."""
     plain = text.replace("\\", "\\\\").replace('"', '\\"')
-    return '"' + "".join(c if c.isprintable() else _escape(ord(c)) for c in plain) + '"'
+    if not plain.isprintable():
+        plain = "".join(c if c.isprintable() else _escape(ord(c)) for c in plain)
+    return f'"{plain}"'
 
 
 def joined(blocks: Iterable[Iterable[str]]) -> str:

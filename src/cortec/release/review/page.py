@@ -86,6 +86,7 @@ def review_page(release: Release, account: Spent | None = None) -> str:
     checked = check_release(release)
     # A file that fails the check may lack the tables that rates are derived from.
     rates = outcomes(release) if checked.valid else []
+    schema_text = as_toml(keys_of(release.table_schema))
     for room in _ROOMS[cells > _MOST_WHOLE_CELLS :]:
         page = _page(
             release,
@@ -94,6 +95,7 @@ def review_page(release: Release, account: Spent | None = None) -> str:
             outcomes=rates[: max(room.items, 3)],
             count_of_counts=cells,
             account=account,
+            schema_text=schema_text,
         )
         if len(page.encode()) <= _MOST_BYTES:
             break
@@ -134,7 +136,6 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         suppressions=floor.suppressions(held) if paper else [],
         suppressed_share=SUPPRESSED_SHARE,
         views=_every_view(held),
-        schema_text=as_toml(keys_of(release.table_schema)),
         at_limit=_at_limit(held),
         kept_map=kept_map(held),
         counted_as=counted_as,
