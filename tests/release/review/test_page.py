@@ -169,6 +169,7 @@ def test_the_limit_on_guessing_is_not_claimed_for_people_whose_values_are_relate
     assert "the others\N{RIGHT SINGLE QUOTATION MARK} rows can tell more" in words(page("plain"))
 
 
+@pytest.mark.slow
 def test_the_page_of_a_very_large_release_stays_small_and_says_what_it_leaves_out():
     wordy = {"type": "category", "values": [f"{n} {'long ' * 18}" for n in range(100)]}
     columns = {f"c{n}": wordy for n in range(280)}
