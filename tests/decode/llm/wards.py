@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
+from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
 from cortec.tables.code.rows import read_rows
@@ -47,9 +49,15 @@ REAL = _real()
 
 
 def release_file(folder, method, schema=SCHEMA, real=REAL):
-    """At this epsilon the noise is zero but for a chance far under 1e-6, so no test is flaky."""
+    """The same release every time, so that a seeded test of a decoder cannot fail by chance.
+
+    At this epsilon the noise of a count is zero but for a chance far under 1e-6. A choice between
+    tied scores is a matter of chance at any epsilon, so here the first of them wins.
+    """
     path = Path(folder) / "release.json"
-    measure(CodedCounter(real), schema, Settings(Budget.of(10_000, 0), method)).save(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(samplers, "noisy_max", lambda _, scores: int(scores.argmax()))
+        measure(CodedCounter(real), schema, Settings(Budget.of(10_000, 0), method)).save(path)
     return path
 
 
