@@ -16,7 +16,7 @@ from cortec.model.possible import check_possible
 from tests.command import cortec
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
 
 
 def examples(page):
@@ -42,7 +42,11 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [README, *(pytest.param(page, marks=pytest.mark.slow) for page in MANUAL if examples(page))],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, demo, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
@@ -59,7 +63,7 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
                 run_line(line)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
         target = page.parent / path

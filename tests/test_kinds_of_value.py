@@ -124,8 +124,7 @@ def test_a_column_that_follows_from_another_still_does(as_text, rng):
     assert ((rows.age.astype(int) < 17) == (rows.stage == "child")).all()
 
 
-@pytest.mark.parametrize("suffix", [None, "parquet", "csv", "xlsx"])
-def test_types_come_back_as_they_went_in(rng, tmp_path, suffix):
+def test_types_come_back_as_they_went_in(rng, tmp_path):
     seconds = rng.integers(86_400, size=N)
     real = pd.DataFrame(
         {
@@ -139,19 +138,17 @@ def test_types_come_back_as_they_went_in(rng, tmp_path, suffix):
         }
     )
     release = cortec.release(real, cortec.init(real, public=True, target=0).schema, epsilon=500)
-    rows = cortec.decode(release, seed=0)
-    if suffix:
-        cortec.decode(release, seed=0, output=tmp_path / f"rows.{suffix}")
-        assert cortec.check(tmp_path / f"rows.{suffix}", release) == cortec.check(rows, release)
-        if suffix != "parquet":
-            return
-        rows = pd.read_parquet(tmp_path / "rows.parquet")
-    assert [rows[name].dtype.kind for name in ("flag", "moment", "wait", "lag")] == list("bMmm")
-    assert set(rows.maybe.dropna()) == {True, False}
-    assert type(rows.clock[0]) is type(real.clock[0])
-    assert rows["0"].dtype == real[0].dtype
-    assert abs(rows.wait.mean() / real.wait.mean() - 1) < 0.05
-    assert abs(rows.lag.mean() / real.lag.mean() - 1) < 0.05
+    frame = cortec.decode(release, seed=0)
+    for name in ("rows.parquet", "rows.csv", "rows.xlsx"):
+        cortec.decode(release, seed=0, output=tmp_path / name)
+        assert cortec.check(tmp_path / name, release) == cortec.check(frame, release), name
+    for rows in (frame, pd.read_parquet(tmp_path / "rows.parquet")):
+        assert [rows[name].dtype.kind for name in ("flag", "moment", "wait", "lag")] == list("bMmm")
+        assert set(rows.maybe.dropna()) == {True, False}
+        assert type(rows.clock[0]) is type(real.clock[0])
+        assert rows["0"].dtype == real[0].dtype
+        assert abs(rows.wait.mean() / real.wait.mean() - 1) < 0.05
+        assert abs(rows.lag.mean() / real.lag.mean() - 1) < 0.05
 
 
 def test_private_discovery_misreads_none_of_them(rng, tmp_path):

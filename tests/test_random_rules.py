@@ -125,7 +125,7 @@ def is_released(job, seed):
 
 @pytest.mark.parametrize("job", [flat_job, related_job])
 @pytest.mark.parametrize(
-    "seeds", [range(6), pytest.param(range(6, 60), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(3), pytest.param(range(3, 60), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_what_passes_the_check_and_the_plan_gives_rows_that_keep_the_rules(job, seeds):
     assert sum(is_released(job, seed) for seed in seeds) > len(seeds) / 2
