@@ -78,10 +78,11 @@ def replay(make, table, neighbour, *, delta=0.0):
     budget = mechanisms.rho_within(Budget.of(EPSILON, delta)) if delta else Fraction(EPSILON)
     loss = sum(map(_loss, listed, changes))
     assert loss <= budget, "the loss is over the budget"
-    assert cortec.verify(releases[0]).problems == ()
-    # This comes last, so that a fault which it reports is one that all the other checks let pass.
+    # This follows the sum, so that a fault which it reports is one that the sum lets pass.
     for number, (noise, change) in enumerate(zip(listed, changes, strict=True), 1):
         assert _within(noise, change), f"mechanism {number} moved past its sensitivity"
+    # This comes last, because whether it sees a planted fault depends on the noise.
+    assert cortec.verify(releases[0]).problems == ()
     return float(loss / budget)
 
 
