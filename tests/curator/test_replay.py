@@ -248,7 +248,7 @@ def test_a_shared_bin_that_is_priced_at_its_bottom_is_caught(monkeypatch):
 
 
 # A person at the bottom of a shared bin moves each input by less than its sensitivity. That leaves
-# room in the sum for the next two faults, so only the check of each mechanism can catch them.
+# room in the sum for the next two faults, so the check of each mechanism must catch them.
 
 
 @pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=SLOW)])
