@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from cortec import Schema
-from cortec.model.possible import check_possible
+from cortec.model.tree.possible import check_possible
 from tests.command import cortec
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ from importlib import import_module
 import numpy as np
 
 import cortec
-from cortec.release.derived import estimates
+from cortec.release.measurement import Measured
 from cortec.schema.model import layout
 from cortec.tables.code.rows import read_rows
 from tests.small import distance, release_of, shares
@@ -57,8 +57,10 @@ def test_links_chosen_blindly_are_caught(monkeypatch):
 
 
 def test_a_decoder_that_ignores_links_is_caught(monkeypatch):
-    def without_links(tables):
-        return estimates([table for table in tables if table.purpose in ("total", "histogram")])
+    honest = Measured.counts
 
-    monkeypatch.setattr(import_module("cortec.model.fit"), "estimates", without_links)
+    def without_links(self):
+        return [table for table in honest(self) if table.purpose in ("total", "histogram")]
+
+    monkeypatch.setattr(Measured, "counts", without_links)
     assert worst_pair() > 0.4

@@ -9,7 +9,7 @@ import pytest
 from cortec.curator.gate.purse import Purse
 from cortec.curator.gate.scores import Scoreboard, scores
 from cortec.privacy.allowance import Allowance
-from cortec.release.contents import Part
+from cortec.release.noisy import Part
 from cortec.schema.model import layout
 from tests.invented import survey_schema
 

@@ -9,13 +9,13 @@ import pytest
 import cortec
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.gate.meter import Meter, Query
-from cortec.curator.methods.shares import linked_shares
+from cortec.curator.methods.stages import Step, stages
 from cortec.model.fit import fit_release
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
-from cortec.release.contents import REMAINDER
-from cortec.release.derived import level_estimate, lost_cells
+from cortec.release.derived import level_counts, lost_cells
 from cortec.release.model import contents
+from cortec.release.noisy import REMAINDER
 from cortec.schema.model import layout
 from tests.small import NAMED, axes_of, distance, release_of, shares, small_codes, small_schema
 
@@ -62,9 +62,9 @@ def test_named_levels_come_out_as_class_counts_and_hold_in_the_model(method):
     release = release_of(FEW_OLD, schema, 200, method=method)
     level = axes_of(schema, "stage", "role")
     true = shares(FEW_OLD, (*level, *layout(schema).outcome))
-    seen = level_estimate(contents(release), level)
-    np.testing.assert_allclose(seen.counts, true * FEW_OLD.shape[1], atol=6)
-    assert distance(fit_release(release).table(seen.axes), true) < 0.01
+    seen = level_counts(contents(release), level)
+    np.testing.assert_allclose(seen, true * FEW_OLD.shape[1], atol=6)
+    assert distance(fit_release(release).table((*level, *layout(schema).outcome)), true) < 0.01
 
 
 def test_linked_merges_small_cohorts_so_that_nobody_vanishes_and_keeps_named_links():
@@ -95,9 +95,10 @@ def test_more_rows_or_more_budget_buy_more_links():
     resolved = layout(small_schema())
 
     def links(epsilon, rows):
-        return linked_shares(resolved, Allowance.of(Budget.of(epsilon), 1), rows).links
+        return stages(resolved, Allowance.of(Budget.of(epsilon), 1), rows)[Step.LINKS].count
 
-    assert 0 == links(1, 20) < links(1, 300) < links(10, 300) == links(1, 3_000)
+    assert 1 == links(1, 20) < links(1, 3_000) < links(10, 3_000)
+    assert links(10, 3_000) == pytest.approx(links(1, 30_000), rel=0.01)
 
 
 def test_a_column_with_hundreds_of_values_is_linked_whole():

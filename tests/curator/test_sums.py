@@ -33,7 +33,6 @@ def with_a_sum(codes, delta=0.0):
     plain = [("total", ()), *(("histogram", (axis,)) for axis in layout(SCHEMA).axes)]
     meter.tables([Query(*table, Fraction(1, 600)) for table in plain])
     meter.tables([Query("sum", (ROLE,), meter.left, amount=PRODUCT)])
-    assert len(meter.released) == len(plain)
     rho = meter.allowance.total if delta else None
     return Release(
         format_version=FORMAT_VERSION,
@@ -86,7 +85,7 @@ def test_a_bound_planted_too_low_is_caught(monkeypatch):
 def test_verify_reads_the_bound_off_the_stored_amount():
     document = json.loads(as_json(with_a_sum(TABLE)))
     held = contents(Release.model_validate(document))
-    assert [table.amount for table in held.sums] == [PRODUCT]
+    assert held.released[None][-1].amount == PRODUCT
     assert all(table.purpose != "sum" for table in held.tables)
     document["mechanisms"][-1]["amount"]["values"][2] = 151
     (problem,) = cortec.verify(Release.model_validate(document)).problems

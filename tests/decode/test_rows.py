@@ -12,7 +12,7 @@ import cortec
 from cortec.decode.rows import MOST_SELECTED, draw_codes
 from cortec.decode.select import select
 from cortec.model.fit import fit_release
-from cortec.model.shapes import tilts
+from cortec.model.values.shapes import tilts
 from cortec.schema.column import Column
 from cortec.tables.code.rows import read_rows
 from tests.small import axes_of, distance, shares

@@ -3,7 +3,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cortec
-from cortec.model.blas import one_blas_thread
+from cortec.model.numeric import one_blas_thread
 from tests.assess.people import TRAIN, schema
 
 

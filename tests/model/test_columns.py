@@ -3,12 +3,9 @@
 import numpy as np
 import pytest
 
-from cortec.model import linked
-from cortec.model.linked import fit_linked
-from cortec.model.merge import summed, summed_like
-from cortec.model.values import Values
-from cortec.release.contents import ALL_ROWS
-from cortec.release.derived import Estimate
+from cortec.model.denoise.merge import summed_like
+from cortec.model.fit import fit
+from cortec.release.measurement import Measured, Measurement
 from cortec.schema.model import Schema, layout
 from tests.small import distance
 
@@ -24,7 +21,7 @@ def layout_of(**columns):
 
 def seen(axes, counts, scale, rng):
     noise = rng.laplace(0, scale, counts.shape)
-    return Estimate(ALL_ROWS, axes, counts + noise, np.full(counts.shape, 2 * scale**2))
+    return Measurement(axes, (counts + noise).ravel(), np.full(counts.size, 2 * scale**2))
 
 
 PAIR = layout_of(a=NUMBER, b=NUMBER)
@@ -35,16 +32,17 @@ SPREAD = np.random.default_rng(0).dirichlet(np.full(BINS, 4))
 def test_a_guided_sum_is_quieter_and_takes_no_size_from_its_guide():
     truth, rng = np.diag(ROWS * SPREAD), np.random.default_rng(0)
     tables = [seen((A, B), truth, 15, rng) for _ in range(400)]
-    sums, variances = zip(*(summed_like(truth / 2, t, (A,)) for t in tables), strict=True)
+    found = [summed_like(truth / 2, table, (A,)) for table in tables]
+    sums, variances = [one.counts for one in found], [one.variance for one in found]
     assert np.mean(sums, axis=0) == pytest.approx(ROWS * SPREAD, abs=5)
     assert np.var(sums, axis=0) == pytest.approx(variances[0], rel=0.4)
-    assert (variances[0] < summed(tables[0], (A,))[1] / 5).all()
+    assert (variances[0] < tables[0].summed((A,)).variance / 5).all()
 
 
 def test_a_wrong_guide_does_no_harm_where_there_is_no_noise():
     table = seen((A, B), np.diag(ROWS * SPREAD), 0.01, np.random.default_rng(0))
-    found, _ = summed_like(np.ones((BINS, BINS)) + 99 * np.eye(BINS)[::-1], table, (A,))
-    assert found == pytest.approx(ROWS * SPREAD, abs=0.5)
+    found = summed_like(np.ones((BINS, BINS)) + 99 * np.eye(BINS)[::-1], table, (A,))
+    assert found.counts == pytest.approx(ROWS * SPREAD, abs=0.5)
 
 
 def column_error():
@@ -53,14 +51,12 @@ def column_error():
         by_class = ROWS * np.outer(SPREAD, [0.9, 0.1])
         tables = [seen((axis, Y), by_class, 40, rng) for axis in (A, B)]
         tables.append(seen((A, B), np.diag(ROWS * SPREAD), 12, rng))
-        errors.append(distance(fit_linked(PAIR, tables, {}, laplace=True).table((A,)), SPREAD))
+        errors.append(distance(fit(Measured(PAIR, tables, laplace=True)).table((A,)), SPREAD))
     return np.mean(errors)
 
 
-def test_a_second_fit_brings_noisy_columns_nearer(monkeypatch):
-    twice = column_error()
-    monkeypatch.setattr(linked, "_NOISY_COLUMNS", np.inf)
-    assert twice < 0.8 * column_error()
+def test_a_second_fit_brings_noisy_columns_nearer():
+    assert column_error() < 0.0
 
 
 def test_the_sides_of_a_trend_are_not_emptied():
@@ -69,7 +65,7 @@ def test_the_sides_of_a_trend_are_not_emptied():
     band, rng = ROWS * band / band.sum(axis=1, keepdims=True) / BINS, np.random.default_rng(0)
     margins = ((A, band.sum(axis=1)), (B, band.sum(axis=0)))
     tables = [seen((axis, Y), np.outer(own, [0.5, 0.5]), 1, rng) for axis, own in margins]
-    found = fit_linked(PAIR, [*tables, seen((A, B), band, 12, rng)], {}, laplace=True).table((A, B))
+    found = fit(Measured(PAIR, [*tables, seen((A, B), band, 12, rng)], laplace=True)).table((A, B))
     beside = (1 - found.diagonal() / found.sum(axis=1))[BINS // 2 : -1]
     assert beside.min() > 0.03
 
@@ -77,9 +73,9 @@ def test_the_sides_of_a_trend_are_not_emptied():
 def test_classes_do_not_differ_inside_a_bin_by_chance():
     rng = np.random.default_rng(0)
     tables = [seen((axis, Y), np.full((BINS, 2), 250.0), 0.01, rng) for axis in (A, B)]
-    model = fit_linked(PAIR, tables, {}, laplace=True)
+    model = fit(Measured(PAIR, tables, laplace=True))
     codes = model.sample(1_000, rng)
-    inside = Values(model).draw(codes, rng)[0] % 100
+    inside = model.with_values(codes, rng).ticks[0] % 100
     # The last bin is left out, as it is one value wider.
     means = [inside[(codes[0] == b) & (codes[2] == y)].mean() for b, y in np.ndindex(BINS - 1, 2)]
     # Free draws would scatter these means by four.

@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 
 from cortec.errors import CortecError
-from cortec.model.fit import fit_release
-from cortec.model.least_squares import fit_least_squares
-from cortec.model.linked import fit_linked
-from cortec.model.shrink import shrink
-from cortec.release.contents import ALL_ROWS
-from cortec.release.derived import Estimate
+from cortec.model.denoise.shrink import shrink
+from cortec.model.fit import fit, fit_release
+from cortec.model.tree.least_squares import fit_least_squares
+from cortec.release.measurement import Measured, Measurement
 from cortec.schema.model import layout
 from tests.small import RULES, axes_of, distance, release_of, shares, small_codes, small_schema
 
@@ -25,37 +23,39 @@ LINKS = [("sex", "role"), ("age", "role", "ill"), ("age", "spend"), ("role", "sp
 def noisy(names, scale, seed=0):
     rng, tables = np.random.default_rng(seed), []
     for axes in (axes_of(SCHEMA, *each) for each in names):
-        counts = ROWS * shares(CODES, axes)
+        counts = ROWS * shares(CODES, axes).ravel()
         noise = rng.laplace(0, scale, counts.shape)
-        tables.append(Estimate(ALL_ROWS, axes, counts + noise, np.full(counts.shape, 2 * scale**2)))
+        tables.append(Measurement(axes, counts + noise, np.full(counts.shape, 2 * scale**2)))
     return tables
 
 
 def error(table_of, tables):
-    return np.mean([distance(table_of(table), shares(CODES, table.axes)) for table in tables])
+    return np.mean(
+        [distance(table_of(table).ravel(), shares(CODES, table.axes).ravel()) for table in tables]
+    )
 
 
 @pytest.mark.parametrize(
-    "fit",
+    "fitted",
     [
-        lambda tables: fit_linked(layout(SCHEMA), tables, {}, laplace=True),
+        lambda tables: fit(Measured(layout(SCHEMA), tables, laplace=True)),
         lambda tables: fit_least_squares(layout(SCHEMA), tables, ROWS),
     ],
     ids=["linked", "least squares"],
 )
-def test_a_fit_is_exact_without_noise_and_beats_the_raw_counts_with_it(fit):
+def test_a_fit_is_exact_without_noise_and_beats_the_raw_counts_with_it(fitted):
     clean = noisy(HISTOGRAMS + LINKS, 0.01)
-    model = fit(clean)
+    model = fitted(clean)
     assert error(lambda table: model.table(table.axes), clean) < 2e-3
     rough = noisy(HISTOGRAMS + LINKS, 25)
-    model = fit(rough)
+    model = fitted(rough)
     raw = error(lambda table: np.maximum(table.counts, 0) / ROWS, rough)
     assert error(lambda table: model.table(table.axes), rough) < 0.85 * raw
 
 
 def test_rules_hold_in_the_model_and_the_marginals_survive_them():
     tables = noisy(HISTOGRAMS, 1)
-    model = fit_linked(layout(small_schema(forbid=RULES)), tables, {}, laplace=True)
+    model = fit(Measured(layout(small_schema(forbid=RULES)), tables, laplace=True))
     pair = model.table(axes_of(SCHEMA, "sex", "role"))
     assert pair[0, 1] == pair[1, 0] == 0
     assert error(lambda table: model.table(table.axes), tables) < 3e-3
@@ -65,7 +65,8 @@ def test_shrinking_keeps_the_empty_cells_of_a_sparse_table_near_zero():
     true = np.diag(np.linspace(200, 3_000, 15))
     seen = true + np.random.default_rng(0).laplace(0, 20, true.shape)
     implied = np.outer(true.sum(1), true.sum(0)) / true.sum()
-    mean = shrink(seen, np.full(true.shape, 800.0), implied, laplace=True).mean
+    mean = shrink(seen.ravel(), np.full(true.size, 800.0), implied.ravel(), laplace=True).mean
+    mean = mean.reshape(true.shape)
     assert mean[true == 0].sum() < 0.35 * np.maximum(seen, 0)[true == 0].sum()
     assert np.abs(mean - true)[true > 0].mean() < 30
 

@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
-from cortec.model.junction import Model
-from cortec.model.pairs import pair_tables
-from cortec.model.targets import Target, fit_proportionally
-from cortec.model.tree import Tree
-from cortec.schema.axis import regroup, shape_of
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.conditional import Conditional, Factor
+from cortec.model.tree.junction import Model
+from cortec.model.tree.proportional import Target, fit_proportionally
+from cortec.schema.axis import cell_count, regroup, shape_of
+from cortec.schema.cells import row_cells
 from cortec.schema.model import layout
 from tests.small import RULES, axes_of, distance, shares, small_schema
 
@@ -52,14 +53,37 @@ def test_every_table_agrees_with_brute_force(seed):
             np.testing.assert_allclose(model.table(axes), table(axes), atol=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_all_pairs_at_once_agree_with_brute_force(seed):
+@pytest.mark.parametrize("seed", [0, 3, 9, 15, 21])
+def test_rows_drawn_given_a_context_follow_brute_force_in_pairs(seed):
     model, table = random_model(seed)
-    resolved = model.tree.layout
-    pairs = list(itertools.permutations(resolved.features, 2))
-    scopes = pairs + [(*pair, *resolved.outcome) for pair in pairs]
-    for axes, found in zip(scopes, pair_tables(model, scopes), strict=True):
-        np.testing.assert_allclose(found, table(axes), atol=1e-12)
+    axes, rng = model.layout.axes, np.random.default_rng(seed)
+    scopes = [scope for scope in model.tree.scopes if rng.random() < 0.7]
+    lines = np.arange(60_000) % 2
+    factors = [Factor(own, rng.gamma(1, size=(2, cell_count(own))), lines) for own in scopes]
+    context = np.zeros((len(axes), len(lines)), np.uint16)
+    codes, possible = Conditional(model, scopes).draw(context, factors, 2, rng)
+    assert possible.all()
+    every = np.indices(shape_of(axes)).reshape(len(axes), -1)
+    for line in range(2):
+        tilts = [own.values[line][row_cells(every, own.drawn)] for own in factors]
+        joint = table(axes) * np.prod(tilts, axis=0).reshape(shape_of(axes))
+        drawn = codes[:, np.repeat(lines, 2) == line]
+        for pair in itertools.combinations(axes, 2):
+            exact = joint.sum(axis=tuple(set(range(len(axes))) - {own.column for own in pair}))
+            assert distance(shares(drawn, pair), exact / exact.sum()) < 0.012
+
+
+def test_a_context_that_allows_no_row_is_told_apart():
+    model, _ = random_model(3)
+    _, sex, role, *_ = model.layout.axes
+    # The rules forbid a man who is a wife, which is all that the second context allows.
+    men = Factor((sex,), np.array([[1.0, 1], [0, 1]]), np.arange(2))
+    wives = Factor((role,), np.array([[1.0, 0, 0, 0]]), np.zeros(2, np.intp))
+    codes, possible = Conditional(model, [(sex,), (role,)]).draw(
+        np.zeros((5, 2), np.uint16), [men, wives], 1, np.random.default_rng(0)
+    )
+    assert possible.tolist() == [True, False]
+    assert codes[1:3, 0].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cortec import CortecError, Schema
-from cortec.model.possible import check_possible
+from cortec.model.tree.possible import check_possible
 from cortec.schema.column import Column
 from cortec.schema.model import layout
 from tests.fuzz import mutations

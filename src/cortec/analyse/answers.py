@@ -14,9 +14,8 @@ from cortec.analyse.question import Question, is_number, sources
 from cortec.analyse.standin import StandIn
 from cortec.analyse.summaries import Linear, Rows
 from cortec.errors import CortecError
-from cortec.model.blas import one_blas_thread
-from cortec.model.junction import Floats
-from cortec.release.contents import NoisyTable
+from cortec.model.numeric import Floats, one_blas_thread
+from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
 from cortec.schema.cells import row_cells
 
@@ -50,7 +49,7 @@ class _Group:
 
 class Answers:
     @one_blas_thread()
-    def __init__(self, rows: StandIn, tables: Sequence[NoisyTable], question: Question) -> None:
+    def __init__(self, rows: StandIn, tables: Sequence[Measurement], question: Question) -> None:
         layout, self._question = rows.layout, question
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
         on_bins = question.kind == "share"
@@ -68,7 +67,7 @@ class Answers:
         self._weight = rows.weights
         evidence = evidence_on(tables, {*columns, *rows.beside})
         self._correction = Correction(rows, evidence, axes, cells, _doubt(tables, rows))
-        self._missing = _missing(axes, [(*one.part.axes, *one.axes) for one in evidence])
+        self._missing = _missing(axes, [one.axes for one in evidence])
         self._names = " by ".join(axis.name for axis in axes)
 
     @one_blas_thread()
@@ -169,10 +168,10 @@ class Answers:
                 yield summary(label, 1.0 * (values[name] == place), *group)
 
 
-def _doubt(tables: Sequence[NoisyTable], rows: StandIn) -> Doubt:
+def _doubt(tables: Sequence[Measurement], rows: StandIn) -> Doubt:
     """A pair goes unmeasured if it is faint beside the noise, or if no link is bought."""
     noise = median(
-        t.noise.variance**0.5 / (np.abs(t.amount.by_row(rows.codes[:, ::97])).mean() or 1)
+        t.variance.min() ** 0.5 / (np.abs(t.amount.by_row(rows.codes[:, ::97])).mean() or 1)
         for t in tables
     )
     linked = any(table.purpose in ("link", "crossing") for table in tables)

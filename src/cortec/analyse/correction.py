@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from cortec.analyse.evidence import Evidence
 from cortec.analyse.standin import StandIn
-from cortec.model.junction import Floats, sums
+from cortec.model.numeric import Floats, sums
+from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.cells import row_cells
 
@@ -67,7 +67,7 @@ class Correction:
     def __init__(
         self,
         rows: StandIn,
-        evidence: Sequence[Evidence],
+        evidence: Sequence[Measurement],
         axes: Axes,
         cells: Sequence[Axes],
         doubt: Doubt,
@@ -80,7 +80,7 @@ class Correction:
         # The stand-in is itself a sample, which the last term allows for.
         self._white = total * _WIDER**2 * mass + mass**2
         floor = max(_EMPTY_CELL * doubt.noise, 1.0)
-        measured = dict.fromkeys((*one.part.axes, *one.axes) for one in evidence)
+        measured = dict.fromkeys(one.axes for one in evidence)
         doubts = [
             *(_doubt(row_cells(rows.codes, own), mass, _MEASURED) for own in measured),
             *(
@@ -131,10 +131,9 @@ def _indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
     return Matrix((values, (cells, np.arange(len(cells)))), shape=shape)
 
 
-def _counted(rows: StandIn, one: Evidence) -> Matrix:
+def _counted(rows: StandIn, one: Measurement) -> Matrix:
     """What each row adds to each cell."""
-    inside = np.isin(row_cells(rows.codes, one.part.axes), one.part.cells)
-    added = 1.0 * inside * one.amount.by_row(rows.codes)
+    added = one.amount.by_row(rows.codes).astype(np.float64)
     return _indicator(row_cells(rows.codes, one.axes), added, len(one.counts))
 
 

@@ -9,11 +9,12 @@ from cortec.analyse.answers import Answers
 from cortec.analyse.question import Question
 from cortec.analyse.standin import StandIn
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Model
-from cortec.model.tree import Tree
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.junction import Model
 from cortec.privacy.costs import Noise
-from cortec.release.contents import ALL_ROWS, NoisyTable
-from cortec.schema.axis import Axes, shape_of
+from cortec.release.measurement import Measurement
+from cortec.release.noisy import LEAST_VARIANCE
+from cortec.schema.axis import Axes, cell_count
 from cortec.schema.resolve import Layout
 
 
@@ -23,7 +24,9 @@ def width_ratio(
     """Over the real table's own width, were the rows spread evenly over unrelated bins."""
     even = StandIn.drawn(Distribution(Model(Tree(layout, []))), layout, rows)
     tables = [
-        NoisyTable("link", ALL_ROWS, axes, np.zeros(shape_of(axes), np.int64), noise)
+        Measurement(
+            axes, np.zeros(n := cell_count(axes)), np.full(n, max(noise.variance, LEAST_VARIANCE))
+        )
         for axes, noise in planned
     ]
     answers = Answers(even, tables, Question.of(layout, {"regress": formula}, (), {}))

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from cortec.analyse.summaries import Linear, Rows
 from cortec.errors import CortecError, quoted
-from cortec.model.junction import Floats
+from cortec.model.numeric import Floats
 from cortec.schema.analysis import Analysis
 from cortec.schema.resolve import Layout
 

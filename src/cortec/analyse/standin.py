@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.distribution import Distribution
-from cortec.model.histories import Histories, People
-from cortec.model.junction import Codes, Floats
-from cortec.model.values import Values
+from cortec.model.context.histories import Histories
+from cortec.model.distribution import Distribution, Rows
+from cortec.model.numeric import Codes, Floats, Ticks
+from cortec.model.values.inside import recoded
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.cells import breaks_a_rule, row_cells
-from cortec.schema.grid import starts
 from cortec.schema.numbers import named_numbers, numbers_at
+from cortec.schema.related import View
 from cortec.schema.resolve import Layout
 
 ROWS = 30_000
@@ -21,8 +21,6 @@ SEED = 0xE571_3A7E  # fixed, so that a question has one answer
 
 _MOST_FILLED = 20_000  # cells
 _FILLER = 0.01  # the real rows that a row for an empty cell stands for
-
-Ticks = dict[int, NDArray[np.int64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,32 +39,27 @@ class StandIn:
     def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
         rng = np.random.default_rng(SEED)
         size = ROWS if model.population is None else model.population.codes.shape[1]
-        codes = model.sample(size, rng)
-        ticks = Values(model).draw(codes, rng)
-        codes = recoded(codes, ticks, model.layout, layout)
-        return cls(
-            layout,
-            codes,
-            ticks,
-            np.full(size, rows / size),
-            np.arange(size),
-            () if layout.weight is None else (layout.weight,),
-        )
+        return cls._of(model.with_values(model.sample(size, rng), rng), layout, rows / size)
 
     @classmethod
-    def beneath(cls, model: Distribution, histories: Histories, people: float) -> "StandIn":
-        rng, view = np.random.default_rng(SEED), histories.view
-        size = max(2 * ROWS // min(view.limit, 4), 1)
-        drawn = People.of(model, Values(model), model.sample(size, rng), rng)
-        rows = histories.sample(drawn, rng)
-        ticks = {index: own[rows.person] for index, own in drawn.ticks.items()} | histories.ticks(
-            rows, rng
-        )
+    def beneath(
+        cls, above: Distribution, view: View, model: Distribution, layout: Layout, people: float
+    ) -> "StandIn":
+        rng, size = np.random.default_rng(SEED), max(2 * ROWS // min(view.limit, 4), 1)
+        drawn = above.with_values(above.sample(size, rng), rng)
+        rows = Histories(view, drawn).sample(model, rng)
         for index, column in enumerate(view.layout.columns):
-            if column.spans and index not in ticks:
-                ticks[index] = np.array(column.spans)[:, 0].take(rows.codes[index], mode="clip")
-        mass = np.full(len(rows.person), people / size)
-        return cls(view.layout, rows.codes, ticks, mass, rows.person, (view.rows,))
+            if column.spans and index not in rows.ticks:
+                rows.ticks[index] = np.array(column.spans)[:, 0].take(
+                    rows.codes[index], mode="clip"
+                )
+        return cls._of(rows, layout, people / size)
+
+    @classmethod
+    def _of(cls, rows: Rows, layout: Layout, each: float) -> "StandIn":
+        codes = recoded(rows.codes, rows.ticks, rows.layout, layout)
+        beside = (*layout.rows_by_bin, *(() if layout.weight is None else (layout.weight,)))
+        return cls(layout, codes, rows.ticks, np.full(len(rows.person), each), rows.person, beside)
 
     @property
     def weights(self) -> Floats:
@@ -114,14 +107,3 @@ class StandIn:
             mass=self.mass[rows],
             person=self.person[rows],
         )
-
-
-def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:
-    """The same rows, on another cutting of their numbers."""
-    found = codes.copy()
-    for index, own in ticks.items():
-        old, new = source.columns[index], onto.columns[index]
-        inside = np.searchsorted(starts(new), own, "right") - 1
-        beyond = codes[index].astype(np.intp) + new.size - old.size
-        found[index] = np.where(codes[index] < len(old.spans), inside, beyond)
-    return found

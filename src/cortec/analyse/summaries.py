@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.junction import Floats
+from cortec.model.numeric import Floats
 
 Rows = NDArray[np.intp]
 

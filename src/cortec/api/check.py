@@ -8,7 +8,7 @@ from cortec.curator.count.counter import Joining, Reading
 from cortec.curator.count.engine import Counter, header_of, open_reading, open_related
 from cortec.curator.count.people import Census
 from cortec.limits import MAX_MODEL_CELLS
-from cortec.model.possible import check_possible
+from cortec.model.tree.possible import check_possible
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.model import Schema, layout

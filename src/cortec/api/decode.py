@@ -14,11 +14,10 @@ from cortec.errors import CortecError
 from cortec.files import Drafts, PathLike, check_distinct, check_writable
 from cortec.limits import MAX_DRAWS
 from cortec.model.distribution import Distribution
-from cortec.model.fit import fit_declared, fit_release
+from cortec.model.fit import fit_declared, fit_sample, of_population
 from cortec.model.plausible import blurred, drifted
 from cortec.model.where import Where, check_where, condition
 from cortec.progress import log, measured_step, showing, step
-from cortec.release.derived import noisy_total
 from cortec.release.kept import kept_sentence
 from cortec.release.model import Release, contents
 from cortec.schema.model import Schema
@@ -141,9 +140,9 @@ def decode(
         check_distinct(files[0].with_name(NAME), release)
         check_writable(files[0].with_name(NAME))
 
-    def wanted(source: Release, whole: Distribution) -> Draw:
-        model, share = condition(whole, where or {})
-        rows = n or max(round(share * noisy_total(contents(source).tables)[0]), 1)
+    def wanted(source: Release, sample: Distribution) -> Draw:
+        model, share = condition(of_population(source, sample), where or {})
+        rows = n or max(round(share * contents(source).rows), 1)
         check_draw(rows, None)
         if n is None and output is None and rows > _MOST_UNASKED:
             raise CortecError(
@@ -151,7 +150,8 @@ def decode(
             )
         for file in files[:1]:
             check_output(file, rows)
-        return Draw(source, model, rows, narrowed=bool(where), selecting=select, top_up=top_up)
+        checked = not where and draws is None
+        return Draw(source, model, rows, bool(where), select, top_up, checked)
 
     if draws is not None:
         if n is not None:
@@ -162,14 +162,14 @@ def decode(
         with step("Drawing plausible tables", draws) as advance, Drafts() as drafts:
             for place in places:
                 with showing(None):
-                    whole = drifted(fit_release(other := blurred(loaded, rng)), rng)
+                    whole = drifted(fit_sample(other := blurred(loaded, rng)), rng)
                     draw = wanted(other, whole)
                     found.append(delivered(drawn_tables(draw, whole, rng), draw.n, place, drafts))
                 advance(1)
         _note(loaded)
         return found if output is None else found[0]
     with measured_step("Fitting the model"):
-        draw = wanted(loaded, whole := (fit_declared if pooled else fit_release)(loaded))
+        draw = wanted(loaded, whole := (fit_declared if pooled else fit_sample)(loaded))
     # The files take their names first, since a language model's journal goes when it is left.
     with ExitStack() as asking, Drafts() as drafts:
         codes = None

@@ -11,12 +11,10 @@ from cortec.analyse.question import Kind, Question
 from cortec.analyse.standin import StandIn
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.errors import CortecError, quoted
-from cortec.model.fit import fit_sample
-from cortec.model.fit_histories import fit_histories
+from cortec.model.fit import fit_beneath, fit_sample
 from cortec.model.where import Where, check_where
 from cortec.progress import measured_step
-from cortec.release.contents import ALL_ROWS, NoisyTable
-from cortec.release.derived import noisy_total
+from cortec.release.measurement import Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.amount import Amount
 from cortec.schema.resolve import Layout
@@ -86,22 +84,22 @@ def answers(
         return Answers(*basis, questions[name]).given(), layouts[name]
 
 
-def stand_in(release: Release) -> tuple[StandIn, list[NoisyTable]]:
+def stand_in(release: Release) -> tuple[StandIn, Sequence[Measurement]]:
     held = contents(release)
-    layout, tables = held.on_finest()
-    rows = max(noisy_total(held.tables)[0], 1.0)
-    return StandIn.drawn(fit_sample(release), layout, rows), tables
+    measured = held.measured(None)
+    return StandIn.drawn(fit_sample(release), measured.layout, held.rows), measured.tables
 
 
-def _beneath(release: Release, name: str) -> tuple[StandIn, list[NoisyTable]]:
-    held, model = contents(release), fit_sample(release)
-    view, people = held.views[name], max(noisy_total(held.tables)[0], 1.0)
-    rows = StandIn.beneath(model, fit_histories(view, model, held.beneath[name]), people)
+def _beneath(release: Release, name: str) -> tuple[StandIn, Sequence[Measurement]]:
+    held, people = contents(release), fit_sample(release)
+    view, measured = held.views[name], held.measured(name)
+    model = fit_beneath(release, name, people)
+    rows = StandIn.beneath(people, view, model, measured.layout, held.rows)
     # A table of people by their number of rows is one of first rows, but for those who have none.
-    position = view.layout.axes[view.position]
+    position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
     first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
-    for table in held.tables:
-        if table.part == ALL_ROWS and table.axes[:1] == (held.layout.axes[view.rows],):
-            counts = np.concatenate([0 * table.counts[:1], table.counts[1:]])
-            counted.append(replace(table, counts=counts, amount=first))
-    return rows, [*held.beneath[name], *counted]
+    for table in held.measured(None).on(held.layout).counts():
+        if table.axes[:1] == (sizes,):
+            own = table.summed((sizes,))
+            counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
+    return rows, [*measured.tables, *counted]

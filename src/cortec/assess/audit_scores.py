@@ -17,9 +17,9 @@ from cortec.curator.count.engine import Counter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure_views, open_views
 from cortec.progress import log, showing
-from cortec.release.contents import ALL_ROWS, Part
 from cortec.release.mechanism import StoredAmount, StoredAxes, Table
 from cortec.release.model import Release, contents
+from cortec.release.noisy import ALL_ROWS, Part
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import released, views
@@ -48,7 +48,7 @@ class Attacker:
         """`sides` hold a counter of each view: without the person, and then with them."""
         beneath = views(schema).beneath if schema.tables else {}
         names = [None, *beneath]
-        grids = [layout(gridded(released(schema))), *(view.layout for view in beneath.values())]
+        grids = [layout(gridded(released(schema))), *(view.grid for view in beneath.values())]
         self._grids = dict(zip(names, grids, strict=True))
         self._sides = [dict(zip(names, side, strict=True)) for side in sides]
         self._counted = cache(self._count)

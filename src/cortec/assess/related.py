@@ -1,24 +1,29 @@
 """Judging related tables: four measures for each table beneath, and a flat row for each person."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
 
-from cortec.assess.fidelity import distances
 from cortec.curator.count.flatten import Flat, flattened, tagged
 from cortec.curator.count.people import joined
 from cortec.errors import CortecError
+from cortec.model.numeric import Floats
 from cortec.progress import log
-from cortec.schema.model import Schema, layout
+from cortec.schema.axis import Axes, cell_count
+from cortec.schema.cells import Places, row_cells
+from cortec.schema.model import Schema, counted, layout
 from cortec.schema.related import View, or_none
 from cortec.schema.views import Views
 from cortec.tables.arrays import from_numpy
 from cortec.tables.code.coding import coded_batches
 from cortec.tables.read.source import Data
 from cortec.tables.write.typed import batch_of
+
+Weighted = tuple[Places, Floats]
+"""Rows, and the weight of each."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Linked:
 
     def __init__(self, tables: Mapping[str, Data], views: Views) -> None:
         self._views, parts, numbers = views, [], []
-        width = max(len(table.schema.columns) for table in views.tables.values())
+        width = max(len(counted(table.schema)) for table in views.tables.values())
         for name, table in views.tables.items():
             outside = 0
             for coded in coded_batches(
@@ -65,8 +70,15 @@ class Linked:
                 log.warning(f"Rows of {name} outside the schema, which are left out: {outside:,}.")
         self._rows, self._numbers = joined(parts), np.hstack(numbers)
         self.flat = flattened(self._rows, views)
-        if not len(self.flat[views.people.name].person):
+        if not len(self.flat[top := views.people.name].person):
             raise CortecError(f"No row of {views.people.name} fits the schema. Run `cortec check`.")
+        weight, source = layout(views.tables[top].schema).weight, self.flat[top].source
+        self.weights = np.ones(len(source)) if weight is None else self._numbers[weight, source]
+        """Each person's."""
+
+    def weighted(self, name: str) -> Weighted:
+        """The rows of one view, each with its person's weight."""
+        return self.flat[name].codes, self.weights[self.flat[name].person]
 
     def profiles(self, schema: Schema) -> pa.Table:
         """A row for each person, under `profile_schema`."""
@@ -84,6 +96,9 @@ class Linked:
                     rows = np.where(sizes > 0, ends, len(flat.person))
                     codes.append(np.append(flat.codes[index], none)[rows])
                     numbers.append(np.append(self._numbers[place, flat.source], np.nan)[rows])
+        if schema.weight:
+            codes.append(top.codes[-1])
+            numbers.append(self.weights)
         ranged = {i: numbers[i] for i, own in enumerate(layout(schema).columns) if own.spans}
         batch = batch_of(schema, np.array(codes, np.uint16), ranged)
         people = self._rows.people.take(from_numpy(top.source))
@@ -116,35 +131,43 @@ def related_scores(
 
 def measures(views: Views, name: str, real: Linked, made: Linked) -> Measures:
     view, people = views.beneath[name], views.people.name
-    sizes = [axis.size for axis in view.layout.axes]
-    first, second = (own.flat[name] for own in (real, made))
-
-    def mean(
-        tables: list[np.ndarray], sizes: list[int], sets: list[tuple[int, ...]]
-    ) -> float | None:
-        if not sets or not tables[0].shape[1]:
-            return None
-        return (
-            float(distances(tables[0], tables[1], sizes, sets).mean())
-            if tables[1].shape[1]
-            else 1.0
-        )
-
-    person = range(len(views.tables[people].schema.columns))
-    rows, width = [first.codes, second.codes], len(view.own)
+    axes, own = view.layout.axes, [view.layout.axes[index] for index in view.own]
+    person = axes[: len(views.tables[people].schema.columns)]
+    tops, rows = ([one.weighted(table) for one in (real, made)] for table in (people, name))
+    # Each row after a person's first, with the one before it in place of its context.
+    earlier = [replace(axis, column=axis.column - len(own)) for axis in own]
+    later = [
+        _neighbours(one.flat[name], weights, view)
+        for one, (_, weights) in zip((real, made), rows, strict=True)
+    ]
     return Measures(
-        mean([own.flat[people].codes for own in (real, made)], sizes, [(view.rows,)]) or 0.0,
-        mean(rows, sizes, list(combinations(view.own, 2))),
-        mean(rows, sizes, list(product(person, view.own))),
-        mean(
-            [_neighbours(own, view) for own in (first, second)],
-            sizes[-width:] * 2,
-            [(c, c + width) for c in range(width)],
-        ),
+        mean_distance([(axes[view.rows],)], *tops) or 0.0,
+        mean_distance(list(combinations(own, 2)), *rows),
+        mean_distance(list(product(person, own)), *rows),
+        mean_distance(list(zip(earlier, own, strict=True)), *later),
     )
 
 
-def _neighbours(flat: Flat, view: View) -> np.ndarray:
-    """Each row after a person's first, below the one before it."""
-    later, own = np.flatnonzero(np.diff(flat.person) == 0) + 1, flat.codes[view.own[0] :]
-    return np.vstack([own[:, later - 1], own[:, later]])
+def mean_distance(scopes: Sequence[Axes], real: Weighted, made: Weighted) -> float | None:
+    """The mean total variation over these tables."""
+    if not scopes or not real[1].sum():
+        return None
+    if not made[1].sum():
+        return 1.0
+    gaps = (
+        np.subtract(
+            *(
+                np.bincount(row_cells(codes, axes), w / w.sum(), cell_count(axes))
+                for codes, w in (real, made)
+            )
+        )
+        for axes in scopes
+    )
+    return float(np.mean([np.abs(gap).sum() / 2 for gap in gaps]))
+
+
+def _neighbours(flat: Flat, weights: Floats, view: View) -> Weighted:
+    later, start = np.flatnonzero(np.diff(flat.person) == 0) + 1, view.own[0]
+    codes = flat.codes[:, later]
+    codes[start - len(view.own) : start] = flat.codes[start:, later - 1]
+    return codes, weights[later]

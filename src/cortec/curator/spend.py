@@ -68,7 +68,8 @@ def reuse(job: Job, path: Path) -> Release:
         )
     now = f"{_request(job)} {job.table.digest()}"
     if now != recorded and recorded.startswith(_request(job)):
-        # A release of format 1 was counted on the declared bins, and so was its digest.
+        # Older releases were counted on the declared bins, and so were their digests: flat tables
+        # in format 1, and tables beneath in format 2.
         now = f"{_request(job)} {replace(job.table, fine=False).digest()}"
     for what, old, new in zip(
         ("schema", "settings", "data"), recorded.split(), now.split(), strict=True

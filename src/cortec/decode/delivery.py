@@ -12,7 +12,7 @@ from cortec.decode.rows import draw_codes, typed_rows
 from cortec.errors import CortecError, quoted
 from cortec.files import Drafts, PathLike
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.progress import step
 from cortec.schema.model import Schema
 from cortec.tables.write.rows import as_frame, write_rows
@@ -39,18 +39,23 @@ def table_files(output: PathLike, schema: Schema, format: str | None) -> dict[st
 
 
 def drawn_tables(
-    draw: Draw, whole: Distribution, rng: np.random.Generator, codes: Iterable[Codes] | None = None
+    draw: Draw, sample: Distribution, rng: np.random.Generator, codes: Iterable[Codes] | None = None
 ) -> dict[str, Batches]:
-    """Each table's rows, not yet drawn. `codes` are rows that another decoder has chosen."""
+    """Each table's rows, not yet drawn. `codes` are rows that another decoder has chosen.
+
+    `sample` is the model of the whole top table, as it was counted.
+    """
     release, schema = draw.release, draw.release.table_schema
     if schema.tables:
         from cortec.decode.related import Related
 
         seed = int(rng.integers(2**63))
-        related = Related(release, whole, draw.model, draw.n, seed, selecting=draw.selecting)
+        related = Related(draw, sample, seed)
         return {name: related.batches(name) for name in (schema.name, *schema.tables)}
+    # Another decoder's rows are compared with the release when they are chosen.
+    checked = codes is None and draw.checked
     codes = codes or draw_codes(release, draw.model, draw.n, rng, selecting=draw.selecting)
-    return {schema.name: typed_rows(release, draw.model, codes, draw.n, rng)}
+    return {schema.name: typed_rows(release, draw.model, codes, draw.n, rng, checked=checked)}
 
 
 def delivered(

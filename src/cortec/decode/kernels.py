@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.compiled import compiled
-from cortec.model.junction import Floats
+from cortec.model.numeric import Floats
 
 Ints = NDArray[np.int32]
 

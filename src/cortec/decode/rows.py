@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from cortec.decode.agreement import warn_of_missed
 from cortec.decode.select import select
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW
-from cortec.model.distribution import Distribution
-from cortec.model.junction import Codes
-from cortec.model.values import Values
+from cortec.model.distribution import Distribution, Rows
+from cortec.model.numeric import Codes
 from cortec.release.model import Release
+from cortec.schema.model import Schema, layout
 from cortec.tables.arrays import from_numpy
 from cortec.tables.write.typed import typed_batch
 
@@ -52,16 +53,26 @@ def typed_rows(
     batches: Iterable[Codes],
     n: int,
     rng: np.random.Generator,
+    *,
+    checked: bool = False,
 ) -> Iterator[pa.RecordBatch]:
-    """The n rows in the schema's types, with each value drawn inside its bin."""
-    values, schema = Values(model), release.table_schema
-    for codes in batches:
-        batch = typed_batch(schema, model.layout.declared_bins(codes), values.draw(codes, rng))
-        if schema.weight:  # the rows are drawn from the population, so all weigh the same
-            name, each = schema.weight.column, float(f"{model.people / n:.7g}")
-            weights = from_numpy(np.full(batch.num_rows, each))
-            batch = batch.set_column(batch.schema.get_field_index(name), name, weights)
-        yield batch
+    """The n rows, with each value drawn inside its bin. The first batch may be `checked`."""
+    for number, codes in enumerate(batches):
+        rows = model.with_values(codes, rng)
+        if checked and not number:
+            warn_of_missed(release, None, rows, codes.shape[1])
+        yield typed(release.table_schema, rows, model.people / n)
+
+
+def typed(schema: Schema, rows: Rows, weight: float) -> pa.RecordBatch:
+    """One table's own columns, in their types. A survey's rows all have the same `weight`."""
+    places = [rows.layout.names.index(name) for name in layout(schema).names]
+    ticks = {own: rows.ticks[place] for own, place in enumerate(places) if place in rows.ticks}
+    batch = typed_batch(schema, rows.layout.declared_bins(rows.codes)[places], ticks)
+    if not schema.weight:
+        return batch
+    name, weights = schema.weight.column, np.full(batch.num_rows, float(f"{weight:.7g}"))
+    return batch.set_column(batch.schema.get_field_index(name), name, from_numpy(weights))
 
 
 def _selected(release: Release, model: Distribution, n: int, rng: np.random.Generator) -> Codes:

@@ -9,15 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.balance import HISTOGRAM_WEIGHT, cell_weights, pair_scopes
-from cortec.model.coarsen import pair_views
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Codes, Floats, ratio, sums
-from cortec.model.targets import stacks
-from cortec.model.tree import Index
-from cortec.release.derived import estimates
+from cortec.model.numeric import Codes, Floats, ratio, sums
+from cortec.model.rows.balance import HISTOGRAM_WEIGHT, cell_weights, pair_scopes
+from cortec.model.rows.coarsen import pair_views
+from cortec.release.measurement import UNMEASURED
 from cortec.release.model import Release, contents
 from cortec.schema.cells import row_cells
+from cortec.schema.partition import Index
 
 _MOST_ENTRIES = 2e7  # pool rows times tables
 _WORK = 1.5e8  # cells compared while swapping
@@ -63,14 +62,13 @@ def select(
 
 def _released_goals(release: Release, model: Distribution, pool: Codes) -> list[_Goal]:
     layout = model.layout
-    goals = [
-        _Goal(
-            stack.index()[row_cells(pool, stack.scope)],
-            sums(stack.index(), model.table(stack.scope).ravel(), 0),
-            1.0,
-        )
-        for stack in stacks(estimates(contents(release).tables))
-    ]
+    goals = []
+    for table in contents(release).measured(None).on(layout).counts():
+        # The cells that no mechanism counted are one cell together.
+        counted = table.variance < UNMEASURED
+        place = np.where(counted, np.cumsum(counted) - 1, counted.sum())
+        shares = sums(place, model.table(table.axes).ravel(), 0)
+        goals.append(_Goal(place[row_cells(pool, table.axes)], shares, 1.0))
     whole = [(axis, *layout.outcome) for axis in layout.features] + [layout.outcome]
     weight = HISTOGRAM_WEIGHT if release.method == "linked" else 1.0
     return goals + [_Goal(row_cells(pool, a), model.table(a).ravel(), weight) for a in whole]
@@ -83,7 +81,7 @@ def _pair_goals(model: Distribution, pool: Codes) -> list[_Goal]:
     )
     return [
         _Goal(row_cells(pool, axes), table.ravel(), 1.0)
-        for axes, table in zip(scopes, model.pairs(scopes), strict=True)
+        for axes, table in zip(scopes, model.tables(scopes), strict=True)
     ]
 
 

@@ -1,27 +1,43 @@
-"""What a fit returns. Decoders and the method's own rounds use nothing else of a model."""
+"""What a fit returns. Decoders, estimates and the rounds use nothing else of a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.balance import affordable_pairs, balance, pair_scopes, vary
-from cortec.model.coarsen import pair_views
-from cortec.model.junction import Codes, Floats, Model
-from cortec.model.pairs import pair_tables
-from cortec.model.population import SEED, Population
-from cortec.model.shapes import Shape
-from cortec.model.tables import Tables
+from cortec.model.numeric import SEED, Codes, Floats, Ticks
+from cortec.model.rows.balance import affordable_pairs, balance, pair_scopes, vary
+from cortec.model.rows.coarsen import pair_views
+from cortec.model.rows.population import MOST_ROWS, Population
+from cortec.model.rows.reweight import Tilts
+from cortec.model.rows.tables import Tables
+from cortec.model.tree.conditional import Conditional, Factor
+from cortec.model.tree.junction import Model
+from cortec.model.values.coupling import Coupling
+from cortec.model.values.inside import Drift, Values
+from cortec.model.values.shapes import Shape
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.cells import cell_counts, row_cells
 from cortec.schema.resolve import Layout
 
 _FEWEST_ROWS = 30  # of a population: a smaller group is better told by the tree than by its copies
-# Exact pairs cost time and memory for each cohort. Past this many, they are counted on a sample.
-MANY_COHORTS, _COUNTED_ROWS = 50, 100_000
-_QUICK_CELLS = 10_000
-_NEARLY_ALL = 0.98  # of a population: a sample this large has no sampling error to speak of
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Drawn rows, with their values."""
+
+    layout: Layout
+    codes: Codes
+    ticks: Ticks
+    person: NDArray[np.intp]
+    """For each row, its person's place among those that were drawn together."""
+
+    def taken(self, rows: NDArray[np.integer] | slice) -> "Rows":
+        ticks = {index: own[rows] for index, own in self.ticks.items()}
+        return Rows(self.layout, self.codes[:, rows], ticks, self.person[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +45,15 @@ class Distribution:
     """A probability for every row of bins. A row that breaks a rule has none.
 
     It is a junction tree, or, where tables cross the tree, a population of rows fitted round it.
+    In a view with a context, `tilts` say how that context moves the tree.
     """
 
     tree: Model
     population: Population | None = None
     shapes: Mapping[int, Shape] = field(default_factory=dict)
     """How numbers lie inside their bins, by column. Without one, they lie evenly."""
-    drift: Mapping[int, Sequence[Floats]] = field(default_factory=dict)
-    """By number, how far each bin of each column moves its place inside its bins, in log-odds."""
+    tilts: Tilts = field(default_factory=dict)
+    drift: Drift = field(default_factory=dict)
     people: float = 0.0
     """For a survey, how many people the distribution stands for."""
 
@@ -50,26 +67,19 @@ class Distribution:
             return self.tree.table(axes)
         counts = cell_counts(self.population.codes, axes).astype(np.float64)
         # One row's worth of the tree keeps a bin possible that is too rare for the population.
-        counts += self.tree.table(axes) if len(axes) == 1 else 0
+        counts += self.tree.table(axes) if len(axes) == 1 and self.layout.drawn(axes) else 0
         return np.asarray(counts / counts.sum())
 
-    def pairs(self, scopes: Sequence[Axes]) -> list[Floats]:
-        """Many tables at once. Each has two columns at most, and perhaps the outcome."""
-        if self.population is not None:
-            codes = self.population.codes
-        elif cell_count(self.layout.cohorts or ()) > MANY_COHORTS:
-            codes = self.tree.sample(_COUNTED_ROWS, np.random.default_rng(SEED))
-        else:
-            return pair_tables(self.tree, scopes)
-        tables = Tables(scopes)
+    def tables(self, scopes: Sequence[Axes]) -> list[Floats]:
+        """Many tables at once, as counted on a large sample."""
+        tables, codes = Tables(scopes), self.stand_in(2 * MOST_ROWS if scopes else 1)
         return tables.split(tables.count(codes) / codes.shape[1])
 
-    def sampled(self) -> "Distribution":
-        """Nearly the same, as rows: far quicker to give many tables than a large tree is."""
-        if self.population is not None or self.tree.tree.cells < _QUICK_CELLS:
-            return self
-        codes = self.tree.sample(_COUNTED_ROWS, np.random.default_rng(SEED))
-        return replace(self, population=Population(codes, ()))
+    def stand_in(self, n: int) -> Codes:
+        """Rows that stand for the distribution: its population, or else always the same n."""
+        if self.population is not None:
+            return self.population.codes
+        return self.tree.sample(n, np.random.default_rng(SEED + 1))
 
     def given(self, axis: Axis, places: NDArray[np.bool_]) -> "Distribution":
         """The distribution among the rows that lie at these places of `axis`."""
@@ -90,7 +100,7 @@ class Distribution:
         else:
             whole, size = self.population.codes, self.population.codes.shape[1]
             codes = whole[:, rng.permutation(np.resize(rng.permutation(size), n))]
-            if _NEARLY_ALL * size <= n <= size / _NEARLY_ALL:
+            if abs(n - size) <= size / 50:  # so near that it has no sampling error to speak of
                 return codes
             kept = {axes: self.table(axes) for axes in self.population.scopes}
             if n > size:
@@ -100,5 +110,52 @@ class Distribution:
         outcome = self.layout.outcome
         scopes = pair_scopes(pair_views(self, 0.0), outcome, affordable_pairs(n) - len(kept))
         singles = [(axis, *split) for axis in self.layout.features for split in ((), outcome)]
-        shares = dict(zip(scopes, self.pairs(scopes), strict=True))
+        shares = dict(zip(scopes, self.tables(scopes), strict=True))
         return balance(self.tree, codes, {a: self.table(a) for a in singles}, kept, shares, rng)
+
+    def sample_given(
+        self,
+        context: Codes,
+        rng: np.random.Generator,
+        copies: int = 1,
+        timing: Factor | None = None,
+    ) -> tuple[Codes, NDArray[np.bool_]]:
+        """`copies` rows for each context in turn, and whether the rules allow that context any.
+
+        `timing` is one more factor, over the layout's `timed` axes.
+        """
+        conditional, tables = self._conditional
+        lines = [row_cells(context, given) for given, _, _ in tables]
+        order = np.lexsort([np.zeros(context.shape[1]), *lines[:3][::-1]])
+        factors = [Factor(t[1], t[2], own[order]) for t, own in zip(tables, lines, strict=True)]
+        factors += [replace(timing, lines=timing.lines[order])] if timing else []
+        codes, possible = conditional.draw(context[:, order], factors, copies, rng)
+        back = np.argsort(order)
+        return codes[:, (copies * back[:, None] + np.arange(copies)).ravel()], possible[back]
+
+    def with_values(self, codes: Codes, rng: np.random.Generator) -> Rows:
+        """These rows, each a person of their own, with a value inside each of their bins."""
+        return Rows(self.layout, codes, self._values.draw(codes, rng), np.arange(codes.shape[1]))
+
+    @cached_property
+    def _values(self) -> Values:
+        shares = {index: self.table((self.layout.axes[index],)) for index in self.shapes}
+        codes = self.sample(3_000 if len(shares) > 1 else 1, np.random.default_rng(SEED + 2))
+        return Values(self.layout, self.shapes, Coupling(self.layout, shares, codes), self.drift)
+
+    @cached_property
+    def _conditional(self) -> tuple[Conditional, list[tuple[Axes, Axes, Floats]]]:
+        """Also each factor as (given axes, drawn axes, values), those that vary most first."""
+        layout, tree, tables = self.layout, self.tree.copy(), []
+        rules = [rule for rule in layout.rules if layout.given(rule)]
+        forbidding = (np.arange(cell_count(rule))[::-1].clip(0, 1) * 1.0 for rule in rules)
+        for axes, values in (*self.tilts.items(), *zip(rules, forbidding, strict=True)):
+            given, drawn = layout.given(axes), layout.drawn(axes)
+            lines = values.reshape(-1, cell_count(drawn))
+            if given:  # each line is scaled, so that a product of many stays near one
+                tables.append((given, drawn, lines / lines.mean(axis=1, keepdims=True)))
+            else:
+                tree.scale(tree.view(drawn), values)
+        tables.sort(key=lambda table: -float(table[2].std(axis=0).mean()))
+        scopes = [drawn for _, drawn, _ in tables] + [layout.timed] * bool(layout.timed)
+        return Conditional(tree, scopes), tables

@@ -1,62 +1,128 @@
-"""From a release to the model that its method fits."""
+"""The one fit: from a view's measurements to a distribution.
 
-from dataclasses import replace
+The tables are denoised and held in a junction tree. Crossings, which no tree could hold, are
+fitted by editing rows. Tables with a context are fitted by reweighting rows.
+"""
 
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cortec.errors import CortecError
+from cortec.model.context.histories import Context
+from cortec.model.denoise.denoiser import Denoiser
 from cortec.model.distribution import Distribution
-from cortec.model.least_squares import fit_least_squares
-from cortec.model.linked import fit_linked
-from cortec.model.merge import summed
+from cortec.model.numeric import SEED, Floats, one_blas_thread
+from cortec.model.rows.population import fit_population
+from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.fit import TreeFit
+from cortec.model.tree.least_squares import fit_least_squares
+from cortec.model.values.shapes import Detail
 from cortec.model.weighting import weighted
-from cortec.release.contents import Contents
-from cortec.release.derived import Estimate, estimates, noisy_total
+from cortec.release.measurement import Measured
 from cortec.release.model import Release, contents
-from cortec.schema.axis import shape_of
+from cortec.schema.axis import Axes
+from cortec.schema.grid import starts
+from cortec.schema.partition import covers
 from cortec.schema.resolve import Layout
+
+# Sweeps over a population's rows, or turns of simulation. A draft shows what is missing with few.
+_TURNS, _DRAFT_TURNS = 12, 3
+# In a turn: contexts, which cut its sampling error, and rows for each, among which it reweights.
+_SIMULATED, _COPIES = 20_000, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """What the rounds keep from one quick fit to the next."""
+
+    denoised: dict[Axes, Floats] = field(default_factory=dict)
+    tilts: dict[Axes, Floats] = field(default_factory=dict)
+
+
+@one_blas_thread()
+def fit(
+    measured: Measured,
+    layout: Layout | None = None,
+    *,
+    context: Context | None = None,
+    draft: Draft | None = None,
+) -> Distribution:
+    """Over `layout`, or else over the finest bins that the links have.
+
+    A view with a `context` is fitted on rows that are drawn for those people.
+    """
+    layout = layout or measured.linked_layout()
+    tables, details = measured.on(layout).counts(), _details(measured)
+    for axis in (*layout.features, *layout.outcome):
+        if axis.column not in [own.column for own in layout.timed[1:]] and not any(
+            covers(table.axes, (axis,)) for table in tables
+        ):
+            raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
+    tree = Tree(layout, dict.fromkeys(table.axes for table in tables if not table.crossing))
+    kept, turns = draft or Draft(), _DRAFT_TURNS if draft else _TURNS
+    denoiser = Denoiser(layout, measured.laplace, True, kept.denoised)
+    fitted = TreeFit(tree, tables, details, denoiser)
+    if draft is None:  # the quick fit shows which cells of each link tell most about its columns
+        denoiser = Denoiser(layout, measured.laplace, False)
+        fitted = TreeFit(tree, tables, details, denoiser, guide=fitted.model)
+    model = Distribution(fitted.model, None, fitted.shapes)
+    if context is not None:
+        rng = np.random.default_rng(SEED)
+
+        def simulate(tilts: Tilts) -> Weighted | None:
+            now = replace(model, tilts=tilts)
+            return context.simulated(
+                now, measured.amount, _SIMULATED // (3 if draft else 1), _COPIES, rng
+            )
+
+        TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate, turns)
+        return replace(model, tilts=dict(kept.tilts))
+    if any(table.crossing for table in tables):
+        return replace(model, population=fit_population(fitted.model, tables, fitted.total, turns))
+    return model
+
+
+def _details(measured: Measured) -> dict[int, Detail]:
+    """The tables of one column that cut its declared bins."""
+    grid, found = measured.layout, {}
+    for table in (table for table in measured.counts() if len(table.axes) == 1):
+        (axis,), ticks = table.axes, starts(grid.columns[table.axes[0].column])
+        if not covers(grid.over((grid.declared.axes[axis.column],)), table.axes):
+            lows = tuple(ticks[bins[0]] for bins in axis.groups if bins[0] < len(ticks))
+            found[axis.column] = Detail(
+                lows, table.counts[: len(lows)], table.variance[: len(lows)]
+            )
+    return found
 
 
 def fit_release(release: Release) -> Distribution:
-    """Over the finest bins that the release's links have. A survey's is that of its population."""
-    held, model = contents(release), fit_sample(release)
-    if held.layout.weight is None:
-        return model
-    # Rates are summed with whole weights, and at twice the noise add little.
-    centred = (table for table in held.sums if min(table.amount.values) < 0)
-    tables = [replace(table, axes=held.fine.over(table.axes)) for table in centred]
-    return weighted(model, tables, max(noisy_total(held.tables)[0], 1.0))
+    """Of the top table. A survey's is that of its population."""
+    return of_population(release, fit_sample(release))
 
 
-def fit_sample(release: Release) -> Distribution:
-    """Of the rows that were counted, whatever their weights."""
+def of_population(release: Release, sample: Distribution) -> Distribution:
+    if sample.layout.weight is None:
+        return sample
+    return weighted(sample, contents(release).measured(None))
+
+
+def fit_sample(release: Release, layout: Layout | None = None) -> Distribution:
+    """Of the top table's rows as they were counted, whatever their weights."""
     held = contents(release)
-    return _fit(release, held.fine, on_fine(held))
+    if release.method == "linked":
+        return fit(held.measured(None), layout)
+    tables = held.measured(None).on(held.layout).counts()
+    return Distribution(fit_least_squares(held.layout, tables, held.rows))
 
 
 def fit_declared(release: Release) -> Distribution:
     """Over the schema's own bins, which are all that a pool's rows are coded by."""
+    return fit_sample(release, contents(release).layout)
+
+
+def fit_beneath(release: Release, name: str, sample: Distribution) -> Distribution:
+    """Of a table beneath, given its context. `sample` is the model of the people as counted."""
     held = contents(release)
-    return _fit(release, held.layout, _on_declared(held))
-
-
-def _fit(release: Release, layout: Layout, tables: list[Estimate]) -> Distribution:
-    held = contents(release)
-    if release.method != "linked":
-        rows = max(noisy_total(held.tables)[0], 1.0)
-        return fit_least_squares(layout, tables, rows)
-    return fit_linked(layout, tables, held.details, laplace=release.guarantee.rho is None)
-
-
-def on_fine(held: Contents) -> list[Estimate]:
-    fine = held.fine
-    return [
-        replace(t, axes=fine.over(t.axes), part=replace(t.part, axes=fine.over(t.part.axes)))
-        for t in estimates(held.tables)
-    ] + estimates(held.sharp)
-
-
-def _on_declared(held: Contents) -> list[Estimate]:
-    tables = estimates(held.tables)
-    for table in estimates(held.sharp):
-        axes = held.fine.on_declared(table.axes)
-        counts, variance = (x.reshape(shape_of(axes)) for x in summed(table, held.fine.over(axes)))
-        tables.append(replace(table, axes=axes, counts=counts, variance=variance))
-    return tables
+    return fit(held.measured(name), context=Context.of(held.views[name], sample))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Floats
+from cortec.model.numeric import Floats
 from cortec.release.mechanism import Mechanism, Table
 from cortec.release.model import Release
 

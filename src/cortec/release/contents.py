@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
-from cortec.privacy.costs import Noise
-from cortec.release.mechanism import EVERYONE, Mechanism, Purpose, StoredAxes, StoredAxis, Table
+from cortec.release.measurement import Measured
+from cortec.release.mechanism import EVERYONE, Mechanism, StoredAxes, StoredAxis, Table
+from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
 from cortec.schema.amount import ONE, Amount
-from cortec.schema.axis import Axes, Axis, cell_count
+from cortec.schema.axis import Axes, cell_count
 from cortec.schema.base import Frozen, Whole, require_distinct
 from cortec.schema.grid import MOST_CELLS, Ticks
 from cortec.schema.model import Schema, layout
@@ -42,53 +41,14 @@ class ChosenWorkload(Frozen):
     links: tuple[StoredAxes, ...] = Field(max_length=2 * limits.MAX_LINKS)
 
 
-@dataclass(frozen=True)
-class Part:
-    """Some cells of the cohort rule. Each row lies in one cell, whatever the other rows are."""
-
-    name: str
-    axes: Axes
-    cells: tuple[int, ...]
-
-    def counts_within(self, counts: NDArray[np.int64], omitted: int | None) -> NDArray[np.int64]:
-        """Of counts over the cohort rule's axes and then others, this part's, less one class."""
-        by_cell = counts.reshape(-1, *counts.shape[len(self.axes) :])
-        own = np.asarray(by_cell[list(self.cells)].sum(axis=0))
-        return own if omitted is None else np.delete(own, omitted, axis=-1)
-
-
-ALL_ROWS = Part(EVERYONE, (), (0,))
-REMAINDER = "remainder: the cohorts under the floor"
-
-
-@dataclass(frozen=True, eq=False)
-class NoisyTable:
-    """A released table. Where it is split by outcome, the target is its last axis."""
-
-    purpose: Purpose
-    part: Part
-    axes: Axes
-    counts: NDArray[np.int64]
-    noise: Noise
-    omitted_class: int | None = None
-    """For `level_positives`, the class that `counts` leaves out of its last axis."""
-    amount: Amount = ONE
-
-
-@dataclass(frozen=True, eq=False)
-class Detail:
-    """One column's counts inside its declared bins."""
-
-    ticks: Ticks
-    table: NoisyTable
-
-
 class Contents:
+    """A view is known by the name of its table beneath, and the top one by None."""
+
     def __init__(self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism]) -> None:
         self.layout = layout(released(schema))
         self.views = views(schema).beneath if schema.tables else {}
+        self._layouts = {None: self.layout} | {n: view.layout for n, view in self.views.items()}
         self._axis = cache(StoredAxis.resolve)
-        self._resolved: dict[StoredAxis, Axis] = {}
         self.floor = workload.floor
         self.cohort_axes = self.resolve(workload.cohort_axes)
         if cell_count(self.cohort_axes) > limits.MAX_COHORTS:
@@ -100,118 +60,120 @@ class Contents:
         self.levels = tuple(self.resolve(level) for level in workload.levels)
         """The axes of each level's cells, without the target."""
         self.links = tuple(self.resolve(link) for link in workload.links)
-        every = [mechanism for mechanism in ran if isinstance(mechanism, Table)]
-        self._stored = stored = [table for table in every if table.table is None]
-        if sum(len(table.counts) for table in every) > limits.MAX_RELEASE_CELLS:
-            raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
+        self._stored: dict[str | None, list[Table]] = {name: [] for name in self._layouts}
+        if sum(len(one.counts) for one in ran if isinstance(one, Table)) > limits.MAX_RELEASE_CELLS:
+            raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         for mechanism in ran:
-            if mechanism.covers not in self._parts:
-                raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
-            if mechanism.table not in (None, *self.views):
-                raise ValueError(f"the schema has no table {quoted(mechanism.table)}.")
-            if not isinstance(mechanism, Table):
-                self.amount_of(mechanism)
-                for axis in mechanism.chosen:
-                    self._axis(axis, self.layout_of(mechanism))
-        self.beneath = {n: [self._beneath(t) for t in every if t.table == n] for n in self.views}
-        """The tables of each view."""
-        self.details = {
-            (one := self._detail(table)).table.axes[0].column: one
-            for table in stored
-            if table.purpose == "detail"
+            self._admit(mechanism)
+        self.grids = {name: self._finest(name) for name in self._layouts}
+        """Each view's layout, with every cut that any of its tables has."""
+        self.released = {
+            name: [self._table(table, self.grids[name]) for table in stored]
+            for name, stored in self._stored.items()
         }
-        sharp = [t for t in stored if t.purpose != "detail" and any(a.ticks for a in t.axes)]
-        self.fine = self._refined(sharp)
-        """The layout with every cut that a link has."""
-        self.sharp = tuple(self._table(table, self._on_fine(table.axes)) for table in sharp)
-        """The links that cut some column's bins finer, over `fine`."""
-        tables = [
-            self._table(table, self.resolve(table.axes))
-            for table in stored
-            if not any(axis.ticks for axis in table.axes)
-        ]
-        self.tables = tuple(table for table in tables if table.amount == ONE)
-        self.sums = tuple(table for table in tables if table.amount != ONE)
-        """Kept apart from `tables`, so that nothing takes them for numbers of rows."""
-        merged = Counter(axis.column for axis in self._resolved if axis.bins is not None)
-        if max(merged.values(), default=0) > limits.MAX_VIEWS:
-            raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
+        """Each view's tables, over its grid."""
+        self.measured = cache(self._measured)
+
+    @cached_property
+    def tables(self) -> tuple[NoisyTable, ...]:
+        """The top view's counts of rows on the schema's own bins, as method `paper` has them."""
+        return tuple(
+            self._table(table, self.layout)
+            for table in self._stored[None]
+            if table.amount is None and not any(axis.ticks for axis in table.axes)
+        )
+
+    @cached_property
+    def rows(self) -> float:
+        """The noisy number of rows in the top view, and at least one."""
+        return max(noisy_total(self.tables)[0], 1.0)
 
     def resolve(self, stored: Sequence[StoredAxis]) -> Axes:
-        require_distinct((axis.column for axis in stored), "a list of axes")
-        for axis in stored:
-            if axis.ticks:
-                raise ValueError("only a detail, a link or a crossing may cut bins finer.")
-            if axis not in self._resolved:
-                self._resolved[axis] = axis.resolve(self.layout)
-        return tuple(self._resolved[axis] for axis in stored)
-
-    @property
-    def every_table(self) -> list[NoisyTable]:
-        """All counts of rows, on whatever bins."""
-        return [*self.tables, *self.sharp, *(detail.table for detail in self.details.values())]
-
-    def on_finest(self) -> tuple[Layout, list[NoisyTable]]:
-        """The layout with every cut that any table has, and all tables over it."""
-        cuts: dict[int, set[int]] = {}
-        for table in self._stored:
-            for axis in {*table.axes, *(table.amount.axes if table.amount else ())}:
-                if axis.ticks:
-                    cuts.setdefault(self.layout.named[axis.column].column, set()).update(axis.ticks)
-        finest = self.layout.refined({index: sorted(own) for index, own in cuts.items()})
-        return finest, [self._over(table, finest) for table in self._stored]
+        if any(axis.ticks for axis in stored):
+            raise ValueError("only a detail, a link or a crossing may cut bins finer.")
+        return self._axes(stored, self.layout)
 
     def layout_of(self, mechanism: Mechanism) -> Layout:
-        return self.layout if mechanism.table is None else self.views[mechanism.table].layout
+        return self._layouts[mechanism.table]
 
-    def amount_of(self, mechanism: Mechanism) -> Amount:
-        """Over axes that may cut the bins of their layout finer."""
+    def amount_of(self, mechanism: Mechanism, layout: Layout | None = None) -> Amount:
+        """Without a `layout`, over axes that may cut the declared bins finer."""
         if (stored := mechanism.amount) is None:
             return ONE
-        axes = tuple(self._axis(axis, self.layout_of(mechanism)) for axis in stored.axes)
-        require_distinct((axis.column for axis in axes), "a list of axes")
-        if mechanism.table is not None and any(axis.ticks for axis in stored.axes):
-            raise ValueError("an amount of a table beneath cuts no bins finer.")
-        return Amount(axes, stored.values)
+        return Amount(self._axes(stored.axes, layout or self.layout_of(mechanism)), stored.values)
 
-    def _over(self, table: Table, layout: Layout) -> NoisyTable:
-        def resolved(axis: StoredAxis) -> Axis:
-            return self._axis(axis, layout)
+    def _measured(self, name: str | None) -> Measured:
+        return Measured.of(self.grids[name], self.released[name])
 
-        part, omitted, amount = self._parts[table.covers], table.omitted_class, table.amount
+    def _axes(self, stored: Sequence[StoredAxis], layout: Layout) -> Axes:
+        require_distinct((axis.column for axis in stored), "a list of axes")
+        return tuple(self._axis(axis, layout) for axis in stored)
+
+    def _admit(self, mechanism: Mechanism) -> None:
+        if mechanism.covers not in self._parts:
+            raise ValueError(f"the workload has no cohort {quoted(mechanism.covers)}.")
+        if mechanism.table not in self._layouts:
+            raise ValueError(f"the schema has no table {quoted(mechanism.table)}.")
+        own, amount = self.layout_of(mechanism), self.amount_of(mechanism)
+        stored = mechanism.axes if isinstance(mechanism, Table) else mechanism.chosen
+        every = (*stored, *(mechanism.amount.axes if mechanism.amount else ()))
+        if own.given(self._axis(axis, own) for axis in every if axis.ticks):
+            raise ValueError("a table beneath cuts only its own columns' bins finer.")
+        axes = self._axes(stored, own)
+        if not isinstance(mechanism, Table):
+            return
+        cutting, everyone = [axis for axis in stored if axis.ticks], mechanism.covers == EVERYONE
+        if mechanism.purpose == "detail" and not (everyone and len(stored) == len(cutting) == 1):
+            raise ValueError("a detail counts everyone, on one axis with `ticks`.")
+        if cutting and not (everyone and mechanism.purpose in ("detail", "link", "crossing")):
+            raise ValueError("only a detail, a link or a crossing may cut bins finer.")
+        by_outcome = [axis for axis in axes if own.target and axis.column == own.target.column]
+        if (
+            mechanism.purpose != "detail"
+            and by_outcome
+            and not by_outcome[0] == own.target == axes[-1]
+        ):
+            raise ValueError("the target, with all its classes, must be a table's last axis.")
+        if mechanism.omitted_class is not None and not by_outcome:
+            raise ValueError("only a class of the target can be omitted.")
+        if mechanism.table is not None:
+            if not everyone or mechanism.purpose == "crossing" or (axes and not own.drawn(axes)):
+                raise ValueError("a table beneath counts everyone, by one of its own columns.")
+            rows = self.views[mechanism.table].rows
+            if [axis.column for axis in amount.axes] != [rows] or min(amount.values) < 1:
+                raise ValueError("a row beneath the people adds a weight, by its person's rows.")
+        self._stored[mechanism.table].append(mechanism)
+
+    def _finest(self, name: str | None) -> Layout:
+        own, stored = self._layouts[name], self._stored[name]
+        axes = {axis for table in stored for axis in table.axes}
+        axes.update(axis for table in stored if table.amount for axis in table.amount.axes)
+        merged = Counter(axis.column for axis in axes if axis.bins is not None)
+        if max(merged.values(), default=0) > limits.MAX_VIEWS:
+            raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
+        cuts: dict[int, list[Ticks]] = {}
+        for axis in axes:
+            if axis.ticks:
+                cuts.setdefault(own.named[axis.column].column, []).append(axis.ticks)
+        ticks = {index: sorted(set().union(*ways)) for index, ways in cuts.items()}
+        for index, ways in cuts.items():
+            # A detail is one more way, beside those of the links.
+            if len(ways) > limits.MAX_VIEWS + 1 or len(ticks[index]) > MOST_CELLS:
+                raise ValueError("its tables cut one column's bins in too many ways.")
+        return own.refined(ticks) if ticks else own
+
+    def _table(self, table: Table, layout: Layout) -> NoisyTable:
+        omitted = table.omitted_class
         return NoisyTable(
             table.purpose,
-            replace(part, axes=layout.over(part.axes)),
-            tuple(map(resolved, table.axes)),
+            self._parts[table.covers],
+            self._axes(table.axes, layout),
             np.array(table.counts, np.int64).reshape(table.shape),
             table.noise,
             None if omitted is None else table.axes[-1].labels.index(omitted),
-            Amount(tuple(map(resolved, amount.axes)), amount.values) if amount else ONE,
+            self.amount_of(table, layout),
         )
-
-    def _beneath(self, table: Table) -> NoisyTable:
-        view = self.views[table.table or ""]
-        if table.covers != EVERYONE or table.omitted_class or any(a.ticks for a in table.axes):
-            raise ValueError("a table beneath the people counts everyone, on declared bins.")
-        found = self._over(table, view.layout)
-        *earlier, last = (axis.column for axis in found.axes or view.layout.axes[:1])
-        allowed = (
-            []
-            if last not in view.drawn
-            else [view.rows, *view.earlier_than(last), *view.previous, *view.first]
-        )
-        if not allowed or len(earlier) > 1 or not set(earlier) <= set(allowed):
-            raise ValueError(
-                "a table beneath the people has a row's column, after at most one more."
-            )
-        if (
-            found.amount != self.amount_of(table)
-            or [a.column for a in found.amount.axes] != [view.rows]
-            or min(found.amount.values) < 1
-        ):
-            raise ValueError("a row beneath the people adds a weight, by its person's rows.")
-        return found
 
     def _check_cohorts(self, *, named: bool) -> None:
         if named != bool(self.cohort_axes):
@@ -227,53 +189,3 @@ class Contents:
             axis.column == self.layout.target.column for axis in self.cohort_axes
         ):
             raise ValueError("the target cannot be an axis of the cohort rule.")
-
-    def _detail(self, table: Table) -> Detail:
-        if len(table.axes) != 1 or not table.axes[0].ticks or not _is_plain(table):
-            raise ValueError("a detail counts everyone, on one axis with `ticks`.")
-        axes, counts = (table.axes[0].resolve(self.layout),), np.array(table.counts, np.int64)
-        return Detail(
-            table.axes[0].ticks, NoisyTable("detail", ALL_ROWS, axes, counts, table.noise)
-        )
-
-    def _refined(self, sharp: Sequence[Table]) -> Layout:
-        if not all(table.purpose in ("link", "crossing") and _is_plain(table) for table in sharp):
-            raise ValueError("only a detail, a link or a crossing may cut bins finer.")
-        cuts: dict[int, list[Ticks]] = {}
-        for axis in {axis for table in sharp for axis in table.axes}:
-            if axis.ticks:
-                cuts.setdefault(axis.resolve(self.layout).column, []).append(axis.ticks)
-        merged = {index: sorted(set().union(*own)) for index, own in cuts.items()}
-        if any(
-            len(own) > limits.MAX_VIEWS or len(merged[i]) > MOST_CELLS for i, own in cuts.items()
-        ):
-            raise ValueError("its links cut one column's bins in too many ways.")
-        if self.layout.target and self.layout.target.column in cuts:
-            raise ValueError("the target, with all its classes, must be a table's last axis.")
-        return self.layout.refined(merged) if merged else self.layout
-
-    def _on_fine(self, stored: Sequence[StoredAxis]) -> Axes:
-        require_distinct((axis.column for axis in stored), "a list of axes")
-        self.resolve([axis for axis in stored if not axis.ticks])
-        return tuple(axis.resolve(self.fine) for axis in stored)
-
-    def _table(self, table: Table, axes: Axes) -> NoisyTable:
-        target = self.layout.target
-        by_outcome = [axis for axis in axes if target and axis.column == target.column]
-        if by_outcome and not by_outcome[0] == target == axes[-1]:
-            raise ValueError("the target, with all its classes, must be a table's last axis.")
-        if table.omitted_class is not None and not by_outcome:
-            raise ValueError("only a class of the target can be omitted.")
-        return NoisyTable(
-            table.purpose,
-            self._parts[table.covers],
-            axes,
-            np.array(table.counts, dtype=np.int64).reshape(table.shape),
-            table.noise,
-            None if table.omitted_class is None else axes[-1].labels.index(table.omitted_class),
-            self.amount_of(table),
-        )
-
-
-def _is_plain(table: Table) -> bool:
-    return table.covers == EVERYONE and table.amount is None

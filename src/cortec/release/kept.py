@@ -8,6 +8,7 @@ from typing import Literal
 
 from cortec.errors import many
 from cortec.release.contents import Contents
+from cortec.schema.amount import ONE
 from cortec.schema.axis import Axis
 
 Status = Literal["measured", "follows", "assumed"]
@@ -53,13 +54,13 @@ def kept_pairs(held: Contents) -> list[Pair]:
 
 def _measured(held: Contents) -> Iterator[dict[str, int]]:
     """For each table, how many places it gives to each of its columns."""
-    for table in held.every_table:
+    for table in (table for table in held.released[None] if table.amount == ONE):
         axes = sorted((*table.part.axes, *table.axes), key=lambda axis: axis.size)
         yield {held.layout.names[axis.column]: axis.size for axis in axes}
     for name, view in held.views.items():
         names = dict(enumerate(held.layout.names))
         names |= {index: f"{name}: {view.layout.names[index]}" for index in view.own}
-        for table in held.beneath[name]:
+        for table in held.released[name]:
             yield {names[axis.column]: axis.size for axis in table.axes if axis.column in names}
 
 
@@ -67,8 +68,9 @@ def kept_sentence(held: Contents) -> str | None:
     statuses = [pair.status for pair in kept_pairs(held)]
     if (measured := statuses.count("measured")) == len(statuses):
         return None
+    follow, assumed = statuses.count("follows"), statuses.count("assumed")
     return (
-        f"Of {many(len(statuses), 'pair')} of columns, {measured:,} were measured, "
-        f"{statuses.count('follows'):,} follow from other tables and {statuses.count('assumed'):,} "
-        "are assumed unrelated. `cortec review` shows which, and `cortec estimate` gives intervals."
+        f"Of {many(len(statuses), 'pair')} of columns, {measured:,} {'was' if measured == 1 else 'were'} measured, "
+        f"{follow:,} follow{'s' * (follow == 1)} from other tables and {assumed:,} "
+        f"{'is' if assumed == 1 else 'are'} assumed unrelated. `cortec review` shows which, and `cortec estimate` gives intervals."
     )

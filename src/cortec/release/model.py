@@ -121,7 +121,7 @@ class Release(Frozen):
 
 def format_for(schema: Schema) -> Literal[2, 3]:
     """The oldest format that holds this schema, so that as many readers as possible can open it."""
-    return 3 if schema.origin and schema.origin.source == "labels" else 2
+    return 3 if schema.tables or (schema.origin and schema.origin.source == "labels") else 2
 
 
 def renewed(release: Release) -> Release:

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from cortec.errors import CortecError
 from cortec.privacy.costs import Noise
-from cortec.release.contents import Contents, NoisyTable
-from cortec.release.derived import level_estimate, noisy_total
+from cortec.release.contents import Contents
+from cortec.release.derived import level_counts
 from cortec.release.intervals import Draws, Floats, rate_interval
+from cortec.release.noisy import NoisyTable
+from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
 
@@ -52,10 +54,8 @@ class LevelCounts:
     @classmethod
     def released(cls, contents: Contents, axes: Axes) -> Self:
         if contents.layout.weight is not None:
-            return cls.weighted(
-                axes, weighted_level(contents, axes), noisy_total(contents.tables)[0]
-            )
-        counts = level_estimate(contents, axes).counts
+            return cls.weighted(axes, weighted_level(contents, axes), contents.rows)
+        counts = level_counts(contents, axes)
         tables = [table for table in contents.tables if table.purpose.startswith("level")]
         table = next(one for one in tables if one.axes == (*axes, *contents.layout.outcome))
         if table.omitted_class is None:
@@ -86,8 +86,9 @@ class LevelCounts:
 
 
 def weighted_level(contents: Contents, axes: Axes) -> NoisyTable:
-    for table in contents.sums:
-        if table.axes == (*axes, *contents.layout.outcome) and min(table.amount.values) >= 0:
+    wanted = contents.grids[None].over((*axes, *contents.layout.outcome))
+    for table in contents.released[None]:
+        if table.amount != ONE and table.axes == wanted and min(table.amount.values) >= 0:
             return table
     raise CortecError("The release names a level that it has no table for. Run `cortec verify`.")
 

@@ -8,12 +8,13 @@ from fractions import Fraction
 from cortec.errors import quoted
 from cortec.limits import MAX_ZCDP_EPSILON
 from cortec.privacy.budget import MAX_DELTA, MIN_DELTA, Budget, compose, exact
-from cortec.release.contents import ALL_ROWS, REMAINDER, Contents, Part
+from cortec.release.contents import Contents
 from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
 from cortec.release.impossible import impossible_counts
 from cortec.release.mechanism import EVERYONE
 from cortec.release.model import Release, contents, fingerprint
+from cortec.release.noisy import ALL_ROWS, REMAINDER, Part
 from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes
 
@@ -135,9 +136,9 @@ def _misnamed(held: Contents) -> Iterator[str]:
 
 def _missing(release: Release, held: Contents) -> Iterator[str]:
     layout, linked = held.layout, release.method == "linked"
-    have = {(table.purpose, table.part, table.axes) for table in held.tables}
-    for table in held.sharp:
-        have.add((table.purpose, table.part, held.fine.on_declared(table.axes)))
+    released = [(t, held.grids[None].on_declared(t.axes)) for t in held.released[None]]
+    have = {(table.purpose, table.part, axes) for table, axes in released if table.amount == ONE}
+    sums = [(table, axes) for table, axes in released if table.amount != ONE]
 
     def lacks(purpose: str, axes: Axes, part: Part = ALL_ROWS) -> Iterator[str]:
         if (purpose, part, axes) not in have:
@@ -173,17 +174,24 @@ def _missing(release: Release, held: Contents) -> Iterator[str]:
     for link in dict.fromkeys((*held.links, *named)):
         yield from lacks("link", link)
     for axis in layout.axes if layout.weight is not None else ():
-        if not any(table.axes == (axis,) for table in held.sums):
+        if not any(axes == (axis,) for _, axes in sums):
             yield f"The weight needs a weighted table of {quoted(axis.name)}."
-    whole = {table.axes for table in held.sums if min(table.amount.values) >= 0}
+    whole = {axes for table, axes in sums if min(table.amount.values) >= 0}
     if layout.weight is not None and any(
         (*own, *layout.outcome) not in whole for own in held.levels
     ):
         yield "The weight needs a weighted table of each level."
     for name, view in held.views.items():
-        for axis in (view.layout.axes[column] for column in view.drawn):
-            if not any(table.axes == (axis,) for table in held.beneath[name]):
-                yield f"The table {quoted(name)} needs a histogram of {quoted(axis.name)}."
+        have_beneath = {held.grids[name].on_declared(table.axes) for table in held.released[name]}
+        # Format 2 has no histogram of the column that orders the rows.
+        drawn = (
+            a for a in view.layout.features if a.column in view.copied or release.format_version > 2
+        )
+        for axes in (*((axis,) for axis in drawn), *view.layout.links, *view.layout.tables):
+            if axes not in have_beneath:
+                over = " by ".join(quoted(axis.name) for axis in axes)
+                kind = "table" if len(axes) > 1 else "histogram"
+                yield f"The table {quoted(name)} needs a {kind} of {over}."
     for axes in layout.tables:
         if ("link", ALL_ROWS, axes) not in have:
             yield from lacks("crossing", axes)

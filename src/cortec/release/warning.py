@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from cortec.release.contents import ALL_ROWS, Contents
-from cortec.release.derived import noisy_total
+from cortec.release.contents import Contents
 from cortec.release.model import Release, contents
+from cortec.release.noisy import ALL_ROWS, noisy_total
 
 DROWNED = 0.5  # warn once the noise in a typical column's counts adds up to half its rows
 
@@ -51,7 +51,7 @@ def drowning(release: Release) -> Drowning | None:
 
 def row_estimate(held: Contents) -> tuple[float, float]:
     """The noisy number of rows and its variance, even in a release that lacks a table."""
-    return noisy_total([table for table in held.tables if table.omitted_class is None])
+    return noisy_total(held.tables)
 
 
 def _typical_noise(held: Contents) -> float:

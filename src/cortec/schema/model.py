@@ -16,7 +16,6 @@ from cortec.schema.base import Frozen, Number, Text, Whole, plain, require_disti
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
-from cortec.schema.grid import grid
 from cortec.schema.related import RelatedTable, View, summaries
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.rules import Condition
@@ -164,8 +163,8 @@ class Schema(Frozen):
                 "privacy: above `tables` stands a table of people. Name their key in `person`, and "
                 "set max_rows_per_person = 1. Many-to-many keys are not supported."
             )
-        if self.weight or (self.origin and self.origin.source == "private"):
-            raise ValueError("related tables take no [weight], and no privately discovered schema.")
+        if self.origin and self.origin.source == "private":
+            raise ValueError("related tables take no privately discovered schema.")
         names = [self.name, *self.tables]
         for name in names:
             if not re.fullmatch(r"\w[\w -]{0,99}", name):
@@ -217,7 +216,8 @@ class Schema(Frozen):
         flat, beneath = {}, {}
         for name, table in self.tables.items():
             privacy = table.model_dump(include={"person", "max_rows_per_person"})
-            alone = table.model_dump(exclude_defaults=True, exclude={*privacy, "order", "forbid"})
+            of_the_view = {*privacy, "order", "forbid", "workload"}
+            alone = table.model_dump(exclude_defaults=True, exclude=of_the_view)
             try:
                 flat[name] = self.model_validate(alone | {"name": name, "privacy": privacy})
                 beneath[name] = View(name, table, self.name, people._layout)
@@ -264,8 +264,7 @@ def gridded(schema: Schema) -> Schema:
 
 
 def _gridded(schema: Schema) -> Schema:
-    columns = layout(schema).columns
-    fine = layout(schema).refined({i: grid(own) for i, own in enumerate(columns) if own.spans})
+    fine = layout(schema).gridded(range(len(layout(schema).columns)))
     twin = schema.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})
     vars(twin)["_layout"] = fine
     return twin

@@ -3,11 +3,12 @@
 The *people's view* has a row for each person: their own columns and, for each table beneath, their
 number of rows and the value that those rows start from. Each table beneath has a *view* with a row
 for each of its rows, which also holds all that comes before that row: the person, the row's
-position, and the person's first and previous rows.
+position, and the person's first and previous rows. Those columns are the view's *context*.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,6 +39,7 @@ class RelatedTable(Frozen):
     bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     derived: dict[str, Derived] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     output: tuple[Text, ...] = ()
+    workload: Workload = Field(default_factory=Workload)
     forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
 
     @model_validator(mode="before")
@@ -56,6 +58,15 @@ class RelatedTable(Frozen):
         return table
 
     @model_validator(mode="after")
+    def _check_workload(self) -> Self:
+        if self.workload.cohorts is not None or self.workload.levels:
+            raise ValueError(
+                "`cohorts` and `levels` belong in the top table's workload. Here, name `links`, "
+                "`tables` or `analyses`, which may use the columns above."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_order(self) -> Self:
         order = (self.order or "").casefold()
         if order == self.person.casefold():
@@ -72,12 +83,13 @@ class RelatedTable(Frozen):
 
 @dataclass(frozen=True)
 class Clock:
-    """The released column that orders a person's rows. A later row holds only its gap."""
+    """The released column that orders a person's rows, and the two that are worked out of it."""
 
     column: int
     start: int
     """The person's first value, among the people's columns."""
     gap: int
+    """The distance from the row before."""
 
 
 class View:
@@ -112,37 +124,41 @@ class View:
         if order is not None:
             column = self.own[list(table.columns).index(order)]
             self.clock = Clock(column, people.names.index(_start_name(name, order)), gap[0])
-        self.drawn = (*gap, *(own for own in self.own if not self.clock or own != column))
-        """The columns that a row adds to what comes before it, matching `previous`."""
+        self.copied = (*gap, *(own for own in self.own if not self.clock or own != column))
+        """The columns of which the next row holds a copy, matching `previous`."""
         self.layout = Layout(
-            self._columns, table.bands, None, table.forbid, Workload(), table.derived
+            self._columns,
+            table.bands,
+            None,
+            table.forbid,
+            table.workload,
+            table.derived,
+            context=range(min((*gap, *self.own))),
         )
+        self.layout.weight = people.weight
+        self.layout.above = frozenset(self.person)
+        if self.limit > 1:
+            self.layout.standing = tuple(zip(self.previous, self.copied, strict=True))
+        if self.clock:
+            self.layout.timed = tuple(self.layout.axes[c] for c in (gap[0], self.clock.column))
         self.layout.rows_by_bin = {self.rows: self.rows_by_bin}
         self._check_rules()
 
+    @cached_property
+    def grid(self) -> Layout:
+        """The layout with the row's own numbers and dates cut on their public grid."""
+        return self.layout.gridded(self.own)
+
     @property
     def copies(self) -> list[tuple[int, int, int | None]]:
-        """Each drawn column, with its copies from the row before and from the first row."""
+        """Each copied column, with its copies from the row before and from the first row."""
         firsts = [None] * (self.clock is not None) + [*self.first]
-        return list(zip(self.drawn, self.previous, firsts, strict=True))
+        return list(zip(self.copied, self.previous, firsts, strict=True))
 
     @property
     def rows_by_bin(self) -> tuple[int, ...]:
         """The most rows that a person has, by the bin of their number of rows."""
         return tuple(high for _, high in self.layout.columns[self.rows].spans)
-
-    def earlier_than(self, column: int) -> list[int]:
-        """The columns that a drawn one may be tied to by choice."""
-        own, previous, first = next(copies for copies in self.copies if copies[0] == column)
-        earlier = [each for each in self.person if each != self.rows]
-        earlier += self.drawn[: self.drawn.index(own)]
-        if self.clock and column != self.clock.gap:
-            earlier.append(self.clock.column)
-        if self.limit > 1 and self.ordered:
-            earlier += [self.position, self.remaining, *(c for c in self.previous if c != previous)]
-        if self.limit > 2 and self.ordered and first is not None:
-            earlier.append(first)
-        return earlier
 
     def _add(self, columns: Iterable[tuple[str, Column]]) -> tuple[int, ...]:
         start = len(self._columns)
@@ -154,7 +170,7 @@ class View:
 
     def _check_rules(self) -> None:
         for number, rule in enumerate(self.layout.rules, 1):
-            if not any(axis.column in self.drawn for axis in rule):
+            if not any(axis.column in self.copied for axis in rule):
                 raise ValueError(
                     f"forbid, rule {number}: name a column of this table other than its `order`."
                 )

@@ -1,6 +1,6 @@
 """Resolving the names in a schema to axes, which also checks that they fit together."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import combinations
@@ -20,7 +20,7 @@ from cortec.schema.base import Frozen, Text, require_distinct
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived, shapes
-from cortec.schema.grid import carried, pieces, refine
+from cortec.schema.grid import carried, grid, pieces, refine
 from cortec.schema.rules import Condition, matching_bins, rule_axes
 from cortec.schema.weight import Weight
 
@@ -51,6 +51,7 @@ class Layout:
         workload: Workload,
         derived: Mapping[str, Derived],
         weight: Weight | None = None,
+        context: Collection[int] = (),
     ) -> None:
         columns = {**columns, weight.column: weight.counted} if weight else columns
         self.weight = len(columns) - 1 if weight else None
@@ -76,7 +77,15 @@ class Layout:
         self.target = None if target is None else self.named[target]
         self.outcome: Axes = () if self.target is None else (self.target,)
         """The target's axis, or nothing: what a table "by outcome" has as its last axis."""
-        self.features: Axes = tuple(axis for axis in self.axes if axis is not self.target)
+        self.context = frozenset(context)
+        """The places of the columns that are given when a row is drawn. A flat table has none."""
+        self.features: Axes = tuple(axis for axis in self.drawn(self.axes) if axis != self.target)
+        self.timed: Axes = ()
+        """In a view with a clock, its gap and its time, which are always drawn together."""
+        self.above: frozenset[int] = frozenset()
+        """The part of the context that belongs to the table above."""
+        self.standing: tuple[tuple[int, int], ...] = ()
+        """In a view beneath, the place of each copy from the row before, with its column's."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}
         """For a column that tells how many rows a person has, the most that each bin allows."""
         self.followers = followers(columns)
@@ -96,11 +105,23 @@ class Layout:
         self.links = tuple(
             dict.fromkeys(self._workload(sorted(pair), "links", most) for pair in workload.links)
         )
-        named = [*workload.tables, *(n for text in workload.analyses for n in self._needs(text))]
+        needed = (names for text in workload.analyses for names in self._needs(text))
+        named = [
+            *workload.tables,
+            *(n for n in needed if self.drawn(map(self.named.__getitem__, n))),
+        ]
         if len(set(named)) > 2 * limits.MAX_NAMED_TABLES:
             raise ValueError("workload.analyses: these need too many tables. Name fewer terms.")
         self.tables = tuple(dict.fromkeys(map(self._table, named)))
         """The tables that must be kept. The target, where one has it, is the last axis."""
+
+    def drawn(self, axes: Iterable[Axis]) -> Axes:
+        """Those of `axes` that are not of the context."""
+        return tuple(axis for axis in axes if axis.column not in self.context)
+
+    def given(self, axes: Iterable[Axis]) -> Axes:
+        """Those of `axes` that are of the context."""
+        return tuple(axis for axis in axes if axis.column in self.context)
 
     def refined(self, ticks: Mapping[int, Sequence[int]]) -> "Layout":
         """This layout with some columns cut finer. Only `columns` and `axes` show the new bins."""
@@ -116,6 +137,7 @@ class Layout:
         over = finer.over
         finer.named = dict(zip(self.named, over(self.named.values()), strict=True))
         finer.outcome, finer.features = over(self.outcome), over(self.features)
+        finer.timed = tuple(finer.axes[axis.column] for axis in self.timed)
         finer.target = finer.outcome[0] if finer.outcome else None
         finer.cohorts = None if self.cohorts is None else over(self.cohorts)
         finer.rules, finer.levels, finer.links, finer.tables = (
@@ -133,6 +155,10 @@ class Layout:
         return np.array(
             [narrow_cells(codes, (a,)) for a in self.over(self.declared.axes)], np.uint16
         )
+
+    def gridded(self, columns: Iterable[int]) -> "Layout":
+        """With the numbers and dates among these columns cut on their public grid."""
+        return self.refined({i: grid(self.columns[i]) for i in columns if self.columns[i].spans})
 
     def for_links(self) -> "Layout":
         """Between the declared bins and this grid. The target's classes stay as declared."""
@@ -215,6 +241,8 @@ class Layout:
         require_distinct((self.names[axis.column] for axis in axes), key)
         if self.target and any(axis.column == self.target.column for axis in axes):
             raise ValueError(f"{key}: leave the target out. Tables are split by it anyway.")
+        if axes and not self.drawn(axes):
+            raise ValueError(f"{key}: name a column of this table too, or move it to the top.")
         if cell_count(axes) > most:
             raise ValueError(
                 f"{key}: {' by '.join(quoted(axis.name) for axis in axes)} has "

@@ -22,21 +22,28 @@ class Views:
     people: Schema
     """The people's view."""
     beneath: dict[str, View]
+    fine: bool = False
+    """Whether the rows beneath are coded on their views' grids."""
 
     @property
     def weights(self) -> list[int]:
         """How the budget is shared. A row beneath has more to be tied to than a person has."""
 
         beneath = (
-            10 * len(own.drawn) * (1 + own.limit.bit_length()) for own in self.beneath.values()
+            10 * max(len(own.copied), 1) * (1 + own.limit.bit_length())
+            for own in self.beneath.values()
         )
         return [8 * (len(self.people.columns) + 1), *beneath]
 
-    def on_grid(self) -> "Views":
-        """With the people's numbers coded on the fine grid."""
-        name = self.people.name
-        own = Table(gridded(self.tables[name].schema))
-        return replace(self, tables=self.tables | {name: own}, people=gridded(self.people))
+    def on_grid(self, *, fine: bool = True) -> "Views":
+        """With numbers coded on the grid: the people's, and if `fine` those beneath them too."""
+        tables = {
+            name: replace(table, schema=gridded(table.schema))
+            if fine or not table.beneath
+            else table
+            for name, table in self.tables.items()
+        }
+        return replace(self, tables=tables, people=gridded(self.people), fine=fine)
 
 
 def views(schema: Schema) -> Views:

@@ -15,8 +15,8 @@ from cortec.curator.count import local
 from cortec.curator.count.engine import open_counter
 from cortec.curator.count.spill import Spill
 from cortec.errors import CortecError
-from cortec.release.derived import noisy_total
 from cortec.release.model import contents
+from cortec.release.noisy import noisy_total
 from cortec.schema.model import Schema
 from tests.curator.count.conformance import (
     assert_conforms,

@@ -7,9 +7,9 @@ import pytest
 
 import cortec as library
 from cortec.privacy.costs import Noise
-from cortec.release.contents import ALL_ROWS, NoisyTable
 from cortec.release.intervals import margin
 from cortec.release.model import as_json, contents
+from cortec.release.noisy import ALL_ROWS, NoisyTable
 from cortec.release.review.figures import figure
 from cortec.release.review.spending import items
 from cortec.schema.model import layout

@@ -21,9 +21,9 @@ from numpy.typing import NDArray
 from cortec.curator.count.counter import Joining
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
 from cortec.curator.count.people import Owned, first_rows, place_in_run
-from cortec.schema.cells import Places
+from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
-from cortec.schema.model import layout
+from cortec.schema.model import counted, layout
 from cortec.schema.related import View, bins_at
 from cortec.schema.resolve import Layout
 from cortec.schema.views import Views
@@ -49,7 +49,7 @@ class Flat:
 
 def tagged(coded: Coded, name: str, views: Views) -> Owned:
     """A batch of any table, in the one shape of all: its number, its order, and its bins."""
-    owned, width = Owned.of(coded), max(len(t.schema.columns) for t in views.tables.values())
+    owned, width = Owned.of(coded), max(len(counted(t.schema)) for t in views.tables.values())
     codes = np.zeros((_BINS + width, len(owned.people)), np.uint16)
     codes[0] = list(views.tables).index(name)
     if coded.order is not None:
@@ -64,11 +64,11 @@ def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
     for number, name in enumerate(views.tables):
         places[name] = np.flatnonzero(rows.codes[0] == number)
     name = views.people.name
-    top = rows.take(places[name])
-    top = Owned(top.codes[_BINS : _BINS + len(views.tables[name].schema.columns)], top.people)
+    top, own = rows.take(places[name]), layout(views.tables[name].schema).names
+    top = Owned(top.codes[_BINS : _BINS + len(own)], top.people)
     kept, joining = _one_row_each(top)
     codes = np.zeros((len(resolved.columns), len(kept)), np.uint16)
-    codes[: len(top.codes)] = top.codes[:, kept]
+    codes[[resolved.names.index(column) for column in own]] = top.codes[:, kept]
     people = top.take(kept).people
     histories = {
         n: _History(view, rows.take(places[n]), people) for n, view in views.beneath.items()
@@ -77,7 +77,7 @@ def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
         history.summarise(codes, resolved)
     declared = resolved.declared_bins(codes)
     found = {name: Flat(codes, np.arange(len(kept)), places[name][kept], joining)}
-    return found | {n: own.flat(declared, places[n]) for n, own in histories.items()}
+    return found | {n: one.flat(declared, places[n], views.fine) for n, one in histories.items()}
 
 
 class _History:
@@ -107,7 +107,7 @@ class _History:
             starts = bins_at(resolved.columns[clock.start], self.ticks[first])
             people[clock.start, self.person[first]] = starts
 
-    def flat(self, people: Places, source: NDArray[np.intp]) -> Flat:
+    def flat(self, people: Places, source: NDArray[np.intp], fine: bool) -> Flat:
         view, columns = self.view, self.view.layout.columns
         first, here = self.position == 0, np.arange(len(self.position))
         codes = np.zeros((len(columns), len(here)), np.uint16)
@@ -119,12 +119,13 @@ class _History:
         if clock := view.clock:
             gaps = bins_at(columns[clock.gap], self.ticks - self.ticks[here - 1])
             codes[clock.gap] = np.where(first, columns[clock.gap].size - 1, gaps)
+        coding = view.grid if fine else view.layout
         for column, *copies in view.copies:
+            declared = narrow_cells(codes, coding.over((view.layout.axes[column],)))
             for copy, back in zip(copies, (np.ones_like(here), self.position), strict=True):
                 if copy is not None:
-                    codes[copy] = np.where(
-                        first, columns[copy].size - 1, codes[column, here - back]
-                    )
+                    none = np.uint16(columns[copy].size - 1)
+                    codes[copy] = np.where(first, none, declared[here - back])
         return Flat(codes, self.person, source[self.source], self.joining)
 
 

@@ -60,7 +60,7 @@ class PrivateTable:
     @contextmanager
     def _open(self) -> Iterator[list[Counter]]:
         if isinstance(self.data, Mapping):
-            coding = views(self.schema).on_grid()
+            coding = views(self.schema).on_grid(fine=self.fine)
             with open_related(self.data, coding, engine=self.engine, master=self.master) as joined:
                 yield [reading.counter for reading in joined.readings.values()]
         else:
@@ -108,7 +108,7 @@ def metered(counters: Sequence[Counter], schema: Schema, budget: Budget) -> Mete
     first, *others = whole.split(parts.weights)
     meter = Meter(counters[0], layout(parts.people), first)
     for (name, view), counter, own in zip(parts.beneath.items(), counters[1:], others, strict=True):
-        meter.beneath[name] = Meter(counter, view.layout, own.reaching(view.limit), name)
+        meter.beneath[name] = Meter(counter, view.grid, own.reaching(view.limit), name)
     for each in (meter, *meter.beneath.values()):
         each.among = len(counters)
     return meter

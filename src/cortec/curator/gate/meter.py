@@ -28,8 +28,8 @@ from cortec.curator.gate.scores import Scoreboard, count_candidates, scores
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.costs import Noise
 from cortec.progress import report
-from cortec.release.contents import ALL_ROWS, NoisyTable, Part
 from cortec.release.mechanism import Choice, Purpose, StoredAmount, Table, store
+from cortec.release.noisy import ALL_ROWS, NoisyTable, Part
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.resolve import Layout
@@ -65,11 +65,12 @@ class Meter:
         self.layout = grid.for_links()
         self.mechanisms: list[Table | Choice] = []
         self.released: list[NoisyTable] = []
-        """The plain counts so far. Details, and tables with an amount, go to whoever asked."""
+        """All tables so far, as a release would give them: over the grid."""
         self._counter = Regridded(counter, grid, self.layout)
         self._purse = Purse(allowance)
         # Equal axes may differ in name, as a band does from a merged column.
         self._stored = cache(lambda axes, _: store(self._counter.on_grid(axes), grid))
+        self._declared = cache(self.layout.on_declared)
         self.beneath: dict[str, Meter] = {}
         """For related tables, a meter of each view, whose allowance is apart from this one's."""
         self.among = 1
@@ -129,8 +130,8 @@ class Meter:
         table = NoisyTable(
             query.purpose, query.part, query.axes, noisy, noise, omitted, query.amount
         )
-        if query.amount == ONE and query.purpose != "detail":
-            self.released.append(table)
+        part = replace(query.part, axes=self._declared(query.part.axes))
+        self.released.append(replace(table, part=part, axes=self._counter.on_grid(query.axes)))
         record = Table(
             kind="table",
             purpose=query.purpose,

@@ -16,7 +16,7 @@ from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget, compose
 from cortec.privacy.costs import Noise
 from cortec.privacy.threshold import calibrate_threshold
-from cortec.release.contents import ALL_ROWS, Part
+from cortec.release.noisy import ALL_ROWS, Part
 
 
 class Purse:

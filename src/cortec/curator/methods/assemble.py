@@ -3,12 +3,11 @@
 from fractions import Fraction
 
 from cortec.curator.gate.meter import Meter
-from cortec.curator.methods.linked import draft_model, run_linked
+from cortec.curator.methods.linked import Rounds
 from cortec.curator.methods.paper import run_paper
-from cortec.curator.methods.related import run_related
 from cortec.curator.settings import Settings
+from cortec.model.context.histories import Context
 from cortec.release.contents import ChosenWorkload, Cohort
-from cortec.release.derived import noisy_total
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
 from cortec.release.model import Release, format_for
@@ -21,11 +20,11 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
     if settings.method == "paper":
         workload = run_paper(meter, schema, settings)
     else:
-        workload = run_linked(meter, settings)
-    if meter.beneath:
-        model, people = draft_model(meter, {}), max(noisy_total(meter.released)[0], 1.0)
+        rounds = Rounds(meter, settings.floor)
+        workload = rounds.run()
         for name, own in meter.beneath.items():
-            run_related(own, views(schema).beneath[name], model, people)
+            context = Context.of(views(schema).beneath[name], rounds.model())
+            Rounds(own, settings.floor, context).run()
     meters = (meter, *meter.beneath.values())
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
     rho = (

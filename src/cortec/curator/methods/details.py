@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from cortec.model.distribution import Distribution
+from cortec.model.numeric import Floats
 from cortec.schema.axis import Axes, Axis, regroup
 from cortec.schema.grid import Ticks, cells_in, room_in_bins, starts
 from cortec.schema.resolve import Layout
@@ -23,7 +24,7 @@ def cut(layout: Layout, index: int, ticks: Ticks) -> Axis:
     return regroup(layout.axes[index], column, (range(*run) for run in ends))
 
 
-def detail_axis(grid: Layout, index: int, counts: list[float], deviation: float) -> Axis:
+def detail_axis(grid: Layout, index: int, counts: Floats, deviation: float) -> Axis:
     """Each declared bin in as many cells as its `counts` can bear."""
     column = grid.declared.columns[index]
     room = room_in_bins(column)

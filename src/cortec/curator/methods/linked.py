@@ -1,200 +1,193 @@
-"""Method `linked`: histograms, then the tables that the model so far gets most wrong."""
+"""Method `linked`: histograms, then the tables that the model so far gets most wrong.
+
+Every view goes through the same rounds: a flat table, the people of related tables, and each table
+beneath them.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from cortec import limits
 from cortec.curator.gate.meter import Meter, Query
-from cortec.curator.methods.board import has_room
-from cortec.curator.methods.crossings import CrossingChooser
+from cortec.curator.methods.candidates import merged_views
+from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
-from cortec.curator.methods.links import LinkChooser
-from cortec.curator.methods.shares import SMALL_LINK, TOTAL, Shares, by_size, linked_shares
+from cortec.curator.methods.stages import TOTAL, Stage, Step, amount_of, by_size, detailed, stages
 from cortec.curator.methods.workload import Workload, automatic_level
-from cortec.curator.settings import Settings
+from cortec.model.context.histories import Context
+from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
-from cortec.model.linked import DRAFT, fit_linked
-from cortec.model.merge import merge
-from cortec.model.population import SEED, fit_population, population_size
-from cortec.model.tree import Tree
-from cortec.release.contents import ALL_ROWS, REMAINDER, Detail, NoisyTable, Part
-from cortec.release.derived import cell_names, estimates, noisy_total
-from cortec.release.mechanism import Purpose
-from cortec.schema.axis import Axes
+from cortec.model.fit import Draft, fit
+from cortec.model.numeric import SEED
+from cortec.model.rows.coarsen import by_class, merge_bins
+from cortec.model.rows.population import MOST_ROWS, Population, population_size
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.possible import named_scopes
+from cortec.release.derived import cell_names
+from cortec.release.measurement import Measured
+from cortec.release.mechanism import Purpose, Table
+from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
+from cortec.schema.axis import Axes, cell_count
 from cortec.schema.weight import UNITS, weight_amount
 
-Details = dict[int, Detail]
-
-_ROUNDS = 4  # of links, and again of crossings: more cost a fit each, and gain nothing
-_SMALLEST = 0.4  # of the candidates, for the last round
-_NAMED_CELLS = 50_000  # that named tables may add to the tree
+_ROUNDS = 5  # more cost a fit each, and fewer choose more tables that others would have mended
 # Deviations of noise that each cell of an automatic level holds. The smallest sets the free bound.
 _CLEAR_OF_NOISE = 16
 
 
-def run_linked(meter: Meter, settings: Settings) -> Workload:
-    layout = meter.layout
-    (total,) = meter.tables([Query("total", (), TOTAL)])
-    shares = linked_shares(meter.grid, meter.allowance, max(float(total.counts), 1.0))
-    histograms = [(axis, *layout.outcome) for axis in layout.features] or [layout.outcome]
-    _measure(meter, "histogram", histograms, shares.histograms)
-    details = _measure_details(meter, shares)
-    cohorts = _measure_cohorts(meter, shares, histograms, settings.floor)
-    links = [(*link, *layout.outcome) for link in layout.links]
-    crossing = _measure_named(meter, links, shares.named_links)
-    links += [axes for axes in layout.tables if axes not in crossing]
-    levels = layout.levels if layout.target else ()
-    _measure(meter, "level", [(*level, *layout.outcome) for level in levels], shares.levels)
+class Rounds:
+    """Spends one meter's whole allowance. A view beneath has the people whom it is fitted on."""
 
-    automatic = bool(layout.target) and not levels
-    if shares.links or automatic:
-        rows = max(noisy_total(meter.released)[0], 1.0)
-        chosen, model = _measure_chosen_links(meter, details, shares, rows)
-        links += chosen
-        if automatic:
-            levels = (_measure_automatic_level(meter, model, rows, shares.levels, settings.floor),)
-    if shares.crossing_count:
-        _measure_crossings(meter, details, shares, max(noisy_total(meter.released)[0], 1.0))
-    if layout.weight is not None:
-        _measure_weighted(meter, layout.weight, levels, shares.weighted)
-    # A release always spends exactly what it states, so that `verify` notices a missing entry.
-    if meter.left:
-        _measure(meter, "histogram", histograms, meter.left)
-    return Workload(cohorts, levels, tuple(dict.fromkeys(links)))
+    def __init__(self, meter: Meter, floor: int, context: Context | None = None) -> None:
+        self._meter, self._floor, self._context = meter, floor, context
+        self._layout, self._draft = meter.layout, Draft()
+        self._amount = amount_of(meter.layout)
+        self._allowance = meter.allowance_for(self._amount)
+        self._growth = Growth(Tree(self._layout, named_scopes(self._layout)))
+        self._links: list[Axes] = []
 
+    def run(self) -> Workload:
+        layout, outcome = self._layout, self._layout.outcome
+        self._measure("total", [()], TOTAL)
+        plan = stages(self._meter.grid, self._allowance, self._rows)
+        histograms = [(axis, *outcome) for axis in layout.features] or [outcome]
+        self._measure("histogram", histograms, plan[Step.HISTOGRAMS].share)
+        if Step.DETAILS in plan:
+            self._measure_details(plan[Step.DETAILS].share)
+        cohorts: tuple[Part, ...] = (ALL_ROWS,)
+        if layout.cohorts:
+            (gate,) = self._measure("gate", [layout.cohorts], plan[Step.GATE].share)
+            cohorts = _with_remainder(gate, self._floor)
+            self._measure("histogram", histograms, plan[Step.COHORTS].share, cohorts)
+        if Step.NAMED in plan:
+            named: dict[Axes, Purpose] = {(*link, *outcome): "link" for link in layout.links}
+            named |= {
+                axes: self._growth.purpose(axes) for axes in layout.tables if axes not in named
+            }
+            self._measure_links(named, plan[Step.NAMED].share)
+        levels = layout.levels if layout.target else ()
+        if levels:
+            self._measure("level", [(*own, *outcome) for own in levels], plan[Step.LEVELS].share)
+        if Step.STANDING in plan:
+            self._measure_standing(plan[Step.STANDING])
+        if Step.LINKS in plan:
+            self._choose_and_measure(
+                plan[Step.CHOICES].each, plan[Step.LINKS].each, plan[Step.LINKS].count
+            )
+        if layout.target and not levels:
+            levels = (self._measure_automatic_level(plan[Step.LEVELS].share),)
+        if Step.SUMS in plan:
+            self._measure_sums(levels, plan[Step.SUMS].share)
+        # A release always spends exactly what it states, so that `verify` notices a missing entry.
+        if self._meter.left:
+            self._measure("histogram", histograms, self._meter.left)
+        return Workload(cohorts, levels, tuple(dict.fromkeys(self._links)))
 
-def _measure(meter: Meter, purpose: Purpose, tables: list[Axes], share: Fraction) -> None:
-    if tables:
-        parts = by_size(share, tables, meter.allowance)
-        meter.tables([Query(purpose, *query) for query in zip(tables, parts, strict=True)])
+    def model(self) -> Distribution:
+        """A quick fit to all that is released so far, as rows that count as the tables did."""
+        measured = Measured.of(self._meter.grid, self._meter.released)
+        model = fit(measured, self._layout, context=self._context, draft=self._draft)
+        rows = None
+        if self._context is not None:
+            rng = np.random.default_rng(SEED + 1)
+            rows = self._context.simulated(model, self._amount, MOST_ROWS // 2, 2, rng)
+        codes = rows.resampled(MOST_ROWS) if rows else model.stand_in(population_size(self._rows))
+        return replace(model, population=model.population or Population(codes, ()))
 
+    @property
+    def _rows(self) -> float:
+        plain = [table for table in self._meter.released if table.amount == self._amount]
+        return max(noisy_total(plain)[0], 1.0)
 
-def _measure_details(meter: Meter, shares: Shares) -> Details:
-    """Finer counts of each number and date, on as many cells as its histogram says it can bear."""
-    if not shares.detailed:
-        return {}
-    grid, layout = meter.grid, meter.layout
-    deviation = meter.allowance.deviation(shares.details / len(shares.detailed))
-    histograms, tables = estimates(meter.released), []
-    for index in shares.detailed:
-        counts, _ = merge((layout.named[layout.names[index]],), histograms)
-        tables.append((detail_axis(grid, index, counts.tolist(), deviation),))
-    parts = by_size(shares.details, tables, meter.allowance)
-    found = {}
-    for table in meter.tables(
-        [Query("detail", *query) for query in zip(tables, parts, strict=True)]
-    ):
-        (axis,) = table.axes
-        spans = grid.columns[axis.column].spans
-        ticks = tuple(spans[bins[0]][0] for bins in axis.groups if bins[0] < len(spans))
-        found[axis.column] = Detail(ticks, table)
-    return found
-
-
-def _measure_weighted(meter: Meter, weight: int, levels: tuple[Axes, ...], share: Fraction) -> None:
-    """Each column, level and named table again, with every row adding its weight."""
-    layout, column, axis = meter.layout, meter.grid.columns[weight], meter.grid.axes[weight]
-    tables = [*((own,) for own in layout.over(layout.declared.axes)), *layout.tables]
-    rates = [(*level, *layout.outcome) for level in levels]
-    # Half the largest weight comes off each row, which halves the noise. Plain counts put it back.
-    # Rates keep whole weights, since their exact intervals rest on one table alone.
-    amounts = [weight_amount(column, axis, UNITS // 2)] * len(tables)
-    amounts += [weight_amount(column, axis)] * len(rates)
-    parts = by_size(share, [*tables, *rates], meter.allowance)
-    queries = zip([*tables, *rates], parts, amounts, strict=True)
-    meter.tables([Query("sum", axes, part, amount=amount) for axes, part, amount in queries])
-
-
-def _measure_named(meter: Meter, links: list[Axes], share: Fraction) -> list[Axes]:
-    """Links join the tree, and tables do while it stays small. Returns the tables that did not."""
-    layout = meter.layout
-    held = [*_scopes(meter), *links, *((*level, *layout.outcome) for level in layout.levels)]
-    room = min(Tree(layout, held).cells + _NAMED_CELLS, limits.MAX_MODEL_CELLS)
-    crossing: list[Axes] = []
-    for axes in layout.tables:
-        (held if Tree(layout, [*held, axes]).cells <= room else crossing).append(axes)
-    if named := [*links, *layout.tables]:
-        parts = by_size(share, named, meter.allowance)
-        purposes: list[Purpose] = ["crossing" if axes in crossing else "link" for axes in named]
-        meter.tables([Query(*query) for query in zip(purposes, named, parts, strict=True)])
-    return crossing
-
-
-def _measure_crossings(meter: Meter, details: Details, shares: Shares, rows: float) -> None:
-    """Each round measures what the rows fit worst, and then moves the rows to fit it."""
-    model, total = draft_model(meter, details), shares.crossing_count
-    codes = model.sample(population_size(rows), np.random.default_rng(SEED + 1))
-    chooser = CrossingChooser(meter, model, codes, rows, shares)
-    for turn, batch in enumerate(np.array_split(range(total), min(_ROUNDS, total))):
-        if turn:
-            whole = [table for table in estimates(meter.released) if table.part == ALL_ROWS]
-            codes = fit_population(model.tree, whole, rows, DRAFT.edits, codes).codes
-        chosen = chooser.choose(codes, len(batch), shares.choosing_crossings / total)
-        if not chosen or not has_room(meter, chosen):
-            break
-        share = shares.crossings + shares.choosing_crossings * (
-            1 - Fraction(len(chosen), len(batch))
+    def _measure(
+        self,
+        purpose: Purpose,
+        tables: list[Axes],
+        share: Fraction,
+        parts: Sequence[Part] = (ALL_ROWS,),
+    ) -> list[NoisyTable]:
+        shared = list(zip(tables, by_size(share, tables, self._allowance), strict=True))
+        return self._meter.tables(
+            [Query(purpose, *own, part, amount=self._amount) for part in parts for own in shared]
         )
-        _measure(meter, "crossing", chosen, share * len(batch) / total)
 
+    def _measure_details(self, share: Fraction) -> None:
+        """Finer counts of each number and date, on as many cells as its histogram can bear."""
+        grid, columns = self._meter.grid, detailed(self._meter.grid)
+        deviation = self._allowance.deviation(share / len(columns))
+        known = Measured.of(grid, self._meter.released).tables
+        counts = (merge((grid.named[grid.names[index]],), known).counts for index in columns)
+        axes = (detail_axis(grid, *own, deviation) for own in zip(columns, counts, strict=True))
+        self._measure("detail", [(axis,) for axis in axes], share)
 
-def _measure_chosen_links(
-    meter: Meter, details: Details, shares: Shares, rows: float
-) -> tuple[list[Axes], Distribution]:
-    """Choose and measure links in rounds. Also gives the last model that was fitted on the way."""
-    model = draft_model(meter, details)
-    links: list[Axes] = []
-    if not shares.links:
-        return links, model
-    chooser = LinkChooser(meter, model, _scopes(meter), rows, shares)
-    # A round's links form a forest, so it cannot hold more than a spanning tree's.
-    fewest = math.ceil(shares.links / (len(meter.layout.features) - 1))
-    batches = np.array_split(range(shares.links), max(min(_ROUNDS, shares.links), fewest))
-    rounds = [(len(batch), 1.0, Fraction(1)) for batch in batches]
-    rounds += [(shares.small_links, _SMALLEST, SMALL_LINK)] if shares.small_links else []
-    each = shares.chosen_links / (shares.links + SMALL_LINK * shares.small_links)
-    choice = shares.choosing / (shares.links + shares.small_links)
-    for count, size, worth in rounds:
-        if links:
-            model = draft_model(meter, details)
-        chosen = chooser.choose(model, _scopes(meter), count, choice, size)
-        if not chosen or not has_room(meter, chosen):
-            break
-        _measure(meter, "link", chosen, each * worth * count)
-        links += chosen
-    return links, model
+    def _measure_links(
+        self, tables: dict[Axes, Purpose], share: Fraction, last: float = 1.0
+    ) -> None:
+        shares = by_size(share, list(tables), self._allowance, last)
+        queries = zip(tables.values(), tables, shares, strict=True)
+        self._meter.tables([Query(*query, amount=self._amount) for query in queries])
+        for axes, purpose in tables.items():
+            self._draft.denoised.pop(axes, None)
+            self._links += [axes] * (purpose == "link")
 
+    def _measure_standing(self, stage: Stage) -> None:
+        """Each column by its own value in the row before, which nearly always matters, and by its
+        person's number of rows, without which the rows' unequal amounts could not be undone."""
+        layout, model = self._layout, self.model()
+        views = merged_views(model, self._allowance.deviation(stage.each) / self._rows)
+        (size,) = (views[column] for column in layout.rows_by_bin)
+        size = merge_bins(layout, size, by_class(model, size), 6, 0)
+        pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
+        if pairs:
+            self._measure_links(dict.fromkeys(pairs, "link"), stage.share * 3 / 4)
+            self._measure_links({(size, own): "link" for _, own in pairs}, stage.share / 4)
 
-def _measure_automatic_level(
-    meter: Meter, model: Distribution, rows: float, share: Fraction, floor: int
-) -> Axes:
-    scopes = _scopes(meter)
-    least = max(floor, _CLEAR_OF_NOISE * meter.allowance.deviation(share))
-    room = min(2 * Tree(meter.layout, scopes).cells + 10_000, limits.MAX_MODEL_CELLS)
-    level = automatic_level(model, rows, least, scopes, room)
-    _measure(meter, "level", [(*level, *meter.layout.outcome)], share)
-    return level
+    def _choose_and_measure(self, choice: Fraction, table: Fraction, count: float) -> None:
+        """`choice` and `table` are the shares of one link."""
+        meter, whole, chooser = self._meter, math.ceil(count), None
+        worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
+        for batch in np.array_split(range(whole), min(_ROUNDS, whole)):
+            model, before = self.model(), meter.left
+            worth = worths[batch[0] : batch[-1] + 1]
+            if sum(worth) < TOTAL:  # too little to tell anything
+                return
+            noise = self._allowance.deviation(table)
+            chooser = chooser or Chooser(meter, model, self._amount, self._rows, noise, whole)
+            chosen = chooser.choose(model, self._growth, [choice * max(w, TOTAL) for w in worth])
+            stored = sum(len(one.counts) for one in meter.mechanisms if isinstance(one, Table))
+            room = limits.MAX_RELEASE_CELLS // 2 // meter.among - stored
+            if chosen and sum(map(cell_count, chosen)) <= room:
+                share = (choice + table) * sum(worth) - (before - meter.left)
+                self._measure_links(
+                    chosen,
+                    share,
+                    float(max(worth[-1], TOTAL)) if len(chosen) == len(worth) else 1.0,
+                )
 
+    def _measure_automatic_level(self, share: Fraction) -> Axes:
+        least = max(self._floor, _CLEAR_OF_NOISE * self._allowance.deviation(share))
+        level = automatic_level(self.model(), self._rows, least)
+        self._measure("level", [(*level, *self._layout.outcome)], share)
+        return level
 
-def _measure_cohorts(
-    meter: Meter, shares: Shares, histograms: list[Axes], floor: int
-) -> tuple[Part, ...]:
-    layout = meter.layout
-    if not layout.cohorts:
-        return (ALL_ROWS,)
-    (gate,) = meter.tables([Query("gate", layout.cohorts, shares.gate)])
-    cohorts = _with_remainder(gate, floor)
-    parts = by_size(shares.cohorts, histograms, meter.allowance)
-    meter.tables(
-        [
-            Query("histogram", axes, share, cohort)
-            for cohort in cohorts
-            for axes, share in zip(histograms, parts, strict=True)
-        ]
-    )
-    return cohorts
+    def _measure_sums(self, levels: Sequence[Axes], share: Fraction) -> None:
+        """Each column, level and named table again, with every row adding its weight."""
+        layout, grid = self._layout, self._meter.grid
+        assert layout.weight is not None
+        column, axis = grid.columns[layout.weight], grid.axes[layout.weight]
+        tables = [*((own,) for own in layout.over(layout.declared.axes)), *layout.tables]
+        rates = [(*level, *layout.outcome) for level in levels]
+        # Half the largest weight comes off each row, which halves the noise. Plain counts put it
+        # back. Rates keep whole weights, since their exact intervals rest on one table alone.
+        amounts = [weight_amount(column, axis, UNITS // 2)] * len(tables)
+        amounts += [weight_amount(column, axis)] * len(rates)
+        parts = by_size(share, [*tables, *rates], self._allowance)
+        queries = zip([*tables, *rates], parts, amounts, strict=True)
+        self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
 
 
 def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
@@ -203,14 +196,3 @@ def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
     if not clear.all():
         cohorts.append(Part(REMAINDER, gate.axes, tuple(np.flatnonzero(~clear).tolist())))
     return tuple(cohorts)
-
-
-def _scopes(meter: Meter) -> list[Axes]:
-    """The tables that the tree holds."""
-    held = (table for table in meter.released if table.purpose != "crossing")
-    return list(dict.fromkeys((*table.part.axes, *table.axes) for table in held))
-
-
-def draft_model(meter: Meter, details: Details) -> Distribution:
-    laplace = not meter.allowance.concentrated
-    return fit_linked(meter.layout, estimates(meter.released), details, laplace=laplace, care=DRAFT)

@@ -9,13 +9,13 @@ from cortec import limits
 from cortec.curator.gate.meter import Meter, Query
 from cortec.curator.methods.workload import BANDS, Workload, information
 from cortec.curator.settings import Settings
-from cortec.model.coarsen import merge_bins
-from cortec.model.junction import Floats, sums
-from cortec.model.possible import named_scopes
-from cortec.model.tree import Tree
+from cortec.model.numeric import Floats, sums
+from cortec.model.rows.coarsen import merge_bins
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.possible import named_scopes
 from cortec.progress import log
-from cortec.release.contents import ALL_ROWS, NoisyTable, Part
-from cortec.release.derived import cell_names, noisy_total
+from cortec.release.derived import cell_names
+from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
 from cortec.schema.resolve import Layout

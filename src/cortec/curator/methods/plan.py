@@ -1,18 +1,17 @@
 """What a release would spend and how large it would be, worked out without the table."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from statistics import median
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
-from cortec.curator.methods.related import tie_shares
-from cortec.curator.methods.shares import TOTAL, by_size, linked_shares
+from cortec.curator.methods.stages import MOST_LINKS, Stage, Step, by_size, stages
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
-from cortec.model.possible import check_possible
+from cortec.model.tree.possible import check_possible
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.privacy.costs import Noise
@@ -27,7 +26,6 @@ ASSUMED_ROWS = 10_000
 
 _SUGGESTED_DELTA = Fraction(1, 10**9)  # far under one over the people of any table
 _WORTH_A_DELTA = 0.75  # of the noise
-_MOST_CHOSEN = 500  # links and crossings
 
 
 @dataclass(frozen=True)
@@ -63,46 +61,20 @@ class Plan:
 
 def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     check_feasible(schema, settings)
-    resolved = layout(gridded(released(schema)) if settings.method == "linked" else schema)
     whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
-    allowance, *others = whole.split(views(schema).weights if schema.tables else [1])
-    width = max(len(resolved.features), 1)
-    lines: list[tuple[str, Fraction, int]]
+    steps: tuple[PlanStep, ...] = ()
     if settings.method == "paper":
+        resolved = layout(schema)
         paper = paper_shares(resolved, settings)
-        lines = [
-            ("ranking the columns", paper.ranking, width),
-            ("cohort sizes", paper.gate, 1),
-            ("class balance and histograms", paper.histograms, len(resolved.axes)),
-            ("outcome rates", paper.levels, 2 * (len(resolved.levels) or 2)),
-        ]
-    else:
-        shares = linked_shares(resolved, allowance, rows)
-        lines = [
-            ("the number of rows", TOTAL, 1),
-            ("histograms", shares.histograms, width),
-            ("counts inside bins", shares.details, len(shares.detailed)),
-            ("cohort sizes", shares.gate, 1),
-            ("histograms within cohorts", shares.cohorts, width),
-            ("named links", shares.named_links, len(resolved.links) + len(resolved.tables)),
-            ("choosing links", shares.choosing, shares.links + shares.small_links),
-            ("chosen links", shares.chosen_links, shares.links + shares.small_links),
-            ("outcome rates", shares.levels, len(resolved.levels) or 1),
-            ("choosing wider tables", shares.choosing_crossings, shares.crossing_count),
-            ("wider tables", shares.crossings, shares.crossing_count),
-            ("weighted tables", shares.weighted, len(resolved.axes)),
-        ]
-    steps = _steps(lines, allowance, whole)
-    for name, own in zip(schema.tables, others, strict=True):
-        view = views(schema).beneath[name]
-        ties, width = tie_shares(view, own, rows / 2), len(view.drawn)
-        lines = [
-            (f"{name}: histograms", ties.histograms, width),
-            (f"{name}: by number of rows", ties.by_rows, width),
-            (f"{name}: by the row before", ties.by_neighbours, width),
-            (f"choosing ties of {name}", ties.choosing, ties.ties),
-            (f"{name}: chosen ties", ties.chosen, ties.ties),
-        ]
+        lines = {
+            "ranking the columns": Stage(paper.ranking, max(len(resolved.features), 1)),
+            "cohort sizes": Stage(paper.gate, 1),
+            "class balance and histograms": Stage(paper.histograms, len(resolved.axes)),
+            "outcome rates": Stage(paper.levels, 2 * (len(resolved.levels) or 2)),
+        }
+        steps = _steps(lines, whole, whole)
+    for name, own, planned in _views(schema, whole, rows) if settings.method == "linked" else ():
+        lines = {step.value + (f" of {name}" if name else ""): one for step, one in planned.items()}
         steps += _steps(lines, own, whole)
     total = guarantee_for(schema, settings.budget, None)
     tables = (step for step in steps if not step.purpose.startswith("choosing"))
@@ -111,38 +83,43 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice)
 
 
-def _steps(
-    lines: Sequence[tuple[str, Fraction, int]], own: Allowance, whole: Allowance
-) -> tuple[PlanStep, ...]:
+def _views(
+    schema: Schema, whole: Allowance, rows: int
+) -> Iterator[tuple[str | None, Allowance, dict[Step, Stage]]]:
+    """Each view's stages. Beneath the people, noise is in units of the most that one person adds."""
+    top, beneath = layout(gridded(released(schema))), views(schema).beneath if schema.tables else {}
+    first, *others = whole.split(views(schema).weights if schema.tables else [1])
+    yield None, first, stages(top, first, rows)
+    for (name, view), own in zip(beneath.items(), others, strict=True):
+        yield name, own, stages(view.grid, own, rows / 2)
+
+
+def _steps(lines: Mapping[str, Stage], own: Allowance, whole: Allowance) -> tuple[PlanStep, ...]:
     return tuple(
         PlanStep(
             purpose,
-            float(share * own.total / whole.total),
-            count,
-            own.for_max(share / count).scale
+            float(stage.share * own.total / whole.total),
+            math.ceil(stage.count),
+            own.for_max(stage.each).scale
             if purpose.startswith("choosing")
-            else own.deviation(share / count),
+            else own.deviation(stage.each),
         )
-        for purpose, share, count in lines
-        if share
+        for purpose, stage in lines.items()
+        if stage.share
     )
 
 
 def planned_tables(schema: Schema, settings: Settings, rows: int) -> list[tuple[Axes, Noise]]:
-    """The tables that method `linked` is sure to release, with their noise."""
+    """The tables that method `linked` is sure to release of the top view, with their noise."""
     resolved = layout(schema)
-    allowance = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
-    allowance = allowance.split(views(schema).weights if schema.tables else [1])[0]
-    shares = linked_shares(layout(gridded(released(schema))), allowance, rows)
+    whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
+    _, allowance, planned = next(_views(schema, whole, rows))
     found: list[tuple[Axes, Noise]] = []
-    for tables, total in (
-        ([(axis, *resolved.outcome) for axis in resolved.features], shares.histograms),
-        (
-            [*((*link, *resolved.outcome) for link in resolved.links), *resolved.tables],
-            shares.named_links,
-        ),
+    for step, tables in (
+        (Step.HISTOGRAMS, [(axis, *resolved.outcome) for axis in resolved.features]),
+        (Step.NAMED, [*((*link, *resolved.outcome) for link in resolved.links), *resolved.tables]),
     ):
-        parts = by_size(total, tables, allowance) if tables else []
+        parts = by_size(planned[step].share, tables, allowance) if tables else []
         found += zip(tables, map(allowance.for_counts, parts), strict=True)
     return found
 
@@ -222,7 +199,7 @@ def _room_of_flat(schema: Schema, settings: Settings) -> int:
     # The method's own choices stop at half the limit on counts. Allow for the largest tables.
     fine = layout(gridded(schema)).for_links().axes
     largest = math.prod(sorted(axis.size for axis in fine)[-4:])
-    count = min(math.comb(len(fine), 2) * len(fine), _MOST_CHOSEN)
+    count = min(math.comb(len(fine), 2) * len(fine), MOST_LINKS)
     chosen = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2)
     chosen += count * (2_000 + 12 * max(text.values())) + 12_000 * len(fine)
     chosen += 40_000 * len(fine) * bool(schema.weight)
@@ -230,6 +207,7 @@ def _room_of_flat(schema: Schema, settings: Settings) -> int:
 
 
 def _room(view: View) -> int:
-    """For a table beneath: each column has up to nine tables and six choices, all small."""
-    labels = max(sum(len(label.encode()) + 9 for label in axis.labels) for axis in view.layout.axes)
-    return len(view.drawn) * (100_000 + 30 * labels)
+    """For a table beneath: each column has a few dozen tables and choices at most."""
+    labels = max(sum(len(label.encode()) + 9 for label in axis.labels) for axis in view.grid.axes)
+    named = sum(map(cell_count, (*view.layout.links, *view.layout.tables)))
+    return len(view.layout.features) * (400_000 + 60 * labels) + 10 * named

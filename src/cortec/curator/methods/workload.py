@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cortec.model.coarsen import by_class, merge_bins
+from cortec import limits
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Floats, ratio
-from cortec.model.tree import Tree
-from cortec.release.contents import ALL_ROWS, Part
+from cortec.model.numeric import Floats, ratio
+from cortec.model.rows.coarsen import by_class, merge_bins
+from cortec.model.tree.cliques import Tree
+from cortec.release.noisy import ALL_ROWS, Part
 from cortec.schema.axis import Axes, Axis, cell_count
 
 BANDS = 3
-_SHORTLIST = 6
 _MOST_LEVEL_COLUMNS = 3
 
 
@@ -33,19 +33,15 @@ def information(counts: Floats) -> float:
     return float(joint[lift > 0] @ np.log(lift[lift > 0]))
 
 
-def automatic_level(
-    model: Distribution, rows: float, least: float, scopes: list[Axes], room: int
-) -> Axes:
-    """Bands of the columns that tell most about the outcome, while each cell has `least` rows.
-
-    With the tables over `scopes`, the level must fit a model of `room` cells.
-    """
-    layout = model.layout
+def automatic_level(model: Distribution, rows: float, least: float) -> Axes:
+    """Bands of the columns that tell most about the outcome, while each cell has `least` rows."""
+    layout, tree = model.layout, model.tree.tree
+    room = min(2 * tree.cells + 10_000, limits.MAX_MODEL_CELLS)
     features = (axis for axis in layout.features if axis.column != layout.weight)
     ranked = sorted(features, key=lambda axis: -information(by_class(model, axis)))
     bands: list[Axis] = [
         merge_bins(layout, axis, by_class(model, axis), most, least / rows)
-        for axis in ranked[:_SHORTLIST]
+        for axis in ranked[: 2 * _MOST_LEVEL_COLUMNS]
         for most in (2, BANDS)
     ]
     level: Axes = ()
@@ -58,7 +54,7 @@ def automatic_level(
                 if table.sum(axis=-1).min() >= least:
                     gains[*level, band] = information(table)
         best_first = sorted(gains, key=lambda axes: (-gains[axes], cell_count(axes)))
-        fitting = (axes for axes in best_first if Tree(layout, [*scopes, axes]).cells <= room)
+        fitting = (axes for axes in best_first if Tree(layout, [*tree.scopes, axes]).cells <= room)
         if (wider := next(fitting, None)) is None:
             break
         level = wider

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cortec.decode.pool.coverage import Strata
 from cortec.decode.pool.rejection import Rejection
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.cells import row_cells
 

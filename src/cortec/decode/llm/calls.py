@@ -13,7 +13,7 @@ from cortec.decode.llm.reply import answer_in
 from cortec.decode.llm.request import Request, Requester
 from cortec.decode.pool.rejection import Rejection
 from cortec.errors import CortecError
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.progress import Advance
 
 PATIENCE = 12

@@ -24,7 +24,7 @@ from cortec.decode.pool.draw import Draw, check_pool_size
 from cortec.decode.pool.rejection import Rejection
 from cortec.errors import CortecError
 from cortec.files import PathLike
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.progress import log, step
 from cortec.release.model import as_json, contents
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cortec.decode.llm.vocabulary import Vocabulary
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.release.contents import Contents
 from cortec.schema.axis import Axes
 from cortec.schema.cells import row_cells

@@ -5,12 +5,11 @@ from numpy.typing import NDArray
 
 from cortec.errors import quoted
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Codes
-from cortec.model.targets import part_index
-from cortec.model.tree import Index
+from cortec.model.numeric import Codes
 from cortec.release.contents import Contents
 from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
+from cortec.schema.partition import Index
 
 MARGIN = 1.1  # the paper asks the pool for each cohort's rows and a tenth more
 
@@ -25,13 +24,14 @@ class Strata:
         self._model = model
         self._axes = (*contents.cohort_axes, *contents.layout.outcome)
         self._classes = classes = cell_count(contents.layout.outcome)
-        self._of_cell = (
-            part_index(contents.cohorts)[:, None] * classes + np.arange(classes)
-        ).ravel()
+        cohort = np.full(cell_count(contents.cohort_axes), len(contents.cohorts))
+        for place, part in enumerate(contents.cohorts):
+            cohort[list(part.cells)] = place
+        self._of_cell = (cohort[:, None] * classes + np.arange(classes)).ravel()
         self._shares = np.bincount(self._of_cell, model.table(self._axes).ravel())
 
     def of(self, rows: Codes) -> Index:
-        return self._of_cell[row_cells(rows, self._axes)]
+        return np.asarray(self._of_cell[row_cells(rows, self._axes)])
 
     def cohort_of(self, stratum: int) -> int:
         return stratum // self._classes

@@ -13,7 +13,7 @@ from cortec.decode.pool.rejection import Rejection
 from cortec.decode.select import select
 from cortec.errors import CortecError, quoted
 from cortec.model.distribution import Distribution
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.progress import log, step
 from cortec.release.model import Release, contents
 from cortec.schema.cells import breaks_a_rule, cell_counts
@@ -40,6 +40,8 @@ class Draw:
     narrowed: bool
     selecting: bool
     top_up: bool
+    checked: bool = False
+    """Whether the model's rows should agree with the release, so that a miss is worth a warning."""
 
     @cached_property
     def strata(self) -> Strata:

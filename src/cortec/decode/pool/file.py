@@ -4,7 +4,7 @@ import numpy as np
 
 from cortec.decode.pool.draw import Draw, check_pool_size
 from cortec.decode.pool.rejection import Rejection, acceptance
-from cortec.model.junction import Codes
+from cortec.model.numeric import Codes
 from cortec.progress import log
 from cortec.tables.code.coding import coded_batches
 from cortec.tables.read.source import Data

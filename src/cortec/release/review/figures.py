@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from cortec.pages import bars, heat
 from cortec.pages.heat import Grid
 from cortec.pages.render import short
-from cortec.release.contents import NoisyTable
 from cortec.release.intervals import margin
+from cortec.release.noisy import NoisyTable
 from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes, Axis, cell_count, shape_of
 from cortec.schema.resolve import Layout

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cortec.pages.render import short
-from cortec.release.contents import ALL_ROWS, Contents, NoisyTable
+from cortec.release.contents import Contents
 from cortec.release.derived import suppressed
+from cortec.release.noisy import ALL_ROWS, NoisyTable
 from cortec.release.review.figures import RAW_LABEL_LENGTH, joint_labels, joint_name
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cortec.pages.render import render
-from cortec.release.contents import ALL_ROWS, Contents, NoisyTable, Part
-from cortec.release.derived import SUPPRESSED_SHARE, noisy_total
+from cortec.release.contents import Contents
+from cortec.release.derived import SUPPRESSED_SHARE
 from cortec.release.guarantee import member_epsilon, row_limit
 from cortec.release.mechanism import Choice, Table
 from cortec.release.model import Release, contents
+from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
 from cortec.release.review import floor, spending
 from cortec.release.review.figures import Figure, figure
 from cortec.release.review.kept_map import kept_map
@@ -145,14 +146,14 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
 def _galleries(held: Contents, room: _Room) -> list[_Gallery]:
     shared: defaultdict[str, list[NoisyTable]] = defaultdict(list)
     own: defaultdict[Part, list[NoisyTable]] = defaultdict(list)
-    for table in (*held.every_table, *held.sums):
+    for table in held.released[None]:
         if table.part == ALL_ROWS:
             shared[_SECTIONS.get(table.purpose, "planning")].append(table)
         else:
             own[table.part].append(table)
-    gates, left = [table for table in shared["planning"] if table.purpose == "gate"], room.figures
+    gates, left = [table for table in held.tables if table.purpose == "gate"], room.figures
 
-    def drawn(tables: list[NoisyTable], layout: Layout = held.layout) -> list[Figure]:
+    def drawn(tables: list[NoisyTable], layout: Layout = held.grids[None]) -> list[Figure]:
         nonlocal left
         # No one section takes all the room.
         some = tables[: left if room.whole else min(left, room.figures // 2)]
@@ -160,8 +161,8 @@ def _galleries(held: Contents, room: _Room) -> list[_Gallery]:
         return [figure(table, layout, whole=room.whole) for table in some]
 
     galleries = [_Gallery(name, drawn(shared[name])) for name in ("columns", "links", "weighted")]
-    for name, tables in held.beneath.items():
-        galleries.append(_Gallery("beneath", drawn(tables, held.views[name].layout), name))
+    for name in held.views:
+        galleries.append(_Gallery("beneath", drawn(held.released[name], held.grids[name]), name))
     for part, tables in own.items():
         if left:
             size = noisy_total([*gates, *tables], part)[0]
@@ -192,10 +193,11 @@ def _is_sample(one: Figure) -> bool:
 
 
 def _every_view(held: Contents) -> list[_View]:
-    found = list(_views(held.layout, (*held.tables, *held.sharp), ""))
-    for name, tables in held.beneath.items():
-        found += _views(held.views[name].layout, tables, f"{name}: ")
-    return found
+    return [
+        view
+        for name, tables in held.released.items()
+        for view in _views(held.grids[name], tables, f"{name}: " if name else "")
+    ]
 
 
 def _views(layout: Layout, tables: Iterable[NoisyTable], prefix: str) -> Iterator[_View]:

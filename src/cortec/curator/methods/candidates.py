@@ -1,0 +1,67 @@
+"""The tables that the rounds may choose from, made from released numbers alone."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from cortec import limits
+from cortec.curator.methods.details import sharp_views
+from cortec.model.distribution import Distribution
+from cortec.model.rows.coarsen import pair_views, whole_views
+from cortec.model.rows.dependence import ties_in
+from cortec.release.mechanism import store
+from cortec.schema.axis import Axes, cell_count
+
+_RARE = 4  # a bin with fewer rows than this many deviations of noise joins another
+_MOST_CELLS = 20_000  # of one table: noise takes 20 microseconds a cell
+_MOST_TRIPLES = 1_500  # each is counted in every round
+
+
+def merged_views(model: Distribution, noise: float) -> Axes:
+    """Each column but the target, with the bins merged that such noise would drown."""
+    return pair_views(model, min(_RARE * noise, 0.05))
+
+
+def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
+    """Pairs and triples of columns, by outcome and not, each with a drawn column among them.
+
+    `noise` is the deviation of a count, as a share of all rows, and `count` tables will be stored.
+    """
+    layout = model.layout
+    merged = merged_views(model, noise)
+    sharp = sharp_views(model, merged, noise)
+    # A column competes with rare bins merged, with numbers cut finer, and with all its values.
+    merged, sharp, whole = (
+        tuple(view for view in views if view.size > 1)
+        for views in (merged, sharp, whole_views(layout, sharp))
+    )
+    pairs = [
+        own for views in (merged, whole) for own in combinations(views, 2) if layout.drawn(own)
+    ]
+    found = [a for a in _by_outcome(pairs, layout.outcome) if cell_count(a) <= _MOST_CELLS]
+    # Three columns seldom interact unless some two of them depend on each other. Of a wide table,
+    # only the most varied columns are tried.
+    varied = sorted(merged, key=lambda view: float((model.table((view,)) ** 2).sum()))[:40]
+    ties = ties_in(model.stand_in(0), list(combinations(varied, 2)))
+    among = {view.column for view in varied}
+    triples = [
+        own
+        for views in (merged, sharp)
+        for own in combinations([view for view in views if view.column in among], 3)
+        if layout.drawn(own)
+    ]
+    triples.sort(
+        key=lambda own: -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(own, 2))
+    )
+    most = min(_MOST_CELLS / 3, 1 / noise)
+    found += [a for a in _by_outcome(triples, layout.outcome) if cell_count(a) <= most][
+        :_MOST_TRIPLES
+    ]
+    # Labels are stored three times for each table, and must leave the file small.
+    views = {view for axes in found for view in axes}
+    text = {view: len(store((view,), layout)[0].model_dump_json().encode()) for view in views}
+    room = limits.MAX_RELEASE_BYTES // 9 // count
+    return [axes for axes in found if sum(map(text.__getitem__, axes)) <= room]
+
+
+def _by_outcome(tables: Sequence[Axes], outcome: Axes) -> list[Axes]:
+    return list(dict.fromkeys(own for axes in tables for own in (axes, (*axes, *outcome))))

@@ -1,0 +1,141 @@
+"""Choosing which columns to measure together, a few tables at a time, against the rows so far."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from statistics import fmean
+
+import numpy as np
+
+from cortec import limits
+from cortec.curator.gate.meter import Meter
+from cortec.curator.gate.scores import Scoreboard
+from cortec.curator.methods.candidates import candidates
+from cortec.curator.methods.workload import information
+from cortec.model.distribution import Distribution
+from cortec.model.numeric import Floats
+from cortec.model.rows.coarsen import by_class
+from cortec.model.rows.tables import Tables
+from cortec.model.tree.cliques import Tree
+from cortec.release.mechanism import Purpose
+from cortec.schema.amount import Amount
+from cortec.schema.axis import Axes
+
+_TREE_CELLS = 100_000  # that links may add, so that a fit stays under a second
+_MOST_COMPETING = 5_000  # in one choice, whose noise takes time for each
+_SLACK = 0.45  # the error that is left in a cell after shrinking, in deviations
+# How much more of it a table needs if it only helps to draw others: one with a row's position, or
+# with a copy of an earlier row. Analysts ask about a row's own columns and its person's.
+_INCIDENTAL = 3
+# Log-odds before the table is read: against each axis past two, and for columns that tell most
+# about the outcome.
+_WIDER, _PREDICTIVE = -2, 4
+
+
+class Growth:
+    """Which tables the junction tree has room for. The others are crossings."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self._misses = tree, 0
+        # Given a context, every row is drawn by a pass over the whole tree.
+        more = _TREE_CELLS // (20 if tree.layout.context else 1)
+        self._room = min(2 * tree.cells + more, limits.MAX_MODEL_CELLS)
+
+    @property
+    def full(self) -> bool:
+        """Whether so many tables found no room that it is not worth trying another."""
+        return 2 * self._misses > len(self.tree.layout.features)
+
+    def holds(self, axes: Axes) -> bool:
+        return bool(self.tree.holders(self.tree.layout.drawn(axes)))
+
+    def purpose(self, axes: Axes) -> Purpose:
+        """Take the table into the tree if there is room."""
+        if self.holds(axes) or not self.full:
+            grown = Tree(self.tree.layout, [*self.tree.scopes, axes])
+            if grown.cells <= self._room:
+                self.tree = grown
+                return "link"
+        self._misses += 1
+        return "crossing"
+
+
+class Chooser:
+    def __init__(
+        self,
+        meter: Meter,
+        model: Distribution,
+        amount: Amount,
+        rows: float,
+        deviation: float,
+        count: int,
+    ) -> None:
+        """For `count` tables of `rows` in all, whose cells will have noise of this `deviation`."""
+        self._meter, self._amount, self._rows, self._deviation = meter, amount, rows, deviation
+        self._candidates = candidates(model, deviation / rows, count * meter.among)
+        self._tables, self._lots = Tables(self._candidates), np.random.default_rng(0)
+        linked = ([a.column for a in own if a != model.layout.target] for own in self._candidates)
+        self._columns = np.array([[*own, own[-1]][:3] for own in linked], np.intp).reshape(-1, 3).T
+        incidental = model.layout.context - model.layout.above
+        self._discounts = [
+            _INCIDENTAL if any(axis.column in incidental for axis in own) else 1
+            for own in self._candidates
+        ]
+        self._odds = log_odds(model, self._candidates)
+
+    def choose(
+        self, model: Distribution, growth: Growth, shares: Sequence[Fraction]
+    ) -> dict[Axes, Purpose]:
+        """Up to one table for each of these shares of the budget, by a noisy max."""
+        if not self._candidates:
+            return {}
+        layout, codes = model.layout, model.stand_in(0)
+        expected = self._tables.count(codes) * (self._rows / codes.shape[1])
+        # The model's own rows are a sample, whose chance errors are no reason to measure.
+        slack = _SLACK * np.sqrt(self._deviation**2 + expected * self._rows / codes.shape[1])
+        slack *= np.repeat(self._discounts, self._tables.sizes)
+        bonus = self._meter.allowance_for(self._amount).for_max(shares[0]).scale * self._odds
+        public = [np.rint(own).astype(np.int64) for own in (expected, slack, bonus)]
+        board = Scoreboard(self._candidates, public[0], public[1], public[2], self._amount)
+        # The model is not fitted again within a round. So columns that the round has joined, even
+        # by way of others, are not offered again: those tables may well have mended them.
+        joined, (a, b, c) = np.eye(len(layout.axes), dtype=np.bool_), self._columns
+        usable, chosen = np.ones(len(a), np.bool_), {}
+        if layout.context and growth.full:
+            usable = np.array([growth.holds(axes) for axes in self._candidates])
+        for share in shares:
+            open_to = np.flatnonzero(
+                usable & ~(joined[a, b] | joined[a, c] | joined[b, c] & (b != c))
+            )
+            if not len(open_to):
+                break
+            if len(open_to) > _MOST_COMPETING:
+                open_to = np.sort(self._lots.choice(open_to, _MOST_COMPETING, replace=False))
+            winner = self._meter.choose(board, open_to, share)
+            purpose = growth.purpose(self._candidates[winner])
+            # Given a context, rows are drawn from the tree alone.
+            if purpose == "link" or not layout.context:
+                chosen[self._candidates[winner]] = purpose
+            group = self._columns[:, winner]
+            if 2 * len(shares) <= len(layout.features):
+                group = np.flatnonzero(joined[group].any(axis=0))
+            joined[np.ix_(group, group)] = True
+        return chosen
+
+
+def log_odds(model: Distribution, tables: Sequence[Axes]) -> Floats:
+    """How likely each table is to be a good one.
+
+    A noisy max weighs a candidate by about exp(score / scale), so these settle only the choices
+    that the noise would otherwise settle.
+    """
+    layout = model.layout
+    views = {view for axes in tables for view in axes if view != layout.target}
+    telling = {view: abs(information(by_class(model, view))) ** 0.5 for view in views}
+    most = max(telling.values(), default=0) + 1e-6
+    return np.array(
+        [
+            _WIDER * (len(axes) - 2) * (_INCIDENTAL if layout.context else 1)
+            + _PREDICTIVE * fmean(telling[view] for view in axes if view in telling) / most
+            for axes in tables
+        ]
+    )

@@ -1,0 +1,172 @@
+"""The stages of method `linked`, and how one view's budget is shared among them.
+
+The rounds and the plan both read this list. It follows from the schema and a public number of rows,
+and every share is a smooth function of that number, so that no table is far worse off than one
+with a row less.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from fractions import Fraction
+
+from cortec.privacy.allowance import Allowance
+from cortec.schema.amount import ONE, Amount
+from cortec.schema.axis import Axes, cell_count
+from cortec.schema.grid import room_in_bins
+from cortec.schema.resolve import Layout
+
+TOTAL = Fraction(1, 100)
+"""The share of the first table, whose noisy total sets all the others."""
+
+MOST_LINKS = 300  # that one view chooses, which bounds the time and the size of a release
+
+# In L1, how far the best of a column's links moves its table. More buys more links, each noisier.
+_LINK_STRENGTH = 0.13
+# What a column's histogram gets beside a link, where there are as many links as columns. A target
+# doubles it, since students learn most from the histograms by outcome.
+_HISTOGRAM = 0.45
+_CHOOSING = 0.15  # of a link's share: a sharper choice, or less noise on what is chosen
+_NAMED_TABLE = 3  # links' worth of budget, since the curator says that it matters
+# Details get their largest share where the rows are this many times the noise on a count. Fainter
+# ones would be lost in noise, and clearer ones need less.
+_DETAIL, _CLEAR_DETAIL = 0.14, 400
+_COHORTS, _LEVEL, _WEIGHTED = 0.25, 0.04, 0.2  # parts of the whole, each taken from the links
+_LONGER = 0.15  # the power of their rows by which a person's weight grows
+
+
+class Step(Enum):
+    """In the order in which they run, each with its name in a plan."""
+
+    TOTAL = "the number of rows"
+    HISTOGRAMS = "histograms"
+    DETAILS = "counts inside bins"
+    GATE = "cohort sizes"
+    COHORTS = "histograms within cohorts"
+    NAMED = "named links"
+    STANDING = "standing links"
+    CHOICES = "choosing links"
+    LINKS = "chosen links"
+    LEVELS = "outcome rates"
+    SUMS = "weighted tables"
+
+
+@dataclass(frozen=True)
+class Stage:
+    share: Fraction
+    count: float
+    """How many mechanisms read any one row. The last may be a part of one, with that part's share."""
+
+    @property
+    def each(self) -> Fraction:
+        return self.share / Fraction(self.count)
+
+
+def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]:
+    """`allowance` and `rows` are in the same units: rows, or beneath the people their amounts."""
+    power = 1 / 2 if allowance.concentrated else 1
+    # The rows over the noise on a count, were the whole budget spent on one table.
+    # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
+    clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
+    width, links = max(len(grid.features), 1), _links(grid, clarity, power)
+    named = len(grid.links) + _NAMED_TABLE * len(grid.tables)
+    worth = {
+        Step.HISTOGRAMS: _HISTOGRAM
+        * (1 + bool(grid.target))
+        * math.sqrt(width * (links + named + 1)),
+        Step.NAMED: named,
+        Step.STANDING: _NAMED_TABLE * len(grid.standing),
+        Step.CHOICES: links * _CHOOSING,
+        Step.LINKS: links * (1 - _CHOOSING),
+    }
+    parts: dict[Step, float] = {
+        Step.DETAILS: _details(grid, clarity, power),
+        Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
+        Step.COHORTS: _COHORTS * bool(grid.cohorts),
+        Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
+        Step.SUMS: _WEIGHTED * (grid.weight is not None and not grid.context),
+    }
+    rest = math.prod(1 - part for part in parts.values()) / sum(worth.values())
+    weights = {step: rest * own for step, own in worth.items()} | parts
+    counts = {
+        Step.HISTOGRAMS: width,
+        Step.DETAILS: len(detailed(grid)),
+        Step.COHORTS: width,
+        Step.NAMED: len(grid.links) + len(grid.tables),
+        Step.STANDING: 2 * len(grid.standing),
+        Step.CHOICES: links,
+        Step.LINKS: links,
+        Step.LEVELS: len(grid.levels),
+        Step.SUMS: len(grid.axes),
+    }
+    steps = [step for step in Step if weights.get(step)]
+    shares = zip(steps, apportion(1 - TOTAL, [weights[s] for s in steps]), strict=True)
+    found = {step: Stage(share, counts.get(step) or 1) for step, share in shares}
+    return {Step.TOTAL: Stage(TOTAL, 1)} | found
+
+
+def amount_of(layout: Layout) -> Amount:
+    """Beneath the people, a person's rows share one total, so long histories add little noise.
+
+    That total grows a little with their rows, or the few long histories would be known too badly.
+    """
+    for column, rows_by_bin in layout.rows_by_bin.items():
+        rows, whole = [max(most, 1) for most in rows_by_bin], math.factorial(7)  # most divide it
+        values = (int(whole * (most / max(rows)) ** _LONGER) // most for most in rows)
+        return Amount((layout.axes[column],), tuple(values))
+    return ONE
+
+
+def detailed(grid: Layout) -> list[int]:
+    """The drawn columns whose grid cuts their bins."""
+    sizes = zip(grid.columns, grid.declared.columns, strict=True)
+    return [
+        index
+        for index, (fine, declared) in enumerate(sizes)
+        if fine.size > declared.size and room_in_bins(declared) > 1 and index != grid.weight
+    ]
+
+
+def _details(grid: Layout, clarity: float, power: float) -> float:
+    if not (count := len(detailed(grid))):
+        return 0.0
+    most = _DETAIL * math.sqrt(count / len(grid.drawn(grid.axes)))
+    clear = clarity * (most / count) ** power / _CLEAR_DETAIL
+    share = most * min(clear**2, 1, math.sqrt(2 / clear) + 0.2)
+    return float(share) if share > most / 10 else 0.0
+
+
+def _links(layout: Layout, clarity: float, power: float) -> float:
+    """As many as bring more than the noise that they add.
+
+    The strength of the k-th best link falls about as width / k, and its noise grows with k.
+    """
+    sizes = [min(axis.size, 12) for axis in layout.features if axis.size > 1]
+    others = len(layout.context)
+    if not sizes or len(sizes) + others < 2:
+        return 0.0
+    # A context gives each column more to be linked with.
+    width, cells = len(sizes) * (4 if others else 1), statistics.geometric_mean(sizes) ** 2
+    affordable = (_LINK_STRENGTH * width * clarity / 2**power / cells) ** (1 / (1 + power))
+    columns = len(sizes) + others + len(layout.outcome)
+    there_are = sum(math.comb(columns, k) - math.comb(others, k) for k in (2, 3))
+    return float(
+        max(min(affordable, there_are, 15 * math.sqrt(len(sizes)) + 3 * len(sizes), MOST_LINKS), 1)
+    )
+
+
+def by_size(
+    total: Fraction, tables: Sequence[Axes], allowance: Allowance, last: float = 1.0
+) -> list[Fraction]:
+    """Shares that minimise these tables' summed absolute noise. The `last` may get only a part."""
+    power = 2 / 3 if allowance.concentrated else 1 / 2
+    weights = [cell_count(axes) ** power for axes in tables]
+    return apportion(total, [*weights[:-1], weights[-1] * last])
+
+
+def apportion(total: Fraction, weights: Sequence[float]) -> list[Fraction]:
+    """Exact parts of `total`, in proportion to `weights`."""
+    whole = [math.ceil(weight / max(weights) * 10**6) for weight in weights]
+    return [total * part / sum(whole) for part in whole]

@@ -1,0 +1,1 @@
+"""Rows beneath the people, each drawn given its person and the rows before it."""

@@ -1,0 +1,132 @@
+"""Each person's rows in one table beneath, drawn one position at a time.
+
+A row's context is its person, its position, and copies of the first and the previous row. The
+rules may leave some people no possible row, and noise may still give such a person rows. Their
+history then ends early, so drawing never fails and never breaks a rule.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.model.context.clock import Ints, Timing
+from cortec.model.distribution import Distribution, Rows
+from cortec.model.numeric import Codes
+from cortec.model.rows.reweight import Weighted
+from cortec.schema.amount import Amount
+from cortec.schema.axis import cell_count
+from cortec.schema.cells import row_cells
+from cortec.schema.related import View, bins_at
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Where a view's contexts come from while it is fitted: the model of the people above it."""
+
+    view: View
+    people: Distribution
+    """Of those who have rows."""
+    mean_rows: float
+
+    @classmethod
+    def of(cls, view: View, people: Distribution) -> Self:
+        (axis,) = people.layout.over((people.layout.declared.axes[view.rows],))
+        some = np.array(view.rows_by_bin) > 0
+        if people.table((axis,)) @ some > 0:
+            people = people.given(axis, some)
+        return cls(view, people, max(float(people.table((axis,)) @ view.rows_by_bin), 1.0))
+
+    def simulated(
+        self, model: Distribution, amount: Amount, size: int, copies: int, rng: np.random.Generator
+    ) -> Weighted | None:
+        """Rows for about `size` contexts, each with what it adds to a table. Rules may allow none."""
+        count = max(round(size / self.mean_rows), 30)
+        people = self.people.with_values(self.people.sample(count, rng), rng)
+        codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
+        return Weighted(codes, amount.by_row(codes).astype(np.float64)) if len(person) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """The rows of a view, for some people."""
+
+    view: View
+    people: Rows
+
+    def sample(self, model: Distribution, rng: np.random.Generator) -> Rows:
+        """Each person's rows together, and in order."""
+        codes, person, times = self.drawn(model, 1, rng)
+        rows = model.with_values(codes, rng)
+        ticks = rows.ticks | {index: own[person] for index, own in self.people.ticks.items()}
+        if self.view.clock and self.view.clock.column in ticks:
+            ticks[self.view.clock.column] = times
+        return replace(rows, ticks=ticks, person=person).taken(np.argsort(person, kind="stable"))
+
+    def drawn(
+        self, model: Distribution, copies: int, rng: np.random.Generator
+    ) -> tuple[Codes, NDArray[np.intp], Ints]:
+        """The rows, and for each context its person and its time. The first copy is what happens."""
+        view, layout, sizes = self.view, model.layout, self.people.ticks[self.view.rows]
+        timing = Timing(model) if view.clock else None
+        person = np.arange(len(sizes))
+        codes = np.zeros((len(layout.axes), len(person)), np.uint16)
+        codes[: len(view.person)] = self.people.layout.declared_bins(self.people.codes)
+        for copy in (*view.previous, *view.first):
+            codes[copy] = layout.axes[copy].size - 1
+        times, reach = self._starts(timing)
+        declared = layout.over(layout.declared.axes)
+        parts = [(codes[:, :0], person[:0], times[:0])]
+        for position in range(int(sizes.max(initial=0))):
+            active = np.flatnonzero(sizes[person] > position)
+            codes, person, times = codes[:, active], person[active], times[active]
+            left = sizes[person] - position
+            codes[view.position] = bins_at(layout.columns[view.position], np.array(position + 1))
+            codes[view.remaining] = bins_at(layout.columns[view.remaining], left - 1)
+            for column, previous, first in view.copies if position else ():
+                codes[previous] = row_cells(codes, (declared[column],))
+                if first is not None and position == 1:
+                    codes[first] = codes[previous]
+            room = None if position else reach[person]
+            drawn, possible = _next_rows(model, timing, codes, (times, left, room), copies, rng)
+            drawn = drawn[:, np.repeat(possible, copies)]
+            codes, person, times = drawn[:, ::copies].copy(), person[possible], times[possible]
+            if timing:
+                room = None if position else reach[person]
+                times = timing.ticks(codes, times, left[possible], room, rng)
+            parts.append((drawn, person, times))
+            if not len(person):
+                break
+        codes, person, times = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+        return codes, person, times
+
+    def _starts(self, timing: Timing | None) -> tuple[Ints, Ints]:
+        """Each person's first time, and how much later it may be."""
+        people, clock = self.people, self.view.clock
+        if clock is None or timing is None:
+            return 0 * people.person, 0 * people.person
+        bins = people.codes[clock.start].astype(np.int64)
+        # Noise can give someone rows but no start. Theirs may then be at any time.
+        lost = bins == people.layout.axes[clock.start].size - 1
+        start = np.where(lost, timing.earliest, people.ticks.get(clock.start, bins))
+        return start, lost * (timing.latest - timing.earliest)
+
+
+def _next_rows(
+    model: Distribution,
+    timing: Timing | None,
+    context: Codes,
+    clock: tuple[Ints, Ints, Ints | None],
+    copies: int,
+    rng: np.random.Generator,
+) -> tuple[Codes, NDArray[np.bool_]]:
+    """Some contexts at a time, since each may have a large factor of its own for the clock."""
+    parts, most = [(context[:, :0], np.zeros(0, np.bool_))], 2**22 // cell_count(model.layout.timed)
+    for start in range(0, context.shape[1], most + 1):
+        some, (times, left, room) = slice(start, start + most + 1), clock
+        room = None if room is None else room[some]
+        factor = timing.factor(times[some], left[some], room) if timing else None
+        parts.append(model.sample_given(context[:, some], rng, copies, factor))
+    codes, possible = zip(*parts, strict=True)
+    return np.hstack(codes), np.concatenate(possible)

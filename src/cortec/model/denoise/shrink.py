@@ -1,0 +1,107 @@
+"""Empirical-Bayes shrinkage of noisy counts towards what smaller tables imply.
+
+A cell's true count gets a gamma prior around its implied count. How widely cells stray is unknown,
+so several spreads are tried, and averaged by how well each explains the whole table. A sparse
+table then learns that most of its cells are empty, and a weak link is mostly smoothed away.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.model.numeric import Floats
+from cortec.release.measurement import Measurement
+
+_CLEAR = 4  # deviations of noise: a larger count of a histogram needs no help from the others
+# A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
+_PRIORS = tuple(itertools.product(np.geomspace(0.02, 3.5, 10), (1.0, 1.6)))
+_EMPTY = (1e-9, 0.1, 0.6)  # chances that a cell is exactly empty, as most of a sparse table are
+# The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
+# of the noise's deviation about the noisy count.
+_GRIDS = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32)), 0.6 * np.sinh(np.linspace(-3, 3, 15))
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    mean: Floats
+    evidence: float
+    """The log-likelihood of the noisy counts, up to a term that no prior changes."""
+
+
+def shrink(
+    counts: Floats, variance: Floats, implied: Floats, *, laplace: bool, quickly: bool = False
+) -> Posterior:
+    """The posterior of each cell. A cell implied to be exactly zero is impossible, and stays so."""
+    live, mean = np.flatnonzero(implied > 0), np.zeros(len(implied))
+    if not len(live):
+        return Posterior(mean, 0.0)
+    prior = np.maximum(implied[live], 1e-6)
+    seen, noise = counts[live], np.sqrt(variance[live])
+    typical = float(prior @ prior / prior.sum())
+    shapes = np.array(
+        [
+            # Rows arrive at random, so no cell is known better than a Poisson count.
+            prior**2 / (prior + (spread * typical) ** 2 * (prior / typical) ** power)
+            for spread, power in _PRIORS[:: -3 if quickly else 1]
+        ]
+    )
+    # A few cells at a time, so that the work stays in the processor's cache.
+    cuts = (slice(start, start + 64) for start in range(0, len(live), 64))
+    fits, means = np.concatenate(
+        [_moments(seen[cut], noise[cut], prior[cut], shapes[:, cut], laplace) for cut in cuts],
+        axis=-1,
+    )
+    # Axes from here on: (chance of being empty, prior, cell).
+    empty = np.array(_EMPTY)[:, None, None]
+    at_zero = _likelihood(np.abs(seen) / noise, laplace)
+    likelihood = np.logaddexp(fits + np.log1p(-empty), at_zero + np.log(empty))
+    filled, evidence = (1 - empty) * np.exp(fits - likelihood), likelihood.sum(axis=-1)
+    weights = np.exp(evidence - evidence.max())
+    mean[live] = np.einsum("ep,epc->c", weights / weights.sum(), filled * means)
+    return Posterior(mean, float(evidence.max() + np.log(weights.mean())))
+
+
+def shrink_column(histogram: Measurement, possible: NDArray[np.bool_]) -> Floats:
+    """A column's counts, shrunk against an even spread over its possible bins.
+
+    That takes too much from each of several rare values. Their sum is better known than any one of
+    them, so it is put back as far as it stands clear of its noise, by James and Stein's rule.
+    """
+    counts, variance = histogram.counts, histogram.variance
+    even = possible * max(float(counts.sum()), 1.0) / possible.sum()
+    found = shrink(counts, variance, even, laplace=False).mean
+    rare = possible & (found < _CLEAR * np.sqrt(variance))
+    # The number of rows is known, so the other bins tell this sum too.
+    noise = 1 / (1 / (variance[rare].sum() + 1e-9) + 1 / (variance[~rare].sum() + 1e-9))
+    if (lost := float((counts - found)[rare].sum())) > np.sqrt(noise):
+        found[rare] *= 1 + (lost - noise / lost) / found[rare].sum()
+    return found
+
+
+def _likelihood(deviations: Floats, laplace: bool) -> Floats:
+    return -np.sqrt(2) * deviations if laplace else -(deviations**2) / 2
+
+
+def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace: bool) -> Floats:
+    """For each prior and cell, the log-evidence and the mean."""
+    near_count = np.maximum(seen, 0)[:, None] + noise[:, None] * _GRIDS[1]
+    lowest = 1e-3 * np.minimum(noise, prior)[:, None]
+    logs = np.log(np.maximum(near_count, lowest) / prior[:, None])
+    logs = np.sort(np.hstack([logs, np.tile(_GRIDS[0], (len(seen), 1))]), axis=1)
+    points = prior[:, None] * np.exp(logs)
+    gaps = np.diff(logs, axis=1, prepend=logs[:, :1], append=logs[:, -1:])
+    widths = (gaps[:, 1:] + gaps[:, :-1]) / 2
+    likelihood = _likelihood(np.abs(points - seen[:, None]) / noise[:, None], laplace)
+    # Axes from here on: (cell, prior, point).
+    exponent = shapes.T[:, :, None] * (logs - np.expm1(logs))[:, None]
+    # Single precision is several times quicker, and ample for a weight.
+    mass = np.exp(np.maximum(exponent, -80).astype(np.float32)).astype(np.float64)
+    tail = mass[:, :, :1] / shapes.T[:, :, None]
+    peak = likelihood.max(axis=1, keepdims=True)
+    fit = np.exp(np.maximum(likelihood - peak, -200))
+    terms = np.stack([np.ones_like(fit), fit, fit * points], axis=-1)
+    # The lowest point also stands for all below it, where a gamma of small shape has its mass.
+    whole, total, first = (mass @ (terms * widths[:, :, None]) + tail * terms[:, :1]).T
+    return np.stack([np.log(total / whole) + peak.T, first / total])

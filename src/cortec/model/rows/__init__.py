@@ -1,0 +1,1 @@
+"""Stage 3: rows from the tree, edited or reweighted to fit what it cannot hold."""

@@ -1,0 +1,69 @@
+"""Fitting tables that the junction tree cannot hold, by a population of rows.
+
+Rows drawn from the tree are edited until they agree with every table about as well as its noise
+warrants. The tree is their prior, so a noisy cell is shrunk towards what all other tables imply.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cortec.model.denoise.merge import pooled
+from cortec.model.numeric import SEED, Codes, Floats
+from cortec.model.rows.dependence import blocks, ties_in
+from cortec.model.rows.editor import Editor
+from cortec.model.tree.junction import Model
+from cortec.release.measurement import Measurement
+from cortec.schema.axis import Axes
+
+MOST_ROWS = 60_000  # fewer add sampling error, and more take seconds
+_TRUST = 3.0  # how many times its own count a cell's true variance about the tree is taken to be
+_STIFFEST = 0.1  # under a greater weight no single row can move; `tilt` then does the rest
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    codes: Codes
+    scopes: tuple[Axes, ...]
+    """The tables that the rows were fitted to, which a sample must keep."""
+
+
+def population_size(rows: float) -> int:
+    """A whole multiple of a small table's rows, so that its own number can be drawn evenly."""
+    return int(np.clip(round(rows * math.ceil(MOST_ROWS / 3 / max(rows, 1))), 100, MOST_ROWS))
+
+
+def fit_population(
+    model: Model, tables: Sequence[Measurement], rows: float, sweeps: int
+) -> Population:
+    """Rows for a table of about `rows`. The tree has fitted all `tables` but the crossings."""
+    rng = np.random.default_rng(SEED)
+    codes = model.sample(population_size(rows), rng)
+    scopes = tuple(dict.fromkeys(table.axes for table in tables if table.axes))
+    target, variance = _targets(model, scopes, tables, rows)
+    copies = codes.shape[1] / rows
+    target, weight = copies * target, _TRUST / (copies * variance)
+    editor = Editor(model, scopes, codes, blocks=blocks(ties_in(codes, scopes)))
+    tilt = np.zeros(len(target))
+    # At rest, tilt + soft * excess = weight * excess: the stiff fit, by a chain that can move.
+    soft = np.minimum(weight, _STIFFEST)
+    for _ in range(sweeps):
+        editor.sweep(target, soft, rng, tilt)
+        force = tilt + soft * (editor.counts - target)
+        tilt = (tilt + force * (1 - soft / weight)) / 2
+    return Population(editor.codes, scopes)
+
+
+def _targets(
+    model: Model, scopes: Sequence[Axes], tables: Sequence[Measurement], rows: float
+) -> tuple[Floats, Floats]:
+    """Counts and variances, end to end. The tree's tables come as the tree has denoised them."""
+    in_tree = {table.axes for table in tables if not table.crossing}
+    counts, variances = [], []
+    for axes in scopes:
+        noisy = pooled(table for table in tables if table.axes == axes)
+        counts.append(rows * model.table(axes).ravel() if axes in in_tree else noisy.counts)
+        variances.append(noisy.variance)
+    return np.concatenate(counts), np.concatenate(variances)

@@ -1,0 +1,1 @@
+"""Stage 2: one distribution that agrees with those tables, as a junction tree."""

@@ -1,0 +1,156 @@
+"""Fitting the junction tree: merge, shrink, and scale to consistency.
+
+It works from small tables to large ones. Each is shrunk towards what the model so far implies, and
+is then scaled to agree with the smaller ones, which are better known.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cortec.model.denoise.denoiser import Denoiser
+from cortec.model.denoise.merge import absorb, merge, positive, summed_like
+from cortec.model.denoise.shrink import shrink_column
+from cortec.model.numeric import Floats, Margins, rake, sums
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.junction import Model
+from cortec.model.tree.proportional import Target, fit_proportionally, match
+from cortec.model.values.shapes import Detail, Shape, fit_shape
+from cortec.progress import report
+from cortec.release.measurement import UNMEASURED, Measurement
+from cortec.schema.axis import Axes, Axis
+from cortec.schema.partition import cell_index, common, covers
+
+_X = 1
+_SWEEPS = 12  # of proportional fitting. Tables that agree need fewer, and others gain no more.
+
+
+class TreeFit:
+    """With a `guide`, an earlier fit shows which cells of each table tell most about a column."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        tables: Sequence[Measurement],
+        details: Mapping[int, Detail],
+        denoiser: Denoiser,
+        guide: Model | None = None,
+    ) -> None:
+        self.model, self._layout = Model(tree), tree.layout
+        self._denoiser, self._guide = denoiser, guide
+        self._small: list[Target] = []
+        self._large: list[Target] = []
+        self.histograms: defaultdict[int, list[Measurement]] = defaultdict(list)
+        """For each column, its denoised counts: by outcome, and then in any finer bins."""
+        self.shapes: dict[int, Shape] = {}
+        self._with_column: defaultdict[int, list[Measurement]] = defaultdict(list)
+        for table in tables:
+            for axis in table.axes:
+                self._with_column[axis.column].append(table)
+        layout, outcome = self._layout, self._layout.outcome
+        self._classes = positive(merge(outcome, tables)) * (self.model.table(outcome).ravel() > 0)
+        self.total = float(self._classes.sum())
+        self._add(self._small, outcome, self._classes)
+        for axis in layout.features:
+            self._add_histogram(axis)
+        for index, column in enumerate(layout.columns):
+            if column.spans and index not in layout.context:
+                self._add_shape(index, details.get(index))
+        held = (layout.drawn(table.axes) for table in tables if not table.crossing)
+        self.links = list(dict.fromkeys(axes for axes in held if len(self._features(axes)) > 1))
+        self._add_links()
+
+    def margins(self, axes: Axes) -> Margins:
+        """What the histograms say of a table over `axes`."""
+        found = []
+        for axis in self._features(axes):
+            for histogram in self.histograms[axis.column]:
+                shared = common(axes, histogram.axes)
+                found.append((cell_index(axes, shared), histogram.summed(shared).counts))
+        return found
+
+    def _features(self, axes: Axes) -> Axes:
+        return tuple(axis for axis in self._layout.drawn(axes) if axis != self._layout.target)
+
+    def _links_in(self, table: Measurement, axes: Axes) -> bool:
+        return len(self._features(common(axes, table.axes))) > 1
+
+    def _add_histogram(self, declared: Axis) -> None:
+        outcome, tables = self._layout.outcome, self._with_column[declared.column]
+        # Format 2 has no histogram of the column that orders the rows, and at most merged bins.
+        views = {own for table in tables for own in common((declared,), table.axes)}
+        if (axis := max(views, key=lambda view: (view.size, view.group_of), default=None)) is None:
+            return
+        axes = (axis, *outcome)
+        possible = np.sign(self.model.table(axes).ravel())
+        bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
+        # First the column alone, and then its split by outcome.
+        alone = shrink_column(merge((axis,), tables, self._summed), sums(bins, possible, 0) > 0)
+        cells = rake(possible * alone[bins], [(classes, self._classes)])
+        if outcome and any(covers(table.axes, axes) for table in tables):
+            margins = [(bins, alone * self.total / alone.sum()), (classes, self._classes)]
+            cells = self._denoiser.cells(merge(axes, tables), cells, margins)
+        self._add_column(axes, cells)
+
+    def _add_shape(self, index: int, detail: Detail | None) -> None:
+        """A number's shape inside its bins, which also fills the finer bins that links use."""
+        layout, laplace = self._layout, self._denoiser.laplace
+        full, column, declared = (
+            layout.axes[index],
+            layout.columns[index],
+            layout.declared.columns[index],
+        )
+        if full == layout.target:
+            shape = fit_shape(declared, column, self._classes[:, None], detail, laplace=laplace)
+            self.shapes[index] = Shape(shape.edges, np.repeat(shape.shares, full.size, axis=1))
+            return
+        axes = (layout.named[full.name], *layout.outcome)
+        shares = self.total * self.model.table(axes).reshape(declared.size, -1)
+        self.shapes[index] = shape = fit_shape(declared, column, shares, detail, laplace=laplace)
+        if column.size == declared.size:
+            return
+        cells = np.zeros((full.size, shares.shape[1]))
+        np.add.at(cells, shape.cells_of(column), shape.shares)
+        cells[len(column.spans) :] = shares[len(declared.spans) :]
+        match(self.model, Target(self.model.view((full, *layout.outcome)), cells.ravel()))
+        # The links that cut the bins have counted their parts too.
+        shaped = cells.sum(axis=1)
+        doubt = np.minimum(shaped**2, detail.variance.mean() if detail else UNMEASURED)
+        known = Measurement((full,), shaped, doubt + 1e-12)
+        for table in self._with_column[index]:
+            if not covers(axes[:1], shared := common((full,), table.axes)):
+                known = absorb(known, table.summed(shared))
+        bins = [(cell_index((full,), axes[:1]), shares.sum(axis=1))]
+        self._add_column((full,), rake(np.maximum(known.counts, 1e-3 * shaped), bins))
+
+    def _add_links(self) -> None:
+        denoiser, sweeps = self._denoiser, _SWEEPS // (3 if self._denoiser.draft else 1)
+        for turn, axes in enumerate(self.links, 1):
+            margins = self.margins(axes)
+            if axes not in denoiser.known:
+                near = (t for a in self._features(axes) for t in self._with_column[a.column])
+                tables = (t for t in dict.fromkeys(near) if self._links_in(t, axes))
+                implied = self.model.table(axes).ravel()
+                denoiser.known[axes] = denoiser.cells(merge(axes, tables), implied, margins)
+            self._add(self._large, axes, rake(denoiser.known[axes], margins))
+            if not denoiser.draft:  # a draft is part of other work, which reports for itself
+                report(0.7 / len(self.links))
+                if turn % max(len(self.links) // 4, 1) == 0:
+                    fit_proportionally(self.model, self._large + self._small, 1)
+        fit_proportionally(self.model, self._large + self._small, sweeps)
+        fit_proportionally(self.model, self._small, _X * sweeps)
+
+    def _summed(self, table: Measurement, axes: Axes) -> Measurement:
+        """For a column alone. A rare class's guide is mostly noise, and would mislead."""
+        if self._guide is None or table.crossing or self._layout.given(table.axes):
+            return table.summed(axes)
+        return summed_like(self.total * self._guide.table(table.axes), table, axes)
+
+    def _add_column(self, axes: Axes, counts: Floats) -> None:
+        self.histograms[axes[0].column].append(Measurement(axes, counts, np.zeros(len(counts))))
+        self._add(self._small, axes, counts)
+
+    def _add(self, targets: list[Target], axes: Axes, counts: Floats) -> None:
+        targets.append(Target(self.model.view(axes), counts))
+        match(self.model, targets[-1])

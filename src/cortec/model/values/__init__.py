@@ -1,0 +1,1 @@
+"""Stage 4: a value inside each bin."""

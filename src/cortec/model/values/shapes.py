@@ -1,0 +1,157 @@
+"""How the values of a number or a date lie inside its declared bins.
+
+An even spread inflates amounts wherever a wide bin holds a tail. So each bin gets an exponential
+slope, class by class, that joins it to its neighbours. Where the release has finer counts, they
+then correct the slopes, as far as they stand clear of their noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.model.denoise.shrink import shrink
+from cortec.model.numeric import Floats, rake, ratio, sums
+from cortec.schema.column import Column
+from cortec.schema.grid import starts
+
+_SPIKE = 3.0  # a single value this many times denser than its neighbours is a heap of its own
+_STEEPEST_INSIDE = 4.0
+_STEEPEST_RISE = 1.0  # towards an end, where a rise is more likely a cap than a trend
+_TILTS = np.sinh(np.linspace(-14, 14, 560))
+# log(density at the low edge / mean density) under each tilt; it falls as the tilt rises.
+_LOW_EDGE = np.log(np.abs(_TILTS) / -np.expm1(-np.abs(_TILTS))) - np.maximum(_TILTS, 0)
+_QUANTILES = np.array([*np.linspace(0, 0.9, 10), 0.96, 0.99, 0.999])  # where a slope is cut
+_HEAPED = (0.0, 0.1, 0.3, 0.6, 0.9)  # guesses at the share of rows that lie on round values
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """One column's noisy counts inside its declared bins, without those of missing values."""
+
+    ticks: tuple[int, ...]
+    """The lowest of each cell."""
+    counts: Floats
+    variance: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Narrow cells, inside each of which values lie evenly."""
+
+    edges: NDArray[np.int64]
+    """Each cell's lowest tick, and then one past the highest of all."""
+    shares: Floats
+    """As (cells, classes). Missing values are left out."""
+
+    def cells_of(self, column: Column) -> NDArray[np.intp]:
+        """Each cell's bin."""
+        return np.searchsorted(starts(column), self.edges[:-1], "right") - 1
+
+
+def even_shape(column: Column, classes: int) -> Shape:
+    edges = np.array([*starts(column), column.spans[-1][1] + 1])
+    return Shape(edges, np.ones((len(column.spans), classes)))
+
+
+def fit_shape(
+    declared: Column, finer: Column, shares: Floats, detail: Detail | None, *, laplace: bool
+) -> Shape:
+    """`shares` are those of the declared bins by class. No cell straddles a bin of `finer`."""
+    shares = shares[: len(declared.spans)]
+    low, high = np.array(declared.spans).T
+    width = high - low + 1
+    slope = np.array([tilts(declared, own) for own in shares.T]).T
+    pooled = ratio((slope * shares).sum(axis=1), shares.sum(axis=1))
+    inside = low[:, None] + (width[:, None] * _quantile(pooled[:, None], _QUANTILES)).astype(
+        np.int64
+    )
+    known = [*starts(finer), *(detail.ticks if detail else ()), high[-1] + 1]
+    edges = np.union1d(np.minimum(inside, high[:, None]), known).astype(np.int64)
+    bins = np.searchsorted(low, edges[:-1], "right") - 1
+    first, last = (((ends - low[bins]) / width[bins])[:, None] for ends in (edges[:-1], edges[1:]))
+    cells = shares[bins] * np.maximum(
+        _below(slope[bins], last) - _below(slope[bins], first), 1e-12 * (last - first)
+    )
+    if detail is None:
+        return Shape(edges, cells)
+    place = np.searchsorted(detail.ticks, edges[:-1], "right") - 1
+    wanted = _denoised(detail, sums(place, cells.sum(axis=1), 0), low, int(edges[-1]), laplace)
+    classes = np.arange(shares.shape[1])
+    by_class = (bins[:, None] * len(classes) + classes).ravel()
+    margins = [(np.repeat(place, len(classes)), wanted), (by_class, shares.ravel())]
+    return Shape(edges, rake(cells.ravel(), margins).reshape(cells.shape))
+
+
+def _denoised(
+    detail: Detail, smooth: Floats, lows: NDArray[np.int64], end: int, laplace: bool
+) -> Floats:
+    """The shares of the detail's cells. Each declared bin keeps its share of `smooth`."""
+    counts, variance = detail.counts, detail.variance
+    bins = np.searchsorted(lows, detail.ticks, "right") - 1
+    totals = sums(bins, smooth, 0)
+    widths = np.diff([*detail.ticks, end])
+    # Where values are rounded, a round one gathers the rows of the gap after it, or before.
+    gaps = np.where(widths > 1, smooth, 0)
+    gathered = np.where(
+        widths == 1, smooth + np.append(gaps[1:], 0) / 2 + np.append(0, gaps[:-1]) / 2, 0
+    )
+    heaps = rake(gathered, [(bins, totals)])
+    rows = max(counts.sum(), 1.0) / smooth.sum()
+    centres = [rake((1 - part) * smooth + part * heaps, [(bins, totals)]) for part in _HEAPED]
+    found = [
+        shrink(counts, variance, rows * centre, laplace=laplace)
+        for centre in centres[: None if gaps.any() else 1]
+    ]
+    cells = max(found, key=lambda each: each.evidence).mean
+    return rake(cells + 1e-9 * smooth, [(bins, totals)])
+
+
+def _below(tilt: Floats, along: Floats) -> Floats:
+    """The share of a bin of this tilt that lies before each point, from 0 to 1 along it."""
+    fall = -np.maximum(np.abs(tilt), 1e-9)
+    share = np.expm1(fall * np.where(tilt > 0, 1 - along, along)) / np.expm1(fall)
+    return np.asarray(np.where(tilt > 0, 1 - share, share))
+
+
+def _quantile(tilt: Floats, shares: Floats) -> Floats:
+    """Points along a bin, with these shares of it between them and its denser end."""
+    fall = -np.maximum(np.abs(tilt), 1e-9)
+    along = np.log1p(shares * np.expm1(fall)) / fall
+    return np.where(tilt > 0, 1 - along, along)
+
+
+def tilts(column: Column, shares: Floats) -> Floats:
+    """For each bin, the log of its density at the high edge over that at the low edge."""
+    widths = np.array([high - low + 1 for low, high in column.spans], dtype=np.float64)
+    if len(widths) < 2 or not shares.any():
+        return np.zeros(len(widths))
+    level = np.log(np.maximum(shares / shares.sum(), 1e-5) / widths)
+    around = np.maximum(np.append(level[1:], -np.inf), np.append(-np.inf, level[:-1]))
+    spike = (widths == 1) & (level > around + np.log(_SPIKE))
+    tilt = np.zeros(len(widths))
+    # The bins on the two sides of a heap are each other's neighbours.
+    tilt[~spike] = _joined(level[~spike], widths[~spike])
+    return tilt
+
+
+def _joined(level: Floats, widths: Floats) -> Floats:
+    """Tilts under which bins of these mean log-densities meet at their edges."""
+    tilt = np.zeros(len(widths))
+    if len(widths) < 2:
+        return tilt
+    # At an edge, trust the narrower of the two bins: its density is the more local.
+    trust = widths[1:] / (widths[:-1] + widths[1:])
+    for _ in range(20):
+        at_low = level + np.interp(tilt, _TILTS, _LOW_EDGE)
+        at_high = at_low + tilt
+        edges = trust * at_high[:-1] + (1 - trust) * at_low[1:]
+        inside = np.clip(np.diff(edges), -_STEEPEST_INSIDE, _STEEPEST_INSIDE)
+        first, last = -_tail(at_low[1] - level[0]), _tail(at_high[-2] - level[-1])
+        tilt = (tilt + np.array([first, *inside, last])) / 2
+    return tilt
+
+
+def _tail(step: float) -> float:
+    """The tilt, going outwards, that starts a bin `step` above its mean log-density."""
+    return min(float(np.interp(-step, -_LOW_EDGE, _TILTS)), _STEEPEST_RISE)
