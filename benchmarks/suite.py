@@ -84,7 +84,7 @@ def loaded(folder, name):
     return case, read_rows(case.files[case.schema.name], case.schema)
 
 
-def flat_scores(split, release):
+def flat_scores(split, release, students):
     schema, model = split.schema, fit_release(release)
     real, made = split.train, draw(release, min(split.size, MOST_ROWS), 0, model)
     axes = layout(schema).axes
@@ -95,7 +95,7 @@ def flat_scores(split, release):
     found = {f"tv{k}": total_variation(real.codes, made.codes, sizes, k) for k in (1, 2, 3)}
     aucs = (
         student_aucs(schema, draw(release, STUDENT_ROWS, 1, model), split.test)
-        if (schema.target)
+        if students and schema.target
         else None
     )
     return found | {
@@ -125,7 +125,7 @@ def related_scores(schema, real, release):
     return pd.DataFrame(found, dtype=float).mean().to_dict()
 
 
-def trial(folder, kept, key):
+def trial(folder, kept, key, students=True):
     """`kept` is a folder of releases to use again, or None."""
     logging.disable(logging.WARNING)
     name, epsilon, delta, repeat = key
@@ -142,7 +142,11 @@ def trial(folder, kept, key):
                 release = measure_views(counters, case.schema, Settings(Budget.of(epsilon, delta)))
         if path:
             release.save(path)
-    scores = flat_scores(split, release) if split else related_scores(case.schema, real, release)
+    scores = (
+        flat_scores(split, release, students)
+        if split
+        else related_scores(case.schema, real, release)
+    )
     return dict(zip(KEYS, key, strict=True)) | scores | {"seconds": time.process_time() - start}
 
 
@@ -152,7 +156,9 @@ def run(given, prepare=None):
     if given.releases:
         given.releases.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(given.jobs, initializer=prepare) as pool:
-        trials = list(pool.map(partial(trial, given.data, given.releases), keys))
+        trials = list(
+            pool.map(partial(trial, given.data, given.releases, students=given.students), keys)
+        )
     return pd.DataFrame(trials).set_index(KEYS)
 
 
@@ -197,6 +203,7 @@ def command_line(description):
     parser.add_argument(
         "--releases", type=Path, metavar="FOLDER", help="keep releases here, and use them again"
     )
+    parser.add_argument("--no-students", dest="students", action="store_false", help="to be quick")
     return parser
 
 

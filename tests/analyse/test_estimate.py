@@ -138,7 +138,7 @@ def test_the_command_prints_a_table_or_json():
         "age>=50",
     )
     assert re.search(
-        r"former +bmi +\d+\.\d+ +[\d.]+ to [\d.]+ +not measured", command(*asked).stdout
+        r"never +bmi +\d+\.\d+ +[\d.]+ to [\d.]+ +not measured", command(*asked).stdout
     )
     first = json.loads(command(*asked, "--json").stdout)["estimates"][0]
     assert (first["term"], first["by"], first["measured"]) == ("bmi", {"smoker": "never"}, False)

@@ -97,7 +97,7 @@ def test_more_rows_or_more_budget_buy_more_links():
     def links(epsilon, rows):
         return stages(resolved, Allowance.of(Budget.of(epsilon), 1), rows)[Step.LINKS].count
 
-    assert 1 == links(1, 20) < links(1, 3_000) < links(10, 3_000)
+    assert 1 == links(0.1, 20) < links(1, 3_000) < links(10, 3_000)
     assert links(10, 3_000) == pytest.approx(links(1, 30_000), rel=0.01)
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -44,7 +46,7 @@ GRIDS = [
 
 @pytest.mark.parametrize("budget", [(0.1,), (2,), (2, 1e-6), (50,)], ids=str)
 def test_no_planned_noise_moves_by_a_tenth_for_one_more_row(budget):
-    """Each leap of a fifth in the rows is halved down to the one row that holds most of its change."""
+    """Each step of a fifth in the rows is halved down to the row with most of its change."""
     allowance = Allowance.of(Budget.of(*budget), 1)
 
     def change(grid, fewer, more):
@@ -57,7 +59,7 @@ def test_no_planned_noise_moves_by_a_tenth_for_one_more_row(budget):
 
     sizes = np.unique(np.geomspace(1, 3e6, 80).astype(int)).tolist()
     for grid in GRIDS:
-        for low, high in zip(sizes, sizes[1:], strict=False):
+        for low, high in pairwise(sizes):
             while high - low > 1 and change(grid, low, high) > np.log(1.1):
                 middle = (low + high) // 2
                 halves = (low, middle), (middle, high)

@@ -171,7 +171,8 @@ def test_a_whole_person_over_the_limit_is_a_neighbour_from_file_to_release(metho
 
 
 @pytest.mark.parametrize("delta", [0.0, 1e-9])
-def test_details_and_crossings_stay_within_the_budget(delta):
+def test_details_and_crossings_stay_within_the_budget(delta, monkeypatch):
+    monkeypatch.setattr("cortec.curator.methods.chooser._TREE_CELLS", 0)
     table, purposes = tangled(), set()
     schema = tangled_schema(workload={"tables": [["a", "hours", "region"]]})
 

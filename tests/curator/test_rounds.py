@@ -12,6 +12,7 @@ import pytest
 
 import cortec
 from cortec.release.model import as_json
+from tests.seeded import seeded_noise
 from tests.tangled import TWO, tangled, tangled_schema
 
 REAL = tangled()
@@ -56,10 +57,11 @@ def test_no_edit_of_a_row_breaks_a_rule():
     assert not ((rows.a == "1") & (rows.region == "region 0")).any()
 
 
-def test_a_named_table_is_kept_where_the_budget_buys_no_crossing():
+def test_a_named_table_is_kept_where_the_rounds_would_not_find_it():
     named = tangled_schema(workload={"tables": [["a", "b", "parity"]]})
-    made = cortec.release(REAL, named, epsilon=0.5)
-    assert "crossing" not in as_json(made)
+    with seeded_noise():
+        made, blind = (cortec.release(REAL, own, epsilon=0.02) for own in (named, tangled_schema()))
+    assert parity_kept(cortec.decode(blind, 2_000, seed=0)) < 0.6
     assert parity_kept(cortec.decode(made, 2_000, seed=0)) > 0.9
     with pytest.raises(cortec.CortecError, match="measures no links"):
         cortec.release(REAL, named, epsilon=1, method="paper")

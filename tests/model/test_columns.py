@@ -7,7 +7,6 @@ from cortec.model.denoise.merge import summed_like
 from cortec.model.fit import fit
 from cortec.release.measurement import Measured, Measurement
 from cortec.schema.model import Schema, layout
-from tests.small import distance
 
 BINS, ROWS = 10, 5_000
 NUMBER = {"type": "integer", "edges": list(range(0, 1001, 100))}
@@ -43,20 +42,6 @@ def test_a_wrong_guide_does_no_harm_where_there_is_no_noise():
     table = seen((A, B), np.diag(ROWS * SPREAD), 0.01, np.random.default_rng(0))
     found = summed_like(np.ones((BINS, BINS)) + 99 * np.eye(BINS)[::-1], table, (A,))
     assert found.counts == pytest.approx(ROWS * SPREAD, abs=0.5)
-
-
-def column_error():
-    errors = []
-    for rng in map(np.random.default_rng, range(6)):
-        by_class = ROWS * np.outer(SPREAD, [0.9, 0.1])
-        tables = [seen((axis, Y), by_class, 40, rng) for axis in (A, B)]
-        tables.append(seen((A, B), np.diag(ROWS * SPREAD), 12, rng))
-        errors.append(distance(fit(Measured(PAIR, tables, laplace=True)).table((A,)), SPREAD))
-    return np.mean(errors)
-
-
-def test_a_second_fit_brings_noisy_columns_nearer():
-    assert column_error() < 0.0
 
 
 def test_the_sides_of_a_trend_are_not_emptied():

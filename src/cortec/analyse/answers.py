@@ -1,5 +1,6 @@
 """Answering a question from a release's tables and its stand-in rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -111,7 +112,11 @@ class Answers:
     def _answer(self, one: Linear, by: dict[str, str], found: Corrected) -> Answer:
         centre, reach = one.start + found.shift, _Z * found.error
         note = ""
-        if self._missing:
+        if self._rows.class_weights is not None:
+            unknown = self._rows.weight_error * centre * (self._question.kind == "total")
+            reach = _Z * math.hypot(found.error, unknown)
+            note = "widened: this table was not measured with its weights, only with their classes"
+        elif self._missing:
             note = f"widened: {', '.join(self._missing)} not measured"
         elif found.unmeasured > _UNMEASURED:
             note = f"widened: {self._names} measured too coarsely"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.errors import CortecError
 from cortec.model.context.histories import Histories
 from cortec.model.distribution import Distribution, Rows
 from cortec.model.numeric import Codes, Floats, Ticks
@@ -34,6 +35,10 @@ class StandIn:
     person: NDArray[np.intp]
     beside: tuple[int, ...] = ()
     """The columns that decide what a row adds to a table: its weight, or its person's rows."""
+    class_weights: Floats | None = None
+    """Beneath a survey's people, where only a weight's class is counted: the mean of each class."""
+    weight_error: float = 0.0
+    """The deviation of the noise in those means together, as a part of them."""
 
     @classmethod
     def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
@@ -48,6 +53,8 @@ class StandIn:
         rng, size = np.random.default_rng(SEED), max(2 * ROWS // min(view.limit, 4), 1)
         drawn = above.with_values(above.sample(size, rng), rng)
         rows = Histories(view, drawn).sample(model, rng)
+        if not len(rows.person):
+            raise CortecError(f"The release shows no rows in {view.name}.")
         for index, column in enumerate(view.layout.columns):
             if column.spans and index not in rows.ticks:
                 rows.ticks[index] = np.array(column.spans)[:, 0].take(
@@ -65,6 +72,8 @@ class StandIn:
     def weights(self) -> Floats:
         if (index := self.layout.weight) is None:
             return np.ones(len(self.mass))
+        if self.class_weights is not None:
+            return np.asarray(self.class_weights[self.codes[index]])
         column = self.layout.columns[index]
         return np.asarray(np.mean(column.spans, axis=1)[self.codes[index]] / 10.0**column.places)
 

@@ -11,7 +11,10 @@ from cortec.analyse.question import Kind, Question
 from cortec.analyse.standin import StandIn
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.errors import CortecError, quoted
-from cortec.model.fit import fit_beneath, fit_sample
+from cortec.model.denoise.merge import merge, positive
+from cortec.model.fit import fit_beneath, fit_sample, of_population
+from cortec.model.numeric import ratio
+from cortec.model.weighting import weighted_tables
 from cortec.model.where import Where, check_where
 from cortec.progress import measured_step
 from cortec.release.measurement import Measurement
@@ -95,6 +98,17 @@ def _beneath(release: Release, name: str) -> tuple[StandIn, Sequence[Measurement
     view, measured = held.views[name], held.measured(name)
     model = fit_beneath(release, name, people)
     rows = StandIn.beneath(people, view, model, measured.layout, held.rows)
+    if (weight := held.layout.weight) is not None:
+        classes, population = (
+            people.layout.over((held.layout.axes[weight],)),
+            of_population(release, people),
+        )
+        means = ratio(
+            population.people * population.table(classes), held.rows * people.table(classes)
+        )
+        total = merge((), weighted_tables(held.measured(None)))
+        error = float(total.variance[0] ** 0.5 / positive(total)[0])
+        rows = replace(rows, class_weights=means, weight_error=error)
     # A table of people by their number of rows is one of first rows, but for those who have none.
     position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
     first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []

@@ -75,7 +75,7 @@ class Distribution:
         tables, codes = Tables(scopes), self.stand_in(2 * MOST_ROWS if scopes else 1)
         return tables.split(tables.count(codes) / codes.shape[1])
 
-    def stand_in(self, n: int) -> Codes:
+    def stand_in(self, n: int = MOST_ROWS) -> Codes:
         """Rows that stand for the distribution: its population, or else always the same n."""
         if self.population is not None:
             return self.population.codes

@@ -4,6 +4,7 @@ The tables are denoised and held in a junction tree. Crossings, which no tree co
 fitted by editing rows. Tables with a context are fitted by reweighting rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from cortec.model.tree.fit import TreeFit
 from cortec.model.tree.least_squares import fit_least_squares
 from cortec.model.values.shapes import Detail
 from cortec.model.weighting import weighted
-from cortec.release.measurement import Measured
+from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.axis import Axes
 from cortec.schema.grid import starts
@@ -55,11 +56,7 @@ def fit(
     """
     layout = layout or measured.linked_layout()
     tables, details = measured.on(layout).counts(), _details(measured)
-    for axis in (*layout.features, *layout.outcome):
-        if axis.column not in [own.column for own in layout.timed[1:]] and not any(
-            covers(table.axes, (axis,)) for table in tables
-        ):
-            raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
+    _check_histograms(layout, tables)
     tree = Tree(layout, dict.fromkeys(table.axes for table in tables if not table.crossing))
     kept, turns = draft or Draft(), _DRAFT_TURNS if draft else _TURNS
     denoiser = Denoiser(layout, measured.laplace, True, kept.denoised)
@@ -82,6 +79,14 @@ def fit(
     if any(table.crossing for table in tables):
         return replace(model, population=fit_population(fitted.model, tables, fitted.total, turns))
     return model
+
+
+def _check_histograms(layout: Layout, tables: Sequence[Measurement]) -> None:
+    """Format 2 has none of the column that orders the rows beneath, and the fit does without."""
+    order = {axis.column for axis in layout.timed[1:]}
+    for axis in (*layout.features, *layout.outcome):
+        if axis.column not in order and not any(covers(own.axes, (axis,)) for own in tables):
+            raise CortecError("The release lacks a column's histogram. Run `cortec verify`.")
 
 
 def _details(measured: Measured) -> dict[int, Detail]:

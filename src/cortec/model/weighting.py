@@ -48,7 +48,7 @@ def weighted(model: Distribution, measured: Measured) -> Distribution:
         raise CortecError("The release lacks its weighted tables. Run `cortec verify`.")
     size = max(float(merge((), measured.counts()).counts[0]), 1.0)
     total = float(positive(merge((), tables))[0])
-    codes, unit = model.stand_in(MOST_ROWS), total / size
+    codes, unit = model.stand_in(), total / size
     means = np.mean(column.spans, axis=1)
     start = means[row_cells(codes, classes)]
     rows = Weighted(codes, start * size / start.sum())

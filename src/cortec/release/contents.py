@@ -60,6 +60,7 @@ class Contents:
         self.levels = tuple(self.resolve(level) for level in workload.levels)
         """The axes of each level's cells, without the target."""
         self.links = tuple(self.resolve(link) for link in workload.links)
+        self._chosen = [axis for own in (*workload.levels, *workload.links) for axis in own]
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
         self._stored: dict[str | None, list[Table]] = {name: [] for name in self._layouts}
         if sum(len(one.counts) for one in ran if isinstance(one, Table)) > limits.MAX_RELEASE_CELLS:
@@ -149,6 +150,7 @@ class Contents:
         own, stored = self._layouts[name], self._stored[name]
         axes = {axis for table in stored for axis in table.axes}
         axes.update(axis for table in stored if table.amount for axis in table.amount.axes)
+        axes.update(self._chosen if name is None else ())
         merged = Counter(axis.column for axis in axes if axis.bins is not None)
         if max(merged.values(), default=0) > limits.MAX_VIEWS:
             raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")

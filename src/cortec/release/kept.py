@@ -70,7 +70,8 @@ def kept_sentence(held: Contents) -> str | None:
         return None
     follow, assumed = statuses.count("follows"), statuses.count("assumed")
     return (
-        f"Of {many(len(statuses), 'pair')} of columns, {measured:,} {'was' if measured == 1 else 'were'} measured, "
-        f"{follow:,} follow{'s' * (follow == 1)} from other tables and {assumed:,} "
-        f"{'is' if assumed == 1 else 'are'} assumed unrelated. `cortec review` shows which, and `cortec estimate` gives intervals."
+        f"Of {many(len(statuses), 'pair')} of columns, {measured:,} "
+        f"{'was' if measured == 1 else 'were'} measured, {follow:,} follow{'s' * (follow == 1)} "
+        f"from other tables and {assumed:,} {'is' if assumed == 1 else 'are'} assumed unrelated. "
+        "`cortec review` shows which, and `cortec estimate` gives intervals."
     )

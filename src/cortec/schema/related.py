@@ -21,7 +21,7 @@ from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, Whole
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
-from cortec.schema.resolve import Layout, Workload
+from cortec.schema.resolve import Layout, Workload, WorkloadBeneath
 from cortec.schema.rules import Condition
 
 _EXACT_ROWS = 20  # numbers of rows up to this have a bin each, and larger ones share
@@ -39,7 +39,7 @@ class RelatedTable(Frozen):
     bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     derived: dict[str, Derived] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
     output: tuple[Text, ...] = ()
-    workload: Workload = Field(default_factory=Workload)
+    workload: WorkloadBeneath = Field(default_factory=WorkloadBeneath)
     forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
 
     @model_validator(mode="before")
@@ -56,15 +56,6 @@ class RelatedTable(Frozen):
                 "many-to-many table, cannot be protected for each of them: give it one owner."
             )
         return table
-
-    @model_validator(mode="after")
-    def _check_workload(self) -> Self:
-        if self.workload.cohorts is not None or self.workload.levels:
-            raise ValueError(
-                "`cohorts` and `levels` belong in the top table's workload. Here, name `links`, "
-                "`tables` or `analyses`, which may use the columns above."
-            )
-        return self
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -131,7 +122,7 @@ class View:
             table.bands,
             None,
             table.forbid,
-            table.workload,
+            Workload(**table.workload.model_dump()),
             table.derived,
             context=range(min((*gap, *self.own))),
         )

@@ -25,6 +25,10 @@ from cortec.schema.rules import Condition, matching_bins, rule_axes
 from cortec.schema.weight import Weight
 
 _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
+_Links = Annotated[tuple[tuple[Text, Text], ...], Field(max_length=limits.MAX_LINKS)]
+_Table = Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)]
+_Tables = Annotated[tuple[_Table, ...], Field(max_length=limits.MAX_NAMED_TABLES)]
+_Analyses = Annotated[tuple[str, ...], Field(max_length=limits.MAX_ANALYSES)]
 
 
 class Workload(Frozen):
@@ -32,11 +36,17 @@ class Workload(Frozen):
     levels: tuple[_Names, ...] | None = Field(
         default=None, min_length=1, max_length=limits.MAX_LEVELS
     )
-    links: tuple[tuple[Text, Text], ...] = Field(default=(), max_length=limits.MAX_LINKS)
-    tables: tuple[Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)], ...] = Field(
-        default=(), max_length=limits.MAX_NAMED_TABLES
-    )
-    analyses: tuple[str, ...] = Field(default=(), max_length=limits.MAX_ANALYSES)
+    links: _Links = ()
+    tables: _Tables = ()
+    analyses: _Analyses = ()
+
+
+class WorkloadBeneath(Frozen):
+    """Of a table beneath the people. It may name the columns above it too."""
+
+    links: _Links = ()
+    tables: _Tables = ()
+    analyses: _Analyses = ()
 
 
 class Layout:

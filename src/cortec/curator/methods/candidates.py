@@ -41,7 +41,7 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
     # Three columns seldom interact unless some two of them depend on each other. Of a wide table,
     # only the most varied columns are tried.
     varied = sorted(merged, key=lambda view: float((model.table((view,)) ** 2).sum()))[:40]
-    ties = ties_in(model.stand_in(0), list(combinations(varied, 2)))
+    ties = ties_in(model.stand_in(), list(combinations(varied, 2)))
     among = {view.column for view in varied}
     triples = [
         own

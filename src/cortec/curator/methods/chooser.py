@@ -28,7 +28,7 @@ _SLACK = 0.45  # the error that is left in a cell after shrinking, in deviations
 _INCIDENTAL = 3
 # Log-odds before the table is read: against each axis past two, and for columns that tell most
 # about the outcome.
-_WIDER, _PREDICTIVE = -2, 4
+_WIDER, _PREDICTIVE = -1.5, 3
 
 
 class Growth:
@@ -88,7 +88,7 @@ class Chooser:
         """Up to one table for each of these shares of the budget, by a noisy max."""
         if not self._candidates:
             return {}
-        layout, codes = model.layout, model.stand_in(0)
+        layout, codes = model.layout, model.stand_in()
         expected = self._tables.count(codes) * (self._rows / codes.shape[1])
         # The model's own rows are a sample, whose chance errors are no reason to measure.
         slack = _SLACK * np.sqrt(self._deviation**2 + expected * self._rows / codes.shape[1])
@@ -116,7 +116,7 @@ class Chooser:
             if purpose == "link" or not layout.context:
                 chosen[self._candidates[winner]] = purpose
             group = self._columns[:, winner]
-            if 2 * len(shares) <= len(layout.features):
+            if len(shares) < len(layout.features):  # a longer round would run out of columns
                 group = np.flatnonzero(joined[group].any(axis=0))
             joined[np.ix_(group, group)] = True
         return chosen
@@ -132,9 +132,11 @@ def log_odds(model: Distribution, tables: Sequence[Axes]) -> Floats:
     views = {view for axes in tables for view in axes if view != layout.target}
     telling = {view: abs(information(by_class(model, view))) ** 0.5 for view in views}
     most = max(telling.values(), default=0) + 1e-6
+    # A context has so many columns that its triples would crowd out every pair.
+    wider = _WIDER * (_INCIDENTAL if layout.context else 1)
     return np.array(
         [
-            _WIDER * (len(axes) - 2) * (_INCIDENTAL if layout.context else 1)
+            wider * (len(axes) - 2)
             + _PREDICTIVE * fmean(telling[view] for view in axes if view in telling) / most
             for axes in tables
         ]

@@ -5,7 +5,7 @@ beneath them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -29,7 +29,7 @@ from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
 from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured
-from cortec.release.mechanism import Purpose, Table
+from cortec.release.mechanism import Purpose
 from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.weight import UNITS, weight_amount
@@ -87,10 +87,14 @@ class Rounds:
             self._measure("histogram", histograms, self._meter.left)
         return Workload(cohorts, levels, tuple(dict.fromkeys(self._links)))
 
-    def model(self) -> Distribution:
-        """A quick fit to all that is released so far, as rows that count as the tables did."""
+    def draft(self) -> Distribution:
+        """A quick fit to all that is released so far."""
         measured = Measured.of(self._meter.grid, self._meter.released)
-        model = fit(measured, self._layout, context=self._context, draft=self._draft)
+        return fit(measured, self._layout, context=self._context, draft=self._draft)
+
+    def _model(self) -> Distribution:
+        """The draft as a population of rows, which count as they did in the tables."""
+        model = self.draft()
         rows = None
         if self._context is not None:
             rng = np.random.default_rng(SEED + 1)
@@ -137,12 +141,12 @@ class Rounds:
     def _measure_standing(self, stage: Stage) -> None:
         """Each column by its own value in the row before, which nearly always matters, and by its
         person's number of rows, without which the rows' unequal amounts could not be undone."""
-        layout, model = self._layout, self.model()
+        layout, model = self._layout, self._model()
         views = merged_views(model, self._allowance.deviation(stage.each) / self._rows)
         (size,) = (views[column] for column in layout.rows_by_bin)
         size = merge_bins(layout, size, by_class(model, size), 6, 0)
         pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
-        if pairs:
+        if pairs and self._has_room([*pairs, *pairs]):
             self._measure_links(dict.fromkeys(pairs, "link"), stage.share * 3 / 4)
             self._measure_links({(size, own): "link" for _, own in pairs}, stage.share / 4)
 
@@ -151,16 +155,14 @@ class Rounds:
         meter, whole, chooser = self._meter, math.ceil(count), None
         worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
         for batch in np.array_split(range(whole), min(_ROUNDS, whole)):
-            model, before = self.model(), meter.left
+            model, before = self._model(), meter.left
             worth = worths[batch[0] : batch[-1] + 1]
             if sum(worth) < TOTAL:  # too little to tell anything
                 return
             noise = self._allowance.deviation(table)
             chooser = chooser or Chooser(meter, model, self._amount, self._rows, noise, whole)
             chosen = chooser.choose(model, self._growth, [choice * max(w, TOTAL) for w in worth])
-            stored = sum(len(one.counts) for one in meter.mechanisms if isinstance(one, Table))
-            room = limits.MAX_RELEASE_CELLS // 2 // meter.among - stored
-            if chosen and sum(map(cell_count, chosen)) <= room:
+            if chosen and self._has_room(chosen):
                 share = (choice + table) * sum(worth) - (before - meter.left)
                 self._measure_links(
                     chosen,
@@ -168,9 +170,16 @@ class Rounds:
                     float(max(worth[-1], TOTAL)) if len(chosen) == len(worth) else 1.0,
                 )
 
+    def _has_room(self, tables: Iterable[Axes]) -> bool:
+        stored = sum(table.counts.size for table in self._meter.released)
+        return (
+            stored + sum(map(cell_count, tables))
+            <= limits.MAX_RELEASE_CELLS // 2 // self._meter.among
+        )
+
     def _measure_automatic_level(self, share: Fraction) -> Axes:
         least = max(self._floor, _CLEAR_OF_NOISE * self._allowance.deviation(share))
-        level = automatic_level(self.model(), self._rows, least)
+        level = automatic_level(self._model(), self._rows, least)
         self._measure("level", [(*level, *self._layout.outcome)], share)
         return level
 

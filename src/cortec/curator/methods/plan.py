@@ -8,18 +8,17 @@ from statistics import median
 
 from cortec import limits
 from cortec.curator.methods.paper import paper_shares
-from cortec.curator.methods.stages import MOST_LINKS, Stage, Step, by_size, stages
+from cortec.curator.methods.room import check_room
+from cortec.curator.methods.stages import Stage, Step, by_size, stages
 from cortec.curator.settings import Settings
-from cortec.errors import CortecError, quoted
+from cortec.errors import CortecError
 from cortec.model.tree.possible import check_possible
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.privacy.costs import Noise
-from cortec.release.derived import cell_names
 from cortec.release.guarantee import guarantee_for
-from cortec.schema.axis import Axes, cell_count
+from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, gridded, layout
-from cortec.schema.related import View
 from cortec.schema.views import released, views
 
 ASSUMED_ROWS = 10_000
@@ -86,7 +85,7 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
 def _views(
     schema: Schema, whole: Allowance, rows: int
 ) -> Iterator[tuple[str | None, Allowance, dict[Step, Stage]]]:
-    """Each view's stages. Beneath the people, noise is in units of the most that one person adds."""
+    """Each view's stages. Beneath the people, a unit is the most that one person adds."""
     top, beneath = layout(gridded(released(schema))), views(schema).beneath if schema.tables else {}
     first, *others = whole.split(views(schema).weights if schema.tables else [1])
     yield None, first, stages(top, first, rows)
@@ -152,62 +151,14 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
         )
     if settings.method == "paper" and (schema.tables or schema.weight):
         raise CortecError("Method paper takes no related tables and no weight. Use linked.")
-    room = _room_of_flat(released(schema), settings)
-    check_possible(schema)
-    beneath = views(schema).beneath.values() if schema.tables else ()
-    return min(room + sum(map(_room, beneath)), limits.MAX_RELEASE_BYTES)
-
-
-def _room_of_flat(schema: Schema, settings: Settings) -> int:
-    resolved = layout(schema)
-    classes = cell_count(resolved.outcome)
-    for axis in resolved.features:
-        if axis.size * classes > limits.MAX_TABLE_CELLS:
-            raise CortecError(
-                f"Column {quoted(axis.name)} by outcome has {axis.size * classes:,} cells, over "
-                f"the limit of {limits.MAX_TABLE_CELLS:,} for a table. Group its values."
-            )
-    # Each column is released once a cohort and at most twice more. Chosen links stop by themselves.
-    copies = cell_count(resolved.cohorts or ()) + 2
-    named = [*resolved.levels, *resolved.levels, *resolved.links, *resolved.tables]
-    tables = [(axis,) for axis in resolved.features] * copies + named
-    text = {
-        axis: sum(len(label.encode()) + 4 for label in axis.labels) + 2 * len(axis.name.encode())
-        for axis in resolved.named.values()
-    }
-    cells = classes * sum(map(cell_count, tables))
-    size = 8 * cells + sum(400 + sum(text[a] for a in (*t, *resolved.outcome)) for t in tables)
-    # The schema is stored too, and each table of a cohort names that cohort.
-    size += len(schema.model_dump_json(exclude_defaults=True).encode())
-    size += len(resolved.axes) * len("".join(cell_names(resolved.cohorts or ())).encode())
-    for amount, limit, unit in (
-        (cells, limits.MAX_RELEASE_CELLS * 9 // 10, "counts"),
-        (len(tables), limits.MAX_MECHANISMS * 9 // 10, "tables"),
-        (size, limits.MAX_RELEASE_BYTES // 2, "bytes"),
-    ):
-        if amount > limit:
-            raise CortecError(
-                f"This schema's release would need up to {amount:,} {unit}, over the limit of "
-                f"{limit:,}. Use fewer cohorts, classes or bins, or shorter labels."
-            )
-    if settings.method == "paper" and (resolved.links or resolved.tables):
+    top, beneath = layout(released(schema)), views(schema).beneath if schema.tables else {}
+    if settings.method == "paper" and (top.links or top.tables):
         raise CortecError(
             "Method paper measures no links. Use linked, or remove links, tables and analyses."
         )
-    if resolved.levels and not resolved.target:
+    if top.levels and not top.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")
-    # The method's own choices stop at half the limit on counts. Allow for the largest tables.
-    fine = layout(gridded(schema)).for_links().axes
-    largest = math.prod(sorted(axis.size for axis in fine)[-4:])
-    count = min(math.comb(len(fine), 2) * len(fine), MOST_LINKS)
-    chosen = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2)
-    chosen += count * (2_000 + 12 * max(text.values())) + 12_000 * len(fine)
-    chosen += 40_000 * len(fine) * bool(schema.weight)
-    return 10_000 + 2 * size + chosen
-
-
-def _room(view: View) -> int:
-    """For a table beneath: each column has a few dozen tables and choices at most."""
-    labels = max(sum(len(label.encode()) + 9 for label in axis.labels) for axis in view.grid.axes)
-    named = sum(map(cell_count, (*view.layout.links, *view.layout.tables)))
-    return len(view.layout.features) * (400_000 + 60 * labels) + 10 * named
+    grids = [layout(gridded(released(schema))), *(view.grid for view in beneath.values())]
+    size = check_room(schema, grids)
+    check_possible(schema)
+    return size

@@ -24,11 +24,11 @@ TOTAL = Fraction(1, 100)
 MOST_LINKS = 300  # that one view chooses, which bounds the time and the size of a release
 
 # In L1, how far the best of a column's links moves its table. More buys more links, each noisier.
-_LINK_STRENGTH = 0.13
+_LINK_STRENGTH = 0.12
 # What a column's histogram gets beside a link, where there are as many links as columns. A target
 # doubles it, since students learn most from the histograms by outcome.
 _HISTOGRAM = 0.45
-_CHOOSING = 0.15  # of a link's share: a sharper choice, or less noise on what is chosen
+_CHOOSING = 0.19  # of a link's share: a sharper choice, or less noise on what is chosen
 _NAMED_TABLE = 3  # links' worth of budget, since the curator says that it matters
 # Details get their largest share where the rows are this many times the noise on a count. Fainter
 # ones would be lost in noise, and clearer ones need less.
@@ -57,7 +57,7 @@ class Step(Enum):
 class Stage:
     share: Fraction
     count: float
-    """How many mechanisms read any one row. The last may be a part of one, with that part's share."""
+    """How many mechanisms read any one row. The last may get only a part of a share."""
 
     @property
     def each(self) -> Fraction:
@@ -75,7 +75,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     worth = {
         Step.HISTOGRAMS: _HISTOGRAM
         * (1 + bool(grid.target))
-        * math.sqrt(width * (links + named + 1)),
+        * width
+        * ((links + named + 1) / width) ** (1 / 3),
         Step.NAMED: named,
         Step.STANDING: _NAMED_TABLE * len(grid.standing),
         Step.CHOICES: links * _CHOOSING,

@@ -6,6 +6,8 @@ rows over the time that remains and keeps the column's heaps. The fit then tilts
 measured gaps, as it does for any column.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,22 @@ from cortec.model.tree.conditional import Factor
 from cortec.schema.related import spans_of
 
 Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where some histories stand, before their next rows."""
+
+    before: Ints
+    """The time of the row before, or else the person's start."""
+    left: Ints
+    """How many rows are still to come, with the next."""
+    reach: Ints | None
+    """For first rows, which have no gap: how far after the start each may lie."""
+
+    def taken(self, rows: slice | NDArray[np.bool_]) -> "Moment":
+        reach = None if self.reach is None else self.reach[rows]
+        return Moment(self.before[rows], self.left[rows], reach)
 
 
 class Timing:
@@ -34,11 +52,9 @@ class Timing:
         # The tree holds both columns' shares already, which must not count twice.
         self._per_share = ratio(np.ones(1), np.outer(model.table((gap,)), model.table((time,))))
 
-    def factor(self, before: Ints, left: Ints, reach: Ints | None) -> Factor:
-        """How likely each gap and time is after the time `before`, with `left` rows still to draw.
-
-        A first row has no gap, and lies up to `reach` after `before`.
-        """
+    def factor(self, moment: Moment) -> Factor:
+        """For each history, how likely each pair of a gap's bin and a time's bin is to be next."""
+        before, left, reach = moment.before, moment.left, moment.reach
         keys = np.array([before, left, 0 * left if reach is None else reach])
         _, first, lines = np.unique(
             keys.T.copy().view("V24"), return_index=True, return_inverse=True
@@ -57,10 +73,9 @@ class Timing:
         chances *= self._per_share
         return Factor(self._axes, chances.reshape(len(first), -1), lines.ravel())
 
-    def ticks(
-        self, codes: Codes, before: Ints, left: Ints, reach: Ints | None, rng: np.random.Generator
-    ) -> Ints:
+    def ticks(self, codes: Codes, moment: Moment, rng: np.random.Generator) -> Ints:
         """Each row's time, which lies in its bin and at its gap from the row before."""
+        before, left, reach = moment.before, moment.left, moment.reach
         gaps, times = (codes[axis.column] for axis in self._axes)
         steps = (0, reach) if reach is not None else self._gaps[:, gaps]
         low = np.maximum(before + steps[0], self._times[0, times])

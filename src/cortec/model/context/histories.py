@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.context.clock import Ints, Timing
+from cortec.model.context.clock import Ints, Moment, Timing
 from cortec.model.distribution import Distribution, Rows
 from cortec.model.numeric import Codes
 from cortec.model.rows.reweight import Weighted
@@ -41,7 +41,7 @@ class Context:
     def simulated(
         self, model: Distribution, amount: Amount, size: int, copies: int, rng: np.random.Generator
     ) -> Weighted | None:
-        """Rows for about `size` contexts, each with what it adds to a table. Rules may allow none."""
+        """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
         count = max(round(size / self.mean_rows), 30)
         people = self.people.with_values(self.people.sample(count, rng), rng)
         codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
@@ -67,7 +67,7 @@ class Histories:
     def drawn(
         self, model: Distribution, copies: int, rng: np.random.Generator
     ) -> tuple[Codes, NDArray[np.intp], Ints]:
-        """The rows, and for each context its person and its time. The first copy is what happens."""
+        """The rows, and each context's person and time. A history goes on from the first copy."""
         view, layout, sizes = self.view, model.layout, self.people.ticks[self.view.rows]
         timing = Timing(model) if view.clock else None
         person = np.arange(len(sizes))
@@ -88,13 +88,11 @@ class Histories:
                 codes[previous] = row_cells(codes, (declared[column],))
                 if first is not None and position == 1:
                     codes[first] = codes[previous]
-            room = None if position else reach[person]
-            drawn, possible = _next_rows(model, timing, codes, (times, left, room), copies, rng)
+            moment = Moment(times, left, None if position else reach[person])
+            drawn, possible = _next_rows(model, codes, timing, moment, copies, rng)
             drawn = drawn[:, np.repeat(possible, copies)]
-            codes, person, times = drawn[:, ::copies].copy(), person[possible], times[possible]
-            if timing:
-                room = None if position else reach[person]
-                times = timing.ticks(codes, times, left[possible], room, rng)
+            codes, person = drawn[:, ::copies].copy(), person[possible]
+            times = timing.ticks(codes, moment.taken(possible), rng) if timing else times[possible]
             parts.append((drawn, person, times))
             if not len(person):
                 break
@@ -115,18 +113,18 @@ class Histories:
 
 def _next_rows(
     model: Distribution,
-    timing: Timing | None,
     context: Codes,
-    clock: tuple[Ints, Ints, Ints | None],
+    timing: Timing | None,
+    moment: Moment,
     copies: int,
     rng: np.random.Generator,
 ) -> tuple[Codes, NDArray[np.bool_]]:
     """Some contexts at a time, since each may have a large factor of its own for the clock."""
-    parts, most = [(context[:, :0], np.zeros(0, np.bool_))], 2**22 // cell_count(model.layout.timed)
-    for start in range(0, context.shape[1], most + 1):
-        some, (times, left, room) = slice(start, start + most + 1), clock
-        room = None if room is None else room[some]
-        factor = timing.factor(times[some], left[some], room) if timing else None
+    parts = [(context[:, :0], np.zeros(0, np.bool_))]
+    most = 2**22 // cell_count(model.layout.timed) + 1
+    for start in range(0, context.shape[1], most):
+        some = slice(start, start + most)
+        factor = timing.factor(moment.taken(some)) if timing else None
         parts.append(model.sample_given(context[:, some], rng, copies, factor))
     codes, possible = zip(*parts, strict=True)
     return np.hstack(codes), np.concatenate(possible)

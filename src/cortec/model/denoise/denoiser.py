@@ -23,7 +23,7 @@ class Denoiser:
     """The links that are done, which a later draft need not do again."""
 
     def cells(self, table: Measurement, implied: Floats, margins: Margins) -> Floats:
-        """`implied` is what the smaller tables say, and `margins` are sums that are known better."""
+        """`implied` is what smaller tables say, and `margins` are sums that are known better."""
         centres = [rake(implied, margins)]
         smoothed = None if self.draft else smooth(self.layout, table, centres[0], margins)
         found = [

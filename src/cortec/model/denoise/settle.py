@@ -15,7 +15,6 @@ from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
 _TELLING = 6.0  # deviations: a slice tells only if independence would put this much elsewhere
-_E = 1e-8
 _EMPTY = 2.5  # deviations that the rest of a slice may hold, and still be taken for noise
 _NESTED = 0.9  # if this much of the telling slices is settled, so are those too small to tell
 
@@ -30,12 +29,19 @@ def settle(layout: Layout, table: Measurement, cells: Floats, laplace: bool) -> 
         )
         # A range of a number is seldom alone: its neighbours hold a few rows too.
         spans = layout.columns[pair[1].column].spans
-        alone = np.array([own[0] >= len(spans) or (len(own) == 1 and len(set(spans[own[0]])) == 1) for own in pair[1].groups])
+        alone = np.array(
+            [
+                own[0] >= len(spans) or (len(own) == 1 and len(set(spans[own[0]])) == 1)
+                for own in pair[1].groups
+            ]
+        )
         cells = cells * ratio(_settled(seen, variance, now, alone, laplace), now).ravel()[index]
     return cells
 
 
-def _settled(seen: Floats, variance: Floats, now: Floats, alone: NDArray[np.bool_], laplace: bool) -> Floats:
+def _settled(
+    seen: Floats, variance: Floats, now: Floats, alone: NDArray[np.bool_], laplace: bool
+) -> Floats:
     """One slice by itself may settle only on the places that can stand `alone`."""
     totals, overall = now.sum(axis=1, keepdims=True), ratio(now.sum(axis=0), now.sum())
     apart, at_zero = (np.abs(seen - rows) / np.sqrt(variance) for rows in (totals, 0))
@@ -50,9 +56,11 @@ def _settled(seen: Floats, variance: Floats, now: Floats, alone: NDArray[np.bool
     )
     telling = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
     nested = telling.sum() > 2 and (strays[telling] < _EMPTY).mean() >= _NESTED
-    sure = strays < 2 * _EMPTY if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
+    sure = (
+        strays < 2 * _EMPTY if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
+    )
     # Squared, because a guess at the likelier cell misplaces fewer rows than a spread does. No cell
     # becomes quite zero, so that `--where` and later tables can still reach it.
-    chances = np.exp(2 * (odds - odds.max(axis=1, keepdims=True))) + _E
+    chances = np.exp(2 * (odds - odds.max(axis=1, keepdims=True))) + 1e-8
     settled = totals * chances / chances.sum(axis=1, keepdims=True)
     return np.where(sure[:, None], settled, now)

@@ -16,8 +16,7 @@ from cortec.release.measurement import Measurement
 
 _CLEAR = 4  # deviations of noise: a larger count of a histogram needs no help from the others
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
-_PRIORS = tuple(itertools.product(np.geomspace(0.02, 3.5, 10), (1.0, 1.6)))
-_EMPTY = (1e-9, 0.1, 0.6)  # chances that a cell is exactly empty, as most of a sparse table are
+_PRIORS = tuple(itertools.product(np.geomspace(0.02, 6, 11), (1.0, 1.6)))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
 # of the noise's deviation about the noisy count.
 _GRIDS = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32)), 0.6 * np.sinh(np.linspace(-3, 3, 15))
@@ -53,13 +52,9 @@ def shrink(
         [_moments(seen[cut], noise[cut], prior[cut], shapes[:, cut], laplace) for cut in cuts],
         axis=-1,
     )
-    # Axes from here on: (chance of being empty, prior, cell).
-    empty = np.array(_EMPTY)[:, None, None]
-    at_zero = _likelihood(np.abs(seen) / noise, laplace)
-    likelihood = np.logaddexp(fits + np.log1p(-empty), at_zero + np.log(empty))
-    filled, evidence = (1 - empty) * np.exp(fits - likelihood), likelihood.sum(axis=-1)
+    evidence = fits.sum(axis=-1)
     weights = np.exp(evidence - evidence.max())
-    mean[live] = np.einsum("ep,epc->c", weights / weights.sum(), filled * means)
+    mean[live] = weights @ means / weights.sum()
     return Posterior(mean, float(evidence.max() + np.log(weights.mean())))
 
 
@@ -80,10 +75,6 @@ def shrink_column(histogram: Measurement, possible: NDArray[np.bool_]) -> Floats
     return found
 
 
-def _likelihood(deviations: Floats, laplace: bool) -> Floats:
-    return -np.sqrt(2) * deviations if laplace else -(deviations**2) / 2
-
-
 def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace: bool) -> Floats:
     """For each prior and cell, the log-evidence and the mean."""
     near_count = np.maximum(seen, 0)[:, None] + noise[:, None] * _GRIDS[1]
@@ -93,7 +84,8 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     points = prior[:, None] * np.exp(logs)
     gaps = np.diff(logs, axis=1, prepend=logs[:, :1], append=logs[:, -1:])
     widths = (gaps[:, 1:] + gaps[:, :-1]) / 2
-    likelihood = _likelihood(np.abs(points - seen[:, None]) / noise[:, None], laplace)
+    distance = np.abs(points - seen[:, None]) / noise[:, None]
+    likelihood = -np.sqrt(2) * distance if laplace else -(distance**2) / 2
     # Axes from here on: (cell, prior, point).
     exponent = shapes.T[:, :, None] * (logs - np.expm1(logs))[:, None]
     # Single precision is several times quicker, and ample for a weight.

@@ -12,7 +12,7 @@ from cortec.schema.axis import Axes
 
 Ties = dict[tuple[int, int], float]
 
-_BLOCK, _TWINS = 0.35, 0.7
+_BLOCK = 0.35  # columns tied this closely also move together: a lower figure only costs time
 
 
 def dependence(pairs: Iterable[tuple[Axes, Floats]]) -> Ties:
@@ -40,23 +40,15 @@ def ties_in(codes: Codes, scopes: Sequence[Axes]) -> Ties:
     return dependence(zip(pairs.values(), tables.split(tables.count(codes)), strict=True))
 
 
-def _clusters(ties: Ties, least: float) -> list[frozenset[int]]:
-    """Each set of columns that forms as ties of at least `least` join them, the strongest first."""
+def blocks(ties: Ties) -> list[frozenset[int]]:
+    """Sets of columns so tied that a row cannot change one of them without the others.
+
+    These are all the sets that form as close ties join columns, the closest first.
+    """
     home: dict[int, frozenset[int]] = {}
     found = []
-    for a, b in sorted((key for key in ties if ties[key] >= least), key=lambda key: -ties[key]):
+    for a, b in sorted((key for key in ties if ties[key] >= _BLOCK), key=lambda key: -ties[key]):
         if b not in home.get(a, ()):
             found.append(home.get(a, frozenset([a])) | home.get(b, {b}))
             home.update(dict.fromkeys(found[-1], found[-1]))
     return found
-
-
-def blocks(ties: Ties) -> list[frozenset[int]]:
-    """Sets of columns so tied that a row cannot change one of them without the others."""
-    return _clusters(ties, _BLOCK)
-
-
-def twins(ties: Ties, width: int) -> list[int]:
-    """For each column, the first of the columns that say nearly the same as it does."""
-    first = {column: min(cluster) for cluster in _clusters(ties, _TWINS) for column in cluster}
-    return [first.get(column, column) for column in range(width)]

@@ -22,7 +22,6 @@ from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.partition import cell_index, common, covers
 
-_X = 1
 _SWEEPS = 12  # of proportional fitting. Tables that agree need fewer, and others gain no more.
 
 
@@ -139,7 +138,7 @@ class TreeFit:
                 if turn % max(len(self.links) // 4, 1) == 0:
                     fit_proportionally(self.model, self._large + self._small, 1)
         fit_proportionally(self.model, self._large + self._small, sweeps)
-        fit_proportionally(self.model, self._small, _X * sweeps)
+        fit_proportionally(self.model, self._small, sweeps)
 
     def _summed(self, table: Measurement, axes: Axes) -> Measurement:
         """For a column alone. A rare class's guide is mostly noise, and would mislead."""

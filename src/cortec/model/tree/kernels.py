@@ -31,7 +31,7 @@ def draw_given(
     A line of `cliques` is (parent, its message's first slot or -1, groups, inputs of a cell, and
     its starts in `bounds`, `inputs` and `above`). A group is the cells that share a separator cell,
     which lie between two `bounds`, and `above` gives the group for each cell of the parent.
-    Factor f multiplies the slots `into[f]`, a start and a length, by `values` from `starts[f, row]`.
+    Factor f multiplies the run of slots `into[f]` by the `values` from `starts[f, row]` on.
 
     Each group deals its luck from a deck of evenly spaced numbers, which takes out most sampling
     error. Decks are shuffled apart, or else independent columns would move together.

@@ -1,0 +1,154 @@
+"""Switch off each mechanism in turn, and measure what it buys.
+
+python -m benchmarks.ablations --data FOLDER [--only MECHANISM ...] [--repeats N]
+
+Each line is the change in per cent, with its standard error, in the measure of `suite` that the
+mechanism is there for, on tuning tables that give it something to do. A mechanism of the fit is
+compared on the same releases, and one of the rounds on fresh ones. `tests/test_mechanisms.py` has a
+test for each, and shows that it fails under the same switch.
+"""
+
+import argparse
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from cortec.curator.methods import stages
+from cortec.model.denoise.shrink import Posterior
+
+SMALL = "UniversalBank credit_data lending_club wa_churn nhanes flchain-drafted"
+LARGE = "adult acs diamonds"
+BENEATH = "players cps"
+
+
+@dataclass(frozen=True)
+class Switch:
+    target: str
+    """What is replaced, under `cortec`."""
+    off: object
+    measure: str | None
+    """None where no measure of the suite can see it."""
+    tables: str = SMALL
+
+    @property
+    def of_the_rounds(self):
+        return self.target.startswith("curator")
+
+    def applied(self):
+        return patch(f"cortec.{self.target}", self.off)
+
+
+def unshrunk(counts, variance, implied, **_):
+    seen = np.where(variance < 1e30, np.maximum(counts, 1e-3), implied)
+    return Posterior(seen * (implied > 0), 0.0)
+
+
+def without(step, planned=stages.stages):
+    def planning(*given):
+        found = planned(*given)
+        if gone := found.pop(step, None):
+            left = 1 - stages.TOTAL
+            for name, stage in list(found.items())[1:]:
+                found[name] = replace(stage, share=stage.share * left / (left - gone.share))
+        return found
+
+    return planning
+
+
+def plain_steps(self, ticks, since, count):
+    """Each time is one draw from what is left, however many rows are still to come."""
+    return np.minimum(self._from(ticks) / self._from(since), 1) + 0.0 * count
+
+
+SWITCHES = {
+    "shrinking": Switch("model.denoise.denoiser.shrink", unshrunk, "tv2"),
+    "smoother": Switch("model.denoise.denoiser.smooth", lambda *_: None, "tv2"),
+    "settle": Switch(
+        "model.denoise.denoiser.settle", lambda _, __, cells, ___: cells, "strays", "wa_churn acs"
+    ),
+    "guided sums": Switch(
+        "model.tree.fit.summed_like", lambda _, table, axes: table.summed(axes), "tv1"
+    ),
+    "rare values": Switch("model.denoise.shrink._CLEAR", 0, "tv1", "acs acs-weighted"),
+    "slopes": Switch(
+        "model.values.shapes.tilts", lambda column, _: np.zeros(len(column.spans)), "values"
+    ),
+    "heaps": Switch("model.values.shapes._HEAPED", (0.0,), "values", "adult diamonds acs"),
+    "coupling": Switch(
+        "model.values.coupling._LEAST_EXPLAINED",
+        2,
+        "corr",
+        "diamonds UniversalBank flchain-drafted",
+    ),
+    "balance": Switch("model.distribution.balance", lambda _, codes, *__: codes, "tv2"),
+    "crossings": Switch("model.fit.fit_population", lambda *_: None, "tv2", LARGE),
+    "swaps": Switch("model.rows.dependence._BLOCK", 2, "tv2", LARGE),
+    "weighted sums": Switch(
+        "model.weighting.shrink",
+        lambda _, __, now, **___: Posterior(now, 0.0),
+        "tv1",
+        "acs-weighted",
+    ),
+    "tilts": Switch("model.fit.TiltFit.run", lambda *_: None, "by previous", BENEATH),
+    "room for later rows": Switch("model.context.clock.Timing._later", plain_steps, "tv1", "nafld"),
+    "noise of draws": Switch("api.decode.blurred", lambda release, _: release, None),
+    "details": Switch(
+        "curator.methods.linked.stages", without(stages.Step.DETAILS), "values", f"{SMALL} adult"
+    ),
+    "chosen links": Switch(
+        "curator.methods.linked.stages", without(stages.Step.LINKS), "tv2", f"{SMALL} cps"
+    ),
+    "standing links": Switch(
+        "curator.methods.linked.stages", without(stages.Step.STANDING), "by previous", BENEATH
+    ),
+    "triples": Switch("curator.methods.candidates._MOST_TRIPLES", 0, "tv3"),
+    "finer bins": Switch(
+        "curator.methods.candidates.sharp_views", lambda _, views, __: views, "corr", "diamonds"
+    ),
+    "whole columns": Switch(
+        "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "acs adult"
+    ),
+    "head starts": Switch(
+        "curator.methods.chooser.log_odds", lambda _, tables: np.zeros(len(tables)), "tv2"
+    ),
+    "incidental tables": Switch("curator.methods.chooser._INCIDENTAL", 1, "tv2", BENEATH),
+}
+
+
+def switch_off(name):
+    SWITCHES[name].applied().start()
+
+
+def main():
+    from benchmarks import suite
+
+    parser = suite.command_line(__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(SWITCHES), default=list(SWITCHES))
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        kept, baseline = given.releases or Path(scratch), {}
+        for name in (name for name in given.only if SWITCHES[name].measure):
+            switch = SWITCHES[name]
+            names = switch.tables.split()
+
+            def scored(tables, releases, prepare=None):
+                changed = {"names": tables, "releases": releases, "students": False}
+                return suite.run(argparse.Namespace(**vars(given) | changed), prepare)
+
+            if new := [table for table in names if table not in baseline]:
+                baseline |= dict(iter(scored(new, kept).groupby("table")))
+            on = suite.pd.concat([baseline[table] for table in names])
+            off = scored(names, None if switch.of_the_rounds else kept, partial(switch_off, name))
+            change = suite.with_error(suite.changes(off, on))
+            others = ", ".join(f"{key} {change[key]}" for key in ("tv1", "tv2"))
+            print(
+                f"| {name} | {switch.measure} | {change[switch.measure]} | {others} |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Whether a release will fit the limits of its file, which is known before any budget is spent."""
+
+import math
+from collections.abc import Sequence
+
+from cortec import limits
+from cortec.curator.methods.stages import MOST_LINKS
+from cortec.errors import CortecError, quoted
+from cortec.release.derived import cell_names
+from cortec.schema.axis import Axes, Axis, cell_count
+from cortec.schema.model import Schema
+from cortec.schema.resolve import Layout
+
+
+def check_room(schema: Schema, grids: Sequence[Layout]) -> int:
+    """Refuse a release of these views that could not be stored, or else overestimate its bytes."""
+    # The rounds of each view stop by themselves, once the view fills its part of half the file.
+    part, beneath = limits.MAX_RELEASE_CELLS // 2 // len(grids), len(grids) - 1
+    cells, tables, size = 0, 2 * MOST_LINKS * beneath, 0
+    for own in (grid.declared for grid in grids):
+        fixed, classes = _fixed_tables(own), cell_count(own.outcome)
+        counts = classes * sum(map(cell_count, fixed))
+        cells, tables = cells + max(counts, part * bool(beneath)), tables + len(fixed)
+        text = {axis: _text(axis) for axis in own.named.values()}
+        size += 8 * counts + sum(400 + sum(text[a] for a in (*t, *own.outcome)) for t in fixed)
+        # Each table of a cohort names that cohort.
+        size += len(own.axes) * len("".join(cell_names(own.cohorts or ())).encode())
+    size += len(schema.model_dump_json(exclude_defaults=True).encode())
+    for amount, limit, unit in (
+        (cells, limits.MAX_RELEASE_CELLS * 9 // 10, "counts"),
+        (tables, limits.MAX_MECHANISMS * 9 // 10, "tables"),
+        (size, limits.MAX_RELEASE_BYTES // 2, "bytes"),
+    ):
+        if amount > limit:
+            raise CortecError(
+                f"This schema's release would need up to {amount:,} {unit}, over the limit of "
+                f"{limit:,}. Use fewer cohorts, classes, named tables or bins, or shorter labels."
+            )
+    return min(10_000 + 2 * size + sum(map(_chosen_bytes, grids)), limits.MAX_RELEASE_BYTES)
+
+
+def _fixed_tables(layout: Layout) -> list[Axes]:
+    """Those that the schema alone calls for, without their split by outcome."""
+    for axis in layout.features:
+        if (cells := axis.size * cell_count(layout.outcome)) > limits.MAX_TABLE_CELLS:
+            raise CortecError(
+                f"Column {quoted(axis.name)} by outcome has {cells:,} cells, over the limit of "
+                f"{limits.MAX_TABLE_CELLS:,} for a table. Group its values."
+            )
+    # Each column is released once a cohort and at most twice more.
+    histograms: list[Axes] = [(axis,) for axis in layout.features]
+    named = [*layout.levels, *layout.levels, *layout.links, *layout.tables]
+    return histograms * (cell_count(layout.cohorts or ()) + 2) + named
+
+
+def _chosen_bytes(grid: Layout) -> int:
+    """Allowing for the largest tables that the rounds could choose."""
+    fine = grid.for_links().axes
+    largest = math.prod(sorted(axis.size for axis in fine)[-4:])
+    count = min(math.comb(len(fine), 2) * len(fine), MOST_LINKS) + 2 * len(grid.standing)
+    labels = max(map(_text, grid.declared.named.values()))
+    size = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2) + count * (4_000 + 12 * labels)
+    return size + len(fine) * (12_000 + 40_000 * (grid.weight is not None))
+
+
+def _text(axis: Axis) -> int:
+    return sum(len(label.encode()) + 4 for label in axis.labels) + 2 * len(axis.name.encode())

@@ -1,0 +1,309 @@
+"""One test for each mechanism of the rounds and the fit, on a table that needs it.
+
+Each is shown to fail with its mechanism switched off, by the switches of the table of ablations.
+All noise here is seeded.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cortec
+from benchmarks.ablations import SWITCHES
+from cortec.model.fit import fit
+from cortec.release.measurement import Measured, Measurement
+from cortec.schema.model import layout
+from tests.populations import category
+from tests.seeded import seeded_noise
+from tests.small import distance, shares
+
+CHECKS = {}
+
+
+def needs(mechanism):
+    def register(test):
+        CHECKS[mechanism] = test
+        return test
+
+    return register
+
+
+def number(*edges):
+    return {"type": "integer", "edges": list(edges)}
+
+
+def flat(columns, **keys):
+    return {"name": "t", "privacy": {"max_rows_per_person": 1}, "columns": columns, **keys}
+
+
+def released(data, keys, epsilon, seed=0):
+    with seeded_noise(seed):
+        return cortec.release(
+            pd.DataFrame(data) if "t" not in data else data, keys, epsilon=epsilon
+        )
+
+
+def rows_of(data, keys, epsilon, seed=0):
+    return cortec.decode(released(data, keys, epsilon, seed), seed=0).astype(float)
+
+
+def beneath(visits, columns, limit, epsilon, **keys):
+    """The decoded visits, with whether each one's person is old. Every second person is."""
+    people = pd.DataFrame({"id": range(visits["id"].max() + 1)}).assign(old=lambda x: x.id % 2)
+    table = {"person": "id", "max_rows_per_person": limit, "columns": columns, **keys}
+    privacy = {"person": "id", "max_rows_per_person": 1}
+    schema = flat({"old": category(2)}, privacy=privacy, tables={"visits": table})
+    data = {"t": people, "visits": pd.DataFrame(visits)}
+    made = cortec.decode(released(data, schema, epsilon), seed=0)
+    return made["visits"].merge(made["t"]).astype(float)
+
+
+def fitted(truth, scales, seed=0, column=category):
+    """The model of a table of counts, from its margins and itself at these two scales of noise."""
+    own = layout(
+        cortec.Schema.from_dict(flat({f"c{n}": column(s) for n, s in enumerate(truth.shape)}))
+    )
+    rng, whole = np.random.default_rng(seed), Measurement(own.axes, truth.ravel(), truth.ravel())
+    exact = [(whole.summed((axis,)), scales[0]) for axis in own.axes] + [(whole, scales[1])]
+    tables = [
+        Measurement(
+            one.axes, rng.laplace(one.counts, scale), np.full(len(one.counts), 2.0 * scale**2)
+        )
+        for one, scale in exact
+    ]
+    return fit(Measured(own, tables, laplace=True))
+
+
+def mean_table(truth, scales, **keys):
+    models = [fitted(truth, scales, seed, **keys) for seed in range(6)]
+    return np.array([truth.sum() * model.table(model.layout.axes) for model in models])
+
+
+def error(truth, scales, **keys):
+    return np.abs(mean_table(truth, scales, **keys) - truth).sum() / 12 / truth.sum()
+
+
+def in_order(size):
+    return number(*range(size), size - 1)
+
+
+@needs("shrinking")
+def test_noise_in_a_table_of_unrelated_columns_is_mostly_removed():
+    assert error(np.full((12, 12), 40.0), (1, 20)) < 0.06
+
+
+@needs("smoother")
+def test_a_trend_is_found_under_noise_that_hides_each_cell():
+    place = np.linspace(-1, 1, 12)
+    assert error(40 * np.exp(1.5 * np.outer(place, place)), (1, 30), column=in_order) < 0.1
+
+
+@needs("settle")
+def test_a_town_stays_in_its_region():
+    truth = 200.0 * (np.arange(30)[:, None] % 5 == np.arange(5))
+    assert mean_table(truth, (1, 8))[:, truth == 0].sum() / 6 / truth.sum() < 0.002
+
+
+@needs("guided sums")
+def test_a_link_that_is_mostly_empty_sharpens_its_columns():
+    truth = np.diag(5_000 * np.random.default_rng(0).dirichlet(np.full(10, 4)))
+    assert np.abs(mean_table(truth, (60, 12)).sum(axis=2) - truth.sum(axis=1)).mean() < 25
+
+
+@needs("rare values")
+def test_several_rare_values_together_keep_their_rows():
+    truth = np.array([15, 84, 42, 59, 128, 19, 27_000.0])
+    value = mean_table(truth, (60, 60))[:, :-1].sum(axis=1).mean()
+    assert value == pytest.approx(truth[:-1].sum(), rel=0.25)
+
+
+@needs("slopes")
+def test_a_long_tail_thins_out_inside_a_wide_bin():
+    cost = np.random.default_rng(0).exponential(100, 2_000).round()
+    value = rows_of(
+        {"cost": cost}, flat({"cost": number(0, 50, 100, 200, 3_000)}), 0.15
+    ).cost.mean()
+    assert value < 150
+
+
+@needs("heaps")
+def test_values_that_are_all_round_stay_round():
+    pay = np.random.default_rng(0).integers(40, size=3_000) * 1_000
+    made = rows_of({"pay": pay}, flat({"pay": number(0, 20_000, 40_000)}), 1)
+    assert (made.pay % 1_000 == 0).mean() > 0.7
+
+
+@needs("details")
+def test_a_heap_inside_a_bin_is_kept():
+    rng = np.random.default_rng(0)
+    hours = np.where(rng.random(5_000) < 0.3, 40, rng.integers(100, size=5_000))
+    value = (
+        rows_of({"hours": hours}, flat({"hours": number(0, 30, 60, 99)}), 2).hours == 40
+    ).mean()
+    assert value == pytest.approx(0.307, abs=0.03)
+
+
+@needs("coupling")
+def test_numbers_that_move_together_do_so_inside_their_bins():
+    model = fitted(np.eye(4) * 1_000, (0.1, 0.1), column=lambda _: number(0, 100, 200, 300, 399))
+    rng = np.random.default_rng(0)
+    ticks = model.with_values(model.sample(2_000, rng), rng).ticks
+    assert np.corrcoef(ticks[0] % 100, ticks[1] % 100)[0, 1] > 0.3
+
+
+@needs("balance")
+def test_a_small_draw_has_little_sampling_error_in_pairs_that_no_table_holds():
+    own = layout(cortec.Schema.from_dict(flat({f"c{n}": category(5) for n in range(4)})))
+    tables = [Measurement((axis,), np.full(5, 1_000.0), np.ones(5)) for axis in own.axes]
+    codes = fit(Measured(own, tables, laplace=True)).sample(
+        500, np.random.default_rng(0), balanced=True
+    )
+    assert distance(shares(codes, own.axes[:2]), np.full((5, 5), 0.04)) < 0.03
+
+
+def with_a_crossing(truth, held, crossing):
+    own = layout(
+        cortec.Schema.from_dict(flat({f"c{n}": category(s) for n, s in enumerate(truth.shape)}))
+    )
+    whole = Measurement(own.axes, truth.ravel(), np.full(truth.size, 0.01), purpose="crossing")
+    tables = [whole.summed(tuple(own.axes[n] for n in places)) for places in (*held, crossing)]
+    tables[:-1] = [Measurement(one.axes, one.counts, one.variance) for one in tables[:-1]]
+    model = fit(Measured(own, tables, laplace=True))
+    return distance(model.table(tables[-1].axes).ravel(), tables[-1].counts / truth.sum())
+
+
+@needs("crossings")
+def test_a_table_outside_the_tree_is_fitted():
+    a, b, c = np.indices((2, 2, 2))
+    assert with_a_crossing(1_000.0 * (a ^ b == c), [(0,), (1,), (2,)], (0, 1, 2)) < 0.03
+
+
+@needs("swaps")
+def test_two_pairs_of_twins_are_brought_together():
+    """No column can change without its twin."""
+    a, b, c, d = np.indices((3, 3, 3, 3))
+    value = with_a_crossing(
+        1_000.0 * (a == b) * (c == d) * (1 + 5 * (a == c)), [(0, 1), (2, 3)], (0, 2)
+    )
+    assert value < 0.15
+
+
+@needs("weighted sums")
+def test_weights_that_differ_inside_one_class_reach_the_rows():
+    old = np.arange(6_000) % 2
+    keys = flat({"old": category(2)}, weight={"column": "w", "max": 9_999})
+    value = rows_of({"old": old, "w": 10 + 20 * old}, keys, 1_000).old.mean()
+    assert value == pytest.approx(0.75, abs=0.02)
+
+
+@needs("noise of draws")
+def test_draws_differ_by_as_much_as_the_noise():
+    release = released({"a": np.arange(2_000) % 2}, flat({"a": category(2)}), 0.02)
+    value = np.std([(rows.a == "1").mean() for rows in cortec.decode(release, draws=12, seed=0)])
+    assert value > 0.01
+
+
+@needs("chosen links")
+def test_a_row_beneath_follows_its_person():
+    who = np.arange(2_000)
+    made = beneath({"id": who, "ward": who % 2}, {"ward": category(2)}, 1, 4)
+    assert (made.ward == made.old).mean() > 0.95
+
+
+def lasting(epsilon):
+    """How often a doctor, whom each person keeps, is the same as at the visit before."""
+    who = np.repeat(np.arange(1_500), 4)
+    doctor = np.random.default_rng(0).integers(4, size=1_500)[who]
+    made = beneath({"id": who, "doctor": doctor}, {"doctor": category(4)}, 4, epsilon)
+    return (made.groupby("id").doctor.diff().dropna() == 0).mean()
+
+
+@needs("tilts")
+def test_a_row_beneath_follows_the_row_before():
+    assert lasting(4) > 0.9
+
+
+@needs("standing links")
+def test_it_does_so_where_a_choice_would_be_blind():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cortec.curator.methods.chooser.candidates", lambda *_: [])
+        value = lasting(4)
+    assert value > 0.9
+
+
+@needs("room for later rows")
+def test_visits_do_not_pile_up_at_the_end_of_the_year():
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(600), rng.integers(1, 13, 600))
+    visits = {"id": who, "day": rng.integers(365, size=len(who))}
+    value = (beneath(visits, {"day": number(0, 182, 364)}, 12, 3, order="day").day >= 358).mean()
+    assert value < 0.04
+
+
+@needs("triples")
+def test_an_effect_that_no_pair_shows_is_kept():
+    a, b = np.random.default_rng(0).integers(2, size=(2, 3_000))
+    made = rows_of({"a": a, "b": b, "c": a ^ b}, flat(dict.fromkeys("abc", category(2))), 2)
+    assert ((made.a != made.b) == made.c).mean() > 0.95
+
+
+@needs("finer bins")
+def test_a_link_tells_the_halves_of_a_bin_apart():
+    code = np.random.default_rng(0).integers(1_000, size=8_000)
+    keys = flat({"code": number(0, 500, 999), "late": category(2)})
+    made = rows_of({"code": code, "late": 1 * (code % 500 >= 250)}, keys, 4)
+    assert ((made.code % 500 >= 250) == made.late).mean() > 0.85
+
+
+@needs("whole columns")
+def test_each_of_a_hundred_towns_is_linked():
+    town = np.random.default_rng(0).integers(100, size=10_000)
+    made = rows_of(
+        {"town": town, "side": town % 2}, flat({"town": category(100), "side": category(2)}), 4
+    )
+    assert (made.town % 2 == made.side).mean() > 0.97
+
+
+@needs("head starts")
+def test_a_blind_choice_falls_on_the_columns_that_tell_the_outcome():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=4_000)
+    data = {f"c{n}": y ^ (rng.random(4_000) < (0.1 if n < 2 else 0.5)) for n in range(12)} | {
+        "y": y
+    }
+    keys = flat(dict.fromkeys(data, category(2)), target="y")
+    releases = [released(data, keys, 0.15, seed) for seed in range(3)]
+    chosen = [one.chosen for own in releases for one in own.mechanisms if one.kind == "choice"]
+    assert np.mean([bool({"c0", "c1"} & {axis.column for axis in axes}) for axes in chosen]) > 0.55
+
+
+@needs("incidental tables")
+def test_choices_beneath_go_first_to_a_rows_own_columns_and_its_persons():
+    """Column c follows the row before a little more closely than b follows a."""
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(800), 3)
+    people = pd.DataFrame({"id": range(800), "old": np.arange(800) % 2})
+    a, b, c = rng.integers(4, size=(3, len(who)))
+    b, c = (
+        np.where(rng.random(len(who)) < 0.3, a, b),
+        np.where(rng.random(len(who)) < 0.55, np.roll(a, 1), c),
+    )
+    visits = pd.DataFrame({"id": who, "turn": np.arange(len(who)), "a": a, "b": b, "c": c})
+    table = {"person": "id", "max_rows_per_person": 3, "columns": dict.fromkeys("abc", category(4))}
+    privacy = {"person": "id", "max_rows_per_person": 1}
+    keys = flat({"old": category(2)}, privacy=privacy, tables={"visits": table})
+    keys["tables"]["visits"]["order"] = "turn"
+    made = released({"t": people, "visits": visits}, keys, 6).mechanisms
+    first = next(one.chosen for one in made if one.kind == "choice" and one.table)
+    value = [axis.column for axis in first] == ["a", "b"]
+    assert value
+
+
+def test_every_mechanism_has_its_test():
+    assert CHECKS.keys() == SWITCHES.keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mechanism", SWITCHES)
+def test_each_test_fails_without_its_mechanism(mechanism):
+    with SWITCHES[mechanism].applied(), pytest.raises(AssertionError):
+        CHECKS[mechanism]()
