@@ -73,7 +73,7 @@ SWITCHES = {
     "guided sums": Switch(
         "model.tree.fit.summed_like", lambda _, table, axes: table.summed(axes), "tv1"
     ),
-    "rare values": Switch("model.denoise.shrink._CLEAR", 0, "tv1", "acs acs-weighted"),
+    "rare values": Switch("model.denoise.shrink.RARE", 0, "rare", "acs adult lending_club"),
     "slopes": Switch(
         "model.values.shapes.tilts", lambda column, _: np.zeros(len(column.spans)), "values"
     ),

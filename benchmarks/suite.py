@@ -7,6 +7,7 @@ up to 20,000 rows. Lower is better in every measure:
 
   tv1, tv2, tv3  mean total variation over single columns, pairs and triples, under any weights
   strays         mean share of rows in a cell of a pair that no real row is in
+  rare           mean relative error in the total share of a column's values of under 1%
   corr           mean error of the five strongest correlations between numbers
   values         mean Kolmogorov distance of the numbers, which sees inside the bins
   1-auc          one minus three students' mean AUC on the fifth held out, after 1,000 rows
@@ -68,6 +69,16 @@ def strays(axes, real, made):
     return np.mean(empty) / made.shape[1]
 
 
+def rare_error(axes, real, made):
+    """The mean error in the share of a column's rare values, where those have a thousandth."""
+    found = []
+    for axis in axes:
+        first, second = (cell_counts(codes, (axis,)) / codes.shape[1] for codes in (real, made))
+        if first[rare := first < 0.01].sum() > 0.001:
+            found.append(abs(second[rare].sum() / first[rare].sum() - 1))
+    return np.mean(found) if found else np.nan
+
+
 def correlation_error(real, made):
     """The mean error in the five strongest correlations between numbers."""
     first, second = (pd.DataFrame(own.T).corr().to_numpy() for own in (real, made))
@@ -100,6 +111,7 @@ def flat_scores(split, release, students):
     )
     return found | {
         "strays": strays(axes, real.codes, made.codes),
+        "rare": rare_error(axes, real.codes, made.codes),
         "corr": correlation_error(real.numbers, made.numbers),
         "values": kolmogorov(real.numbers, made.numbers),
         "1-auc": 1 - aucs.mean if aucs else np.nan,

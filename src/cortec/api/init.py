@@ -86,8 +86,8 @@ def init(
         raise CortecError(
             "Give a table, or else --codebook, which goes with no other way to draft."
         )
-    if related and (budget or weight or person is None):
-        raise CortecError("--related needs --person, and takes neither --epsilon nor --weight.")
+    if related and (budget or person is None):
+        raise CortecError("--related needs --person, and takes no --epsilon.")
     source = as_source(codebook or "" if data is None else data)
     if public:  # nobody's privacy hangs on a doubtful quote here, so a warning will do
         source = replace(source, multiline=True)

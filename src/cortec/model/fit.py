@@ -14,7 +14,7 @@ from cortec.model.context.histories import Context
 from cortec.model.denoise.denoiser import Denoiser
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
-from cortec.model.rows.population import fit_population
+from cortec.model.rows.population import MOST_ROWS, fit_population
 from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.fit import TreeFit
@@ -28,10 +28,7 @@ from cortec.schema.grid import starts
 from cortec.schema.partition import covers
 from cortec.schema.resolve import Layout
 
-# Sweeps over a population's rows, or turns of simulation. A draft shows what is missing with few.
-_TURNS, _DRAFT_TURNS = 12, 3
-# In a turn: contexts, which cut its sampling error, and rows for each, among which it reweights.
-_SIMULATED, _COPIES = 20_000, 5
+_COPIES = 5  # rows for each simulated context: they cost less than contexts, and also cut its error
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ def fit(
     tables, details = measured.on(layout).counts(), _details(measured)
     _check_histograms(layout, tables)
     tree = Tree(layout, dict.fromkeys(table.axes for table in tables if not table.crossing))
-    kept, turns = draft or Draft(), _DRAFT_TURNS if draft else _TURNS
+    kept = draft or Draft()
     denoiser = Denoiser(layout, measured.laplace, True, kept.denoised)
     fitted = TreeFit(tree, tables, details, denoiser)
     if draft is None:  # the quick fit shows which cells of each link tell most about its columns
@@ -71,13 +68,15 @@ def fit(
         def simulate(tilts: Tilts) -> Weighted | None:
             now = replace(model, tilts=tilts)
             return context.simulated(
-                now, measured.amount, _SIMULATED // (3 if draft else 1), _COPIES, rng
+                now, measured.amount, MOST_ROWS // (9 if draft else 3), _COPIES, rng
             )
 
-        TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate, turns)
+        TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate)
         return replace(model, tilts=dict(kept.tilts))
     if any(table.crossing for table in tables):
-        return replace(model, population=fit_population(fitted.model, tables, fitted.total, turns))
+        return replace(
+            model, population=fit_population(fitted.model, tables, fitted.total, denoiser.sweeps)
+        )
     return model
 
 

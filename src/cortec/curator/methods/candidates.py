@@ -5,20 +5,20 @@ from itertools import combinations
 
 from cortec import limits
 from cortec.curator.methods.details import sharp_views
+from cortec.model.denoise.shrink import RARE
 from cortec.model.distribution import Distribution
 from cortec.model.rows.coarsen import pair_views, whole_views
 from cortec.model.rows.dependence import ties_in
 from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
 
-_RARE = 4  # a bin with fewer rows than this many deviations of noise joins another
 _MOST_CELLS = 20_000  # of one table: noise takes 20 microseconds a cell
 _MOST_TRIPLES = 1_500  # each is counted in every round
 
 
 def merged_views(model: Distribution, noise: float) -> Axes:
     """Each column but the target, with the bins merged that such noise would drown."""
-    return pair_views(model, min(_RARE * noise, 0.05))
+    return pair_views(model, min(RARE * noise, 0.05))
 
 
 def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:

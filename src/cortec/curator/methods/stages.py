@@ -33,7 +33,9 @@ _NAMED_TABLE = 3  # links' worth of budget, since the curator says that it matte
 # Details get their largest share where the rows are this many times the noise on a count. Fainter
 # ones would be lost in noise, and clearer ones need less.
 _DETAIL, _CLEAR_DETAIL = 0.14, 400
-_COHORTS, _LEVEL, _WEIGHTED = 0.25, 0.04, 0.2  # parts of the whole, each taken from the links
+# Parts of the whole, taken from the links: for a level, and for all columns once more, within
+# cohorts or under weights.
+_LEVEL, _AGAIN = 0.04, 0.22
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -85,9 +87,9 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     parts: dict[Step, float] = {
         Step.DETAILS: _details(grid, clarity, power),
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
-        Step.COHORTS: _COHORTS * bool(grid.cohorts),
+        Step.COHORTS: _AGAIN * bool(grid.cohorts),
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
-        Step.SUMS: _WEIGHTED * (grid.weight is not None and not grid.context),
+        Step.SUMS: _AGAIN * (grid.weight is not None and not grid.context),
     }
     rest = math.prod(1 - part for part in parts.values()) / sum(worth.values())
     weights = {step: rest * own for step, own in worth.items()} | parts

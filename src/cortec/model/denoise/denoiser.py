@@ -12,6 +12,8 @@ from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
 
+_SWEEPS = 12  # of any fit by repeated steps: more gain nothing, and a draft takes a quarter
+
 
 @dataclass(frozen=True, eq=False)
 class Denoiser:
@@ -21,6 +23,10 @@ class Denoiser:
     """Whether to be quick, and only good enough to show which tables are still missing."""
     known: dict[Axes, Floats] = field(default_factory=dict)
     """The links that are done, which a later draft need not do again."""
+
+    @property
+    def sweeps(self) -> int:
+        return _SWEEPS // (4 if self.draft else 1)
 
     def cells(self, table: Measurement, implied: Floats, margins: Margins) -> Floats:
         """`implied` is what smaller tables say, and `margins` are sums that are known better."""

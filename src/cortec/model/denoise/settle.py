@@ -14,8 +14,9 @@ from cortec.release.measurement import Measurement
 from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
-_TELLING = 6.0  # deviations: a slice tells only if independence would put this much elsewhere
-_EMPTY = 2.5  # deviations that the rest of a slice may hold, and still be taken for noise
+# Deviations that the rest of a slice may hold, and still be taken for noise. A slice tells only if
+# independence would put twice as much there.
+_EMPTY = 2.7
 _NESTED = 0.9  # if this much of the telling slices is settled, so are those too small to tell
 
 
@@ -54,7 +55,7 @@ def _settled(
         # One cell stands out of heavy-tailed noise at about twice the deviations that a sum does.
         (seen * elsewhere / np.sqrt(variance)).max(axis=1) / 2,
     )
-    telling = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
+    telling = (totals * overall * elsewhere).sum(axis=1) / noise > 2 * _EMPTY
     nested = telling.sum() > 2 and (strays[telling] < _EMPTY).mean() >= _NESTED
     sure = (
         strays < 2 * _EMPTY if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cortec.model.numeric import Floats
 from cortec.release.measurement import Measurement
 
-_CLEAR = 4  # deviations of noise: a larger count of a histogram needs no help from the others
+RARE = 4  # deviations of noise: a bin with fewer rows cannot be told apart by itself
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
 _PRIORS = tuple(itertools.product(np.geomspace(0.02, 6, 11), (1.0, 1.6)))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
@@ -67,7 +67,7 @@ def shrink_column(histogram: Measurement, possible: NDArray[np.bool_]) -> Floats
     counts, variance = histogram.counts, histogram.variance
     even = possible * max(float(counts.sum()), 1.0) / possible.sum()
     found = shrink(counts, variance, even, laplace=False).mean
-    rare = possible & (found < _CLEAR * np.sqrt(variance))
+    rare = possible & (found < RARE * np.sqrt(variance))
     # The number of rows is known, so the other bins tell this sum too.
     noise = 1 / (1 / (variance[rare].sum() + 1e-9) + 1 / (variance[~rare].sum() + 1e-9))
     if (lost := float((counts - found)[rare].sum())) > np.sqrt(noise):

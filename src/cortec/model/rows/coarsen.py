@@ -25,7 +25,7 @@ def by_class(model: Tabulated, axis: Axis) -> Floats:
 
 
 def pair_views(model: Tabulated, least_share: float) -> Axes:
-    """Each column but the target as it stands in pairs: rare bins merged, and not too many places."""
+    """Each column but the target, with its rare bins merged and not too many places left."""
     layout = model.layout
     room = (_MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 / len(layout.axes)
     most = int(np.clip(room, 2, _MOST_PLACES))

@@ -69,7 +69,8 @@ class TiltFit:
         self._links = list(dict.fromkeys(axes for axes in scopes if layout.given(axes)))
         self._columns = {own[-1].axes: own[-1].counts for own in tree.histograms.values() if own}
 
-    def run(self, simulate: Callable[[Tilts], Weighted | None], turns: int) -> None:
+    def run(self, simulate: Callable[[Tilts], Weighted | None]) -> None:
+        turns = self._denoiser.sweeps
         for turn in range(1, turns + 1):
             if (rows := simulate(self._tilts)) is None:
                 return

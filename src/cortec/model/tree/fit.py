@@ -22,8 +22,6 @@ from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.partition import cell_index, common, covers
 
-_SWEEPS = 12  # of proportional fitting. Tables that agree need fewer, and others gain no more.
-
 
 class TreeFit:
     """With a `guide`, an earlier fit shows which cells of each table tell most about a column."""
@@ -124,7 +122,7 @@ class TreeFit:
         self._add_column((full,), rake(np.maximum(known.counts, 1e-3 * shaped), bins))
 
     def _add_links(self) -> None:
-        denoiser, sweeps = self._denoiser, _SWEEPS // (3 if self._denoiser.draft else 1)
+        denoiser, sweeps = self._denoiser, self._denoiser.sweeps
         for turn, axes in enumerate(self.links, 1):
             margins = self.margins(axes)
             if axes not in denoiser.known:
