@@ -71,13 +71,12 @@ SWITCHES = {
         "model.denoise.denoiser.settle", lambda _, __, cells, ___: cells, "strays", "wa_churn acs"
     ),
     "guided sums": Switch(
-        "model.tree.fit.summed_like", lambda _, table, axes: table.summed(axes), "tv1"
+        "model.tree.fit.summed_like", lambda _, table, axes: table.summed(axes), "tv2"
     ),
     "rare values": Switch("model.denoise.shrink.RARE", 0, "rare", "acs adult lending_club"),
     "slopes": Switch(
         "model.values.shapes.tilts", lambda column, _: np.zeros(len(column.spans)), "values"
     ),
-    "heaps": Switch("model.values.shapes._HEAPED", (0.0,), "values", "adult diamonds acs"),
     "coupling": Switch(
         "model.values.coupling._LEAST_EXPLAINED",
         2,
@@ -110,7 +109,7 @@ SWITCHES = {
         "curator.methods.candidates.sharp_views", lambda _, views, __: views, "corr", "diamonds"
     ),
     "whole columns": Switch(
-        "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "acs adult"
+        "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "listings"
     ),
     "head starts": Switch(
         "curator.methods.chooser.log_odds", lambda _, tables: np.zeros(len(tables)), "tv2"

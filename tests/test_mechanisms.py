@@ -126,13 +126,6 @@ def test_a_long_tail_thins_out_inside_a_wide_bin():
     assert value < 150
 
 
-@needs("heaps")
-def test_values_that_are_all_round_stay_round():
-    pay = np.random.default_rng(0).integers(40, size=3_000) * 1_000
-    made = rows_of({"pay": pay}, flat({"pay": number(0, 20_000, 40_000)}), 1)
-    assert (made.pay % 1_000 == 0).mean() > 0.7
-
-
 @needs("details")
 def test_a_heap_inside_a_bin_is_kept():
     rng = np.random.default_rng(0)

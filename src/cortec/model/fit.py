@@ -56,10 +56,10 @@ def fit(
     _check_histograms(layout, tables)
     tree = Tree(layout, dict.fromkeys(table.axes for table in tables if not table.crossing))
     kept = draft or Draft()
-    denoiser = Denoiser(layout, measured.laplace, True, kept.denoised)
+    denoiser = Denoiser(layout, measured.laplace, draft is not None, kept.denoised)
     fitted = TreeFit(tree, tables, details, denoiser)
-    if draft is None:  # the quick fit shows which cells of each link tell most about its columns
-        denoiser = Denoiser(layout, measured.laplace, False)
+    if draft is None and fitted.noisy:  # this fit shows which cells tell most about each column
+        denoiser = replace(denoiser, known={})
         fitted = TreeFit(tree, tables, details, denoiser, guide=fitted.model)
     model = Distribution(fitted.model, None, fitted.shapes)
     if context is not None:

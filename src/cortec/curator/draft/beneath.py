@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -57,7 +57,7 @@ def of_people(table: RawTable, choice: Choice) -> Choice:
         raise CortecError(
             f"{table.name} needs a column, and any target, that is constant for a person."
         )
-    return Choice(columns, choice.target, choice.person)
+    return replace(choice, columns=columns)
 
 
 def beneath_text(

@@ -14,9 +14,8 @@ from cortec.release.measurement import Measurement
 from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
-# Deviations that the rest of a slice may hold, and still be taken for noise. A slice tells only if
-# independence would put twice as much there.
-_EMPTY = 2.7
+_TELLING = 6.0  # deviations: a slice tells only if independence would put this much elsewhere
+_EMPTY, _REFUTED = 2.5, 4.0  # deviations of what was seen elsewhere
 _NESTED = 0.9  # if this much of the telling slices is settled, so are those too small to tell
 
 
@@ -55,11 +54,9 @@ def _settled(
         # One cell stands out of heavy-tailed noise at about twice the deviations that a sum does.
         (seen * elsewhere / np.sqrt(variance)).max(axis=1) / 2,
     )
-    telling = (totals * overall * elsewhere).sum(axis=1) / noise > 2 * _EMPTY
+    telling = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
     nested = telling.sum() > 2 and (strays[telling] < _EMPTY).mean() >= _NESTED
-    sure = (
-        strays < 2 * _EMPTY if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
-    )
+    sure = strays < _REFUTED if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
     # Squared, because a guess at the likelier cell misplaces fewer rows than a spread does. No cell
     # becomes quite zero, so that `--where` and later tables can still reach it.
     chances = np.exp(2 * (odds - odds.max(axis=1, keepdims=True))) + 1e-8

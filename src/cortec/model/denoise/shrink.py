@@ -16,7 +16,7 @@ from cortec.release.measurement import Measurement
 
 RARE = 4  # deviations of noise: a bin with fewer rows cannot be told apart by itself
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
-_PRIORS = tuple(itertools.product(np.geomspace(0.02, 6, 11), (1.0, 1.6)))
+_PRIORS = tuple(itertools.product(np.geomspace(0.02, 5, 11), (1.0, 1.6)))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
 # of the noise's deviation about the noisy count.
 _GRIDS = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32)), 0.6 * np.sinh(np.linspace(-3, 3, 15))

@@ -22,6 +22,8 @@ from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.partition import cell_index, common, covers
 
+_NOISY = 0.015  # of the rows, over a column's bins: under it a second, guided fit gains nothing
+
 
 class TreeFit:
     """With a `guide`, an earlier fit shows which cells of each table tell most about a column."""
@@ -41,6 +43,7 @@ class TreeFit:
         self.histograms: defaultdict[int, list[Measurement]] = defaultdict(list)
         """For each column, its denoised counts: by outcome, and then in any finer bins."""
         self.shapes: dict[int, Shape] = {}
+        self._noise: list[float] = []
         self._with_column: defaultdict[int, list[Measurement]] = defaultdict(list)
         for table in tables:
             for axis in table.axes:
@@ -57,6 +60,11 @@ class TreeFit:
         held = (layout.drawn(table.axes) for table in tables if not table.crossing)
         self.links = list(dict.fromkeys(axes for axes in held if len(self._features(axes)) > 1))
         self._add_links()
+
+    @property
+    def noisy(self) -> bool:
+        """Whether even single columns are so noisy that a second fit is worth its time."""
+        return sum(self._noise) > _NOISY * self.total * len(self._noise)
 
     def margins(self, axes: Axes) -> Margins:
         """What the histograms say of a table over `axes`."""
@@ -83,7 +91,9 @@ class TreeFit:
         possible = np.sign(self.model.table(axes).ravel())
         bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
         # First the column alone, and then its split by outcome.
-        alone = shrink_column(merge((axis,), tables, self._summed), sums(bins, possible, 0) > 0)
+        seen = merge((axis,), tables, self._summed)
+        alone = shrink_column(seen, sums(bins, possible, 0) > 0)
+        self._noise.append(float(np.sqrt(seen.variance).sum()))
         cells = rake(possible * alone[bins], [(classes, self._classes)])
         if outcome and any(covers(table.axes, axes) for table in tables):
             margins = [(bins, alone * self.total / alone.sum()), (classes, self._classes)]
@@ -132,7 +142,7 @@ class TreeFit:
                 denoiser.known[axes] = denoiser.cells(merge(axes, tables), implied, margins)
             self._add(self._large, axes, rake(denoiser.known[axes], margins))
             if not denoiser.draft:  # a draft is part of other work, which reports for itself
-                report(0.7 / len(self.links))
+                report(0.45 / len(self.links))
                 if turn % max(len(self.links) // 4, 1) == 0:
                     fit_proportionally(self.model, self._large + self._small, 1)
         fit_proportionally(self.model, self._large + self._small, sweeps)

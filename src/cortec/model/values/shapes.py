@@ -22,7 +22,6 @@ _TILTS = np.sinh(np.linspace(-14, 14, 560))
 # log(density at the low edge / mean density) under each tilt; it falls as the tilt rises.
 _LOW_EDGE = np.log(np.abs(_TILTS) / -np.expm1(-np.abs(_TILTS))) - np.maximum(_TILTS, 0)
 _QUANTILES = np.array([*np.linspace(0, 0.9, 10), 0.96, 0.99, 0.999])  # where a slope is cut
-_HEAPED = (0.0, 0.1, 0.3, 0.6, 0.9)  # guesses at the share of rows that lie on round values
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,34 +75,20 @@ def fit_shape(
     if detail is None:
         return Shape(edges, cells)
     place = np.searchsorted(detail.ticks, edges[:-1], "right") - 1
-    wanted = _denoised(detail, sums(place, cells.sum(axis=1), 0), low, int(edges[-1]), laplace)
+    wanted = _denoised(detail, sums(place, cells.sum(axis=1), 0), low, laplace)
     classes = np.arange(shares.shape[1])
     by_class = (bins[:, None] * len(classes) + classes).ravel()
     margins = [(np.repeat(place, len(classes)), wanted), (by_class, shares.ravel())]
     return Shape(edges, rake(cells.ravel(), margins).reshape(cells.shape))
 
 
-def _denoised(
-    detail: Detail, smooth: Floats, lows: NDArray[np.int64], end: int, laplace: bool
-) -> Floats:
+def _denoised(detail: Detail, smooth: Floats, lows: NDArray[np.int64], laplace: bool) -> Floats:
     """The shares of the detail's cells. Each declared bin keeps its share of `smooth`."""
     counts, variance = detail.counts, detail.variance
     bins = np.searchsorted(lows, detail.ticks, "right") - 1
     totals = sums(bins, smooth, 0)
-    widths = np.diff([*detail.ticks, end])
-    # Where values are rounded, a round one gathers the rows of the gap after it, or before.
-    gaps = np.where(widths > 1, smooth, 0)
-    gathered = np.where(
-        widths == 1, smooth + np.append(gaps[1:], 0) / 2 + np.append(0, gaps[:-1]) / 2, 0
-    )
-    heaps = rake(gathered, [(bins, totals)])
     rows = max(counts.sum(), 1.0) / smooth.sum()
-    centres = [rake((1 - part) * smooth + part * heaps, [(bins, totals)]) for part in _HEAPED]
-    found = [
-        shrink(counts, variance, rows * centre, laplace=laplace)
-        for centre in centres[: None if gaps.any() else 1]
-    ]
-    cells = max(found, key=lambda each: each.evidence).mean
+    cells = shrink(counts, variance, rows * smooth, laplace=laplace).mean
     return rake(cells + 1e-9 * smooth, [(bins, totals)])
 
 
