@@ -67,8 +67,13 @@ def test_rows_agree_with_their_release(seed, epsilon, caplog):
         return
     # A survey's rows are of its population, so they are compared under the real weights.
     real["top"]["w"] = real["top"].w.clip(upper=schema.weight.max)
-    room = 0.015 + 0.1 / epsilon
-    assert made["top"].w.sum() == pytest.approx(real["top"].w.sum(), rel=room)
+    total = real["top"].w.sum()
+    # Each weighted table measures the total, and a share is also that of a sample of people.
+    sums = (one for one in release.mechanisms if getattr(one, "purpose", "") == "sum")
+    noise = min((len(one.counts) * one.noise.variance) ** 0.5 / one.sensitivity for one in sums)
+    off = 2 * noise * schema.weight.max / total
+    assert made["top"].w.sum() == pytest.approx(total, rel=off + 0.002)
+    room = off + 2 / len(real["top"]) ** 0.5
     for name, table in {"top": schema, **schema.tables}.items():
         for column in (key for key, own in table.columns.items() if own.values):
             first, second = (weighted_shares(own, name, column) for own in (real, made))

@@ -130,7 +130,7 @@ def test_a_delta_excuses_events_that_rare():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("purpose", "delta"), [("link", 0), ("crossing", 1e-6)])
+@pytest.mark.parametrize(("purpose", "delta"), [("link", 0), ("detail", 1e-6)])
 def test_a_round_that_draws_too_little_noise_exceeds_the_claim(purpose, delta, monkeypatch):
     honest = Meter.tables
 

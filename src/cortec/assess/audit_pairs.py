@@ -17,11 +17,11 @@ _PEOPLE = "people"  # the name of every pair's schema, and so of its top table
 _WORDS = ("no", "yes")
 _TWO = {"type": "category", "values": _WORDS}
 _OUTCOME = {"target": "outcome", "positive": "yes"}
-_OTHERS = 300  # people: few enough that links, which spread the budget thin, are seldom bought
+_OTHERS = 300  # people: few enough that hardly any links, which spread the budget thin, are bought
 _LINKED_ROWS = 4_000  # in each of twelve cells: at epsilon 1, enough for every round
 _MOST_WEIGHT = 100
 # A higher limit gives the table beneath more of the budget, and makes each release slower.
-_MOST_VISITS = 32
+_MOST_VISITS = 8
 
 Rows = Sequence[Mapping[str, object]]
 
@@ -70,7 +70,7 @@ def flat() -> Pair:
 
 
 def flat_with_links() -> Pair:
-    """Two more columns, and rows enough for details, links and crossings."""
+    """Two more columns, and rows enough for details and several links."""
     age = {"type": "integer", "edges": [0, 2, 3]}
     schema = _schema({"trait": _TWO, "outcome": _TWO, "habit": _TWO, "age": age}) | _OUTCOME
     # Habit follows from no one column, so that only a table of three or four can show it.

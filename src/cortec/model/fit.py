@@ -129,4 +129,4 @@ def fit_declared(release: Release) -> Distribution:
 def fit_beneath(release: Release, name: str, sample: Distribution) -> Distribution:
     """Of a table beneath, given its context. `sample` is the model of the people as counted."""
     held = contents(release)
-    return fit(held.measured(name), context=Context.of(held.views[name], sample))
+    return fit(held.measured(name), context=Context.of(held.views[name], sample, held.rows))

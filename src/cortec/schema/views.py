@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from cortec.schema.model import Schema, gridded
+from cortec.schema.model import Schema, counted, gridded
 from cortec.schema.related import View
 
 
@@ -33,7 +33,7 @@ class Views:
             10 * max(len(own.copied), 1) * (1 + own.limit.bit_length())
             for own in self.beneath.values()
         )
-        return [8 * (len(self.people.columns) + 1), *beneath]
+        return [8 * (len(counted(self.people)) + 1), *beneath]
 
     def on_grid(self, *, fine: bool = True) -> "Views":
         """With numbers coded on the grid: the people's, and if `fine` those beneath them too."""

@@ -23,7 +23,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         rounds = Rounds(meter, settings.floor)
         workload = rounds.run()
         for name, own in meter.beneath.items():
-            context = Context.of(views(schema).beneath[name], rounds.draft())
+            context = Context.of(views(schema).beneath[name], rounds.draft(), rounds.rows)
             Rounds(own, settings.floor, context).run()
     meters = (meter, *meter.beneath.values())
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)

@@ -53,7 +53,7 @@ class Rounds:
     def run(self) -> Workload:
         layout, outcome = self._layout, self._layout.outcome
         self._measure("total", [()], TOTAL)
-        plan = stages(self._meter.grid, self._allowance, self._rows)
+        plan = stages(self._meter.grid, self._allowance, self.rows)
         histograms = [(axis, *outcome) for axis in layout.features] or [outcome]
         self._measure("histogram", histograms, plan[Step.HISTOGRAMS].share)
         if Step.DETAILS in plan:
@@ -99,11 +99,16 @@ class Rounds:
         if self._context is not None:
             rng = np.random.default_rng(SEED + 1)
             rows = self._context.simulated(model, self._amount, MOST_ROWS // 2, 2, rng)
-        codes = rows.resampled(MOST_ROWS) if rows else model.stand_in(population_size(self._rows))
+        codes = (
+            rows.resampled(len(rows.weights))
+            if rows
+            else model.stand_in(population_size(self.rows))
+        )
         return replace(model, population=model.population or Population(codes, ()))
 
     @property
-    def _rows(self) -> float:
+    def rows(self) -> float:
+        """The noisy total so far. Beneath the people, it is of the rows' amounts."""
         plain = [table for table in self._meter.released if table.amount == self._amount]
         return max(noisy_total(plain)[0], 1.0)
 
@@ -142,7 +147,7 @@ class Rounds:
         """Each column by its own value in the row before, which nearly always matters, and by its
         person's number of rows, without which the rows' unequal amounts could not be undone."""
         layout, model = self._layout, self._model()
-        views = merged_views(model, self._allowance.deviation(stage.each) / self._rows)
+        views = merged_views(model, self._allowance.deviation(stage.each) / self.rows)
         (size,) = (views[column] for column in layout.rows_by_bin)
         size = merge_bins(layout, size, by_class(model, size), 6, 0)
         pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
@@ -160,8 +165,10 @@ class Rounds:
             if sum(worth) < TOTAL:  # too little to tell anything
                 return
             noise = self._allowance.deviation(table)
-            chooser = chooser or Chooser(meter, model, self._amount, self._rows, noise, whole)
+            chooser = chooser or Chooser(meter, model, self._amount, self.rows, noise, whole)
             chosen = chooser.choose(model, self._growth, [choice * max(w, TOTAL) for w in worth])
+            if before == meter.left:  # there was nothing to choose from
+                return
             if chosen and self._has_room(chosen):
                 share = (choice + table) * sum(worth) - (before - meter.left)
                 self._measure_links(
@@ -179,7 +186,7 @@ class Rounds:
 
     def _measure_automatic_level(self, share: Fraction) -> Axes:
         least = max(self._floor, _CLEAR_OF_NOISE * self._allowance.deviation(share))
-        level = automatic_level(self._model(), self._rows, least)
+        level = automatic_level(self._model(), self.rows, least)
         self._measure("level", [(*level, *self._layout.outcome)], share)
         return level
 

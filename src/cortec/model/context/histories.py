@@ -29,20 +29,25 @@ class Context:
     people: Distribution
     """Of those who have rows."""
     mean_rows: float
+    enough: float
+    """So many people that their sampling error is small beside the real table's own."""
 
     @classmethod
-    def of(cls, view: View, people: Distribution) -> Self:
+    def of(cls, view: View, people: Distribution, real: float) -> Self:
+        """`real` is the noisy number of people."""
         (axis,) = people.layout.over((people.layout.declared.axes[view.rows],))
         some = np.array(view.rows_by_bin) > 0
         if people.table((axis,)) @ some > 0:
             people = people.given(axis, some)
-        return cls(view, people, max(float(people.table((axis,)) @ view.rows_by_bin), 1.0))
+        return cls(
+            view, people, max(float(people.table((axis,)) @ view.rows_by_bin), 1.0), 5 * real
+        )
 
     def simulated(
         self, model: Distribution, amount: Amount, size: int, copies: int, rng: np.random.Generator
     ) -> Weighted | None:
         """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
-        count = max(round(size / self.mean_rows), 30)
+        count = max(round(min(size / self.mean_rows, self.enough)), 30)
         people = self.people.with_values(self.people.sample(count, rng), rng)
         codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
         return Weighted(codes, amount.by_row(codes).astype(np.float64)) if len(person) else None

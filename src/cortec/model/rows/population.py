@@ -32,7 +32,9 @@ class Population:
 
 def population_size(rows: float) -> int:
     """A whole multiple of a small table's rows, so that its own number can be drawn evenly."""
-    return int(np.clip(round(rows * math.ceil(MOST_ROWS / 3 / max(rows, 1))), 100, MOST_ROWS))
+    return int(
+        np.clip(round(rows * min(math.ceil(MOST_ROWS / 3 / max(rows, 1)), 8)), 100, MOST_ROWS)
+    )
 
 
 def fit_population(

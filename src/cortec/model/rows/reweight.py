@@ -70,7 +70,9 @@ class TiltFit:
         self._columns = {own[-1].axes: own[-1].counts for own in tree.histograms.values() if own}
 
     def run(self, simulate: Callable[[Tilts], Weighted | None]) -> None:
-        turns = self._denoiser.sweeps
+        layout, turns = self._layout, self._denoiser.sweeps
+        if not (self._links or layout.timed or any(map(layout.given, layout.rules))):
+            return  # the context changes nothing, so the tree is right as it is
         for turn in range(1, turns + 1):
             if (rows := simulate(self._tilts)) is None:
                 return
