@@ -19,6 +19,7 @@ from cortec.schema.amount import Amount
 from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
 from cortec.schema.related import View, bins_at
+from cortec.schema.resolve import Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,24 @@ class Context:
         """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
         count = max(round(min(size / self.mean_rows, self.enough)), 30)
         people = self.people.with_values(self.people.sample(count, rng), rng)
-        codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
+        histories, ordered = Histories(self.view, people), self.view.ordered
+        codes, person, _ = histories.drawn(model, copies if ordered else 1, rng)
+        codes = codes if ordered else self._shuffled(codes, person, model.layout, rng)
         return Weighted(codes, amount.by_row(codes).astype(np.float64)) if len(person) else None
+
+    def _shuffled(
+        self, drawn: Codes, person: NDArray[np.intp], layout: Layout, rng: np.random.Generator
+    ) -> Codes:
+        """Rows without an order were counted in a random one. Counting ours so too makes the fit
+        match how all of a person's rows resemble each other, and not only those drawn in turn."""
+        codes, own = drawn[:, np.argsort(person, kind="stable")], list(self.view.copied)
+        codes[own] = drawn[own][:, np.lexsort((rng.random(len(person)), person))]
+        starts = np.searchsorted(*[np.sort(person)] * 2)
+        later = np.flatnonzero(starts != np.arange(len(person)))
+        for column, previous, first in self.view.copies:
+            bins = row_cells(codes, layout.over((layout.declared.axes[column],)))
+            codes[previous, later], codes[first, later] = bins[later - 1], bins[starts[later]]
+        return codes
 
 
 @dataclass(frozen=True, eq=False)
