@@ -10,6 +10,7 @@ import pytest
 
 import cortec
 from benchmarks.ablations import SWITCHES
+from cortec.model.context.thinning import thinned
 from cortec.model.fit import fit
 from cortec.release.measurement import Measured, Measurement
 from cortec.schema.model import layout
@@ -47,14 +48,14 @@ def rows_of(data, keys, epsilon, seed=0):
     return cortec.decode(released(data, keys, epsilon, seed), seed=0).astype(float)
 
 
-def beneath(visits, columns, limit, epsilon, **keys):
+def beneath(visits, columns, limit, epsilon, seed=0, **keys):
     """The decoded visits, with whether each one's person is old. Every second person is."""
     people = pd.DataFrame({"id": range(visits["id"].max() + 1)}).assign(old=lambda x: x.id % 2)
     table = {"person": "id", "max_rows_per_person": limit, "columns": columns, **keys}
     privacy = {"person": "id", "max_rows_per_person": 1}
     schema = flat({"old": category(2)}, privacy=privacy, tables={"visits": table})
     data = {"t": people, "visits": pd.DataFrame(visits)}
-    made = cortec.decode(released(data, schema, epsilon), seed=0)
+    made = cortec.decode(released(data, schema, epsilon), seed=seed)
     return made["visits"].merge(made["t"]).astype(float)
 
 
@@ -222,6 +223,31 @@ def test_it_does_so_where_a_choice_would_be_blind():
         patch.setattr("cortec.curator.methods.chooser.candidates", lambda *_: [])
         value = lasting(4)
     assert value > 0.9
+
+
+@needs("thinning")
+def test_histories_have_little_sampling_error():
+    who, (a, b) = (
+        np.repeat(np.arange(1_000), 3),
+        np.random.default_rng(0).integers(6, size=(2, 3_000)),
+    )
+    made = [
+        beneath({"id": who, "a": a, "b": b}, dict.fromkeys("ab", category(6)), 3, 30, seed)
+        for seed in (0, 1)
+    ]
+    tables = [pd.crosstab(rows.a, rows.b, normalize=True).to_numpy() for rows in made]
+    assert distance(*tables) < 0.03
+
+
+def test_thinned_histories_are_as_steady_as_the_rest():
+    """Choosing by the size of the error would favour histories that spread over many cells."""
+    rng, history = np.random.default_rng(0), np.repeat(np.arange(8 * 2_000), 6)
+    steady, (first, others) = rng.random(8 * 2_000) < 0.5, rng.integers(5, size=(2, len(history)))
+    codes = np.where(steady[history], first[6 * history], others).astype(np.uint16)[None]
+    (axis,) = layout(cortec.Schema.from_dict(flat({"a": category(5)}))).axes
+    kept = thinned(codes, history, [(axis,)], 3, rng)
+    assert (kept // 8).tolist() == list(range(2_000))
+    assert steady[kept].mean() == pytest.approx(0.5, abs=0.035)
 
 
 @needs("room for later rows")

@@ -36,7 +36,9 @@ class Related:
         for people in self._people():
             rows, view = people, self._views.beneath.get(name)
             if view:
-                rows = Histories(view, people).sample(self._models[name], rng)
+                rows = Histories(view, people).sample(
+                    self._models[name], rng, balanced=draw.selecting
+                )
             # The tables beneath a survey are counted without its weights, which these rows reflect.
             if first == 1 and draw.checked and not (view and view.layout.weight is not None):
                 warn_of_missed(draw.release, name if view else None, rows, len(people.person))

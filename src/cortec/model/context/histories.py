@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.model.context.clock import Ints, Moment, Timing
+from cortec.model.context.thinning import halvings, thinned
 from cortec.model.distribution import Distribution, Rows
 from cortec.model.numeric import Codes
 from cortec.model.rows.reweight import Weighted
@@ -77,9 +78,20 @@ class Histories:
     view: View
     people: Rows
 
-    def sample(self, model: Distribution, rng: np.random.Generator) -> Rows:
-        """Each person's rows together, and in order."""
-        codes, person, times = self.drawn(model, 1, rng)
+    def sample(
+        self, model: Distribution, rng: np.random.Generator, *, balanced: bool = False
+    ) -> Rows:
+        """Each person's rows together, and in order. `balanced` takes out most sampling error."""
+        view, axes = self.view, model.layout.over(model.layout.declared.axes)
+        pairs = [(a, b) for b in view.own for a in (*view.person, *view.own) if a <= b]
+        scopes = [(axes[a], axes[b]) for a, b in (*pairs, *view.layout.standing)]
+        turns = balanced * halvings(int(self.people.ticks[view.rows].sum()), len(scopes))
+        several = self.people.taken(np.arange(len(self.people.person)).repeat(2**turns))
+        codes, history, times = Histories(view, several).drawn(model, 1, rng)
+        if turns and len(history):
+            kept = np.isin(history, thinned(codes, history, scopes, turns, rng))
+            codes, history, times = codes[:, kept], history[kept], times[kept]
+        person = history // 2**turns
         rows = model.with_values(codes, rng)
         ticks = rows.ticks | {index: own[person] for index, own in self.people.ticks.items()}
         if self.view.clock and self.view.clock.column in ticks:
