@@ -255,8 +255,8 @@ def test_visits_do_not_pile_up_at_the_end_of_the_year():
     rng = np.random.default_rng(0)
     who = np.repeat(np.arange(600), rng.integers(1, 13, 600))
     visits = {"id": who, "day": rng.integers(365, size=len(who))}
-    value = (beneath(visits, {"day": number(0, 182, 364)}, 12, 3, order="day").day >= 358).mean()
-    assert value < 0.04
+    made = beneath(visits, {"day": number(0, 182, 364)}, 12, 3, order="day")
+    assert (made.day == 364).mean() < 0.011
 
 
 @needs("triples")

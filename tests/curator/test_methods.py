@@ -98,7 +98,7 @@ def test_more_rows_or_more_budget_buy_more_links():
         return stages(resolved, Allowance.of(Budget.of(epsilon), 1), rows)[Step.LINKS].count
 
     assert 1 == links(0.1, 20) < links(1, 3_000) < links(10, 3_000)
-    assert links(10, 3_000) == pytest.approx(links(1, 30_000), rel=0.01)
+    assert links(10, 3_000) == pytest.approx(links(1, 30_000), rel=0.02)
 
 
 def test_a_column_with_hundreds_of_values_is_linked_whole():

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import cortec
+from benchmarks.ablations import SWITCHES
 from cortec.release.model import as_json
 from tests.seeded import seeded_noise
 from tests.tangled import TWO, tangled, tangled_schema
@@ -59,7 +60,7 @@ def test_no_edit_of_a_row_breaks_a_rule():
 
 def test_a_named_table_is_kept_where_the_rounds_would_not_find_it():
     named = tangled_schema(workload={"tables": [["a", "b", "parity"]]})
-    with seeded_noise():
+    with seeded_noise(), SWITCHES["triples"].applied():
         made, blind = (cortec.release(REAL, own, epsilon=0.02) for own in (named, tangled_schema()))
     assert parity_kept(cortec.decode(blind, 2_000, seed=0)) < 0.6
     assert parity_kept(cortec.decode(made, 2_000, seed=0)) > 0.9
