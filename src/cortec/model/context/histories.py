@@ -51,24 +51,8 @@ class Context:
         """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
         count = max(round(min(size / self.mean_rows, self.enough)), 30)
         people = self.people.with_values(self.people.sample(count, rng), rng)
-        histories, ordered = Histories(self.view, people), self.view.ordered
-        codes, person, _ = histories.drawn(model, copies if ordered else 1, rng)
-        codes = codes if ordered else self._shuffled(codes, person, model.layout, rng)
+        codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
         return Weighted(codes, amount.by_row(codes).astype(np.float64)) if len(person) else None
-
-    def _shuffled(
-        self, drawn: Codes, person: NDArray[np.intp], layout: Layout, rng: np.random.Generator
-    ) -> Codes:
-        """Rows without an order were counted in a random one. Counting ours so too makes the fit
-        match how all of a person's rows resemble each other, and not only those drawn in turn."""
-        codes, own = drawn[:, np.argsort(person, kind="stable")], list(self.view.copied)
-        codes[own] = drawn[own][:, np.lexsort((rng.random(len(person)), person))]
-        starts = np.searchsorted(*[np.sort(person)] * 2)
-        later = np.flatnonzero(starts != np.arange(len(person)))
-        for column, previous, first in self.view.copies:
-            bins = row_cells(codes, layout.over((layout.declared.axes[column],)))
-            codes[previous, later], codes[first, later] = bins[later - 1], bins[starts[later]]
-        return codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +87,7 @@ class Histories:
     ) -> tuple[Codes, NDArray[np.intp], Ints]:
         """The rows, and each context's person and time. A history goes on from the first copy."""
         view, layout, sizes = self.view, model.layout, self.people.ticks[self.view.rows]
-        timing = Timing(model) if view.clock else None
+        timing, copies = Timing(model) if view.clock else None, copies if view.ordered else 1
         person = np.arange(len(sizes))
         codes = np.zeros((len(layout.axes), len(person)), np.uint16)
         codes[: len(view.person)] = self.people.layout.declared_bins(self.people.codes)
@@ -131,7 +115,23 @@ class Histories:
             if not len(person):
                 break
         codes, person, times = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
-        return codes, person, times
+        if view.ordered:
+            return codes, person, times
+        return self._shuffled(codes, person, layout, rng), np.sort(person), times
+
+    def _shuffled(
+        self, drawn: Codes, person: NDArray[np.intp], layout: Layout, rng: np.random.Generator
+    ) -> Codes:
+        """Rows without an order were counted in a random one. Counting ours so too makes the fit
+        match how all of a person's rows resemble each other, and not only those drawn in turn."""
+        codes, own = drawn[:, np.argsort(person, kind="stable")], list(self.view.copied)
+        codes[own] = drawn[own][:, np.lexsort((rng.random(len(person)), person))]
+        starts = np.searchsorted(*[np.sort(person)] * 2)
+        later = np.flatnonzero(starts != np.arange(len(person)))
+        for column, previous, first in self.view.copies:
+            bins = row_cells(codes, layout.over((layout.declared.axes[column],)))
+            codes[previous, later], codes[first, later] = bins[later - 1], bins[starts[later]]
+        return codes
 
     def _starts(self, timing: Timing | None) -> tuple[Ints, Ints]:
         """Each person's first time, and how much later it may be."""
