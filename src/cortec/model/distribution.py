@@ -98,10 +98,8 @@ class Distribution:
         if self.population is None:
             codes, kept = self.tree.sample(n, rng), {}
         else:
-            whole, size = self.population.codes, self.population.codes.shape[1]
-            # Evenly from each class, since balancing never changes a row's outcome.
-            order = np.lexsort((rng.random(size), row_cells(whole, self.layout.outcome)))
-            codes = whole[:, rng.permutation(order[(np.arange(n) * size + size // 2) // max(n, 1)])]
+            codes = self.population.sample(n, self.layout.outcome, rng)
+            size = self.population.codes.shape[1]
             if abs(n - size) <= size / 50:  # so near that it has no sampling error to speak of
                 return codes
             kept = {axes: self.table(axes) for axes in self.population.scopes}

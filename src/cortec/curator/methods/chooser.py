@@ -26,8 +26,8 @@ _SLACK = 0.45  # the error that is left in a cell after shrinking, in deviations
 # How much more of it a table needs if it only helps to draw others: one with a row's position, or
 # with a copy of an earlier row. Analysts ask about a row's own columns and its person's.
 _INCIDENTAL = 3
-# Log-odds before the table is read: against each axis past two, and for columns that tell most
-# about the outcome.
+# Log-odds before the table is read: against a third column beside the outcome, and for columns that
+# tell most about the outcome.
 _WIDER, _PREDICTIVE = -1.5, 3
 
 
@@ -136,7 +136,7 @@ def log_odds(model: Distribution, tables: Sequence[Axes]) -> Floats:
     wider = _WIDER * (_INCIDENTAL if layout.context else 1)
     return np.array(
         [
-            wider * (len(axes) - 2)
+            wider * (len(set(axes) & views) - 2)
             + _PREDICTIVE * fmean(telling[view] for view in axes if view in telling) / most
             for axes in tables
         ]

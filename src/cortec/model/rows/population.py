@@ -29,6 +29,16 @@ class Population:
     scopes: tuple[Axes, ...]
     """The tables that the rows were fitted to, which a sample must keep."""
 
+    def sample(self, n: int, outcome: Axes, rng: np.random.Generator) -> Codes:
+        """Evenly over the outcome and closely tied columns, whose shares balancing cannot mend."""
+        tied = [
+            column for block in blocks(ties_in(self.codes, self.scopes)) for column in sorted(block)
+        ]
+        keys = self.codes[list(dict.fromkeys([*(axis.column for axis in outcome), *tied]))]
+        order = np.lexsort([rng.random(size := keys.shape[1]), *keys[::-1]])
+        marks = (np.arange(n) * size + rng.integers(size)) // max(n, 1)
+        return self.codes[:, rng.permutation(order[marks])]
+
 
 def population_size(rows: float) -> int:
     """A whole multiple of a small table's rows, so that its own number can be drawn evenly."""
