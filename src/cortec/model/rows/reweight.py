@@ -103,8 +103,9 @@ class TiltFit:
         known = self._denoiser.known
         if axes not in known:
             noisy = merge(axes, (t for t in self._tables if len(common(axes, t.axes)) > 1))
-            margins = [*self._tree.margins(axes), *context]
+            # The simulated contexts are only a guess: early on, the rows before are far from right.
+            margins = self._tree.margins(axes)
             # No cell is impossible only because the simulation missed it.
-            implied = now + 0.01 * rake(np.ones(len(now)), margins)
+            implied = now + 0.01 * rake(np.ones(len(now)), [*margins, *context])
             known[axes] = self._denoiser.cells(noisy, implied, margins)
         return known[axes]
