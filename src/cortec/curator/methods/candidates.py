@@ -30,8 +30,9 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
     merged = merged_views(model, noise)
     sharp = sharp_views(model, merged, noise)
     # A column competes with rare bins merged, with numbers cut finer, and with all its values.
+    # One that is the same in all rows, as far as the noise shows, says nothing of the others.
     merged, sharp, whole = (
-        tuple(view for view in views if view.size > 1)
+        tuple(view for view in views if model.table((view,)).max() < 1 - noise)
         for views in (merged, sharp, whole_views(layout, sharp))
     )
     pairs = [

@@ -48,6 +48,9 @@ class Weighted:
         return np.asarray(change)
 
 
+Simulation = Callable[[Tilts], Weighted | None]
+
+
 class TiltFit:
     """Brings `tilts` to where rows that are drawn given their contexts agree with `tables`.
 
@@ -69,20 +72,25 @@ class TiltFit:
         self._links = list(dict.fromkeys(axes for axes in scopes if layout.given(axes)))
         self._columns = {own[-1].axes: own[-1].counts for own in tree.histograms.values() if own}
 
-    def run(self, simulate: Callable[[Tilts], Weighted | None]) -> None:
+    def run(self, simulate: Simulation) -> None:
         layout, turns = self._layout, self._denoiser.sweeps
         if not (self._links or layout.timed or any(map(layout.given, layout.rules))):
             return  # the context changes nothing, so the tree is right as it is
         for turn in range(1, turns + 1):
-            if (rows := simulate(self._tilts)) is None:
-                return
-            rows.weights *= self._tree.total / rows.weights.sum()
             # Links go in over the first quarter of the turns, as they were measured, so that each
             # is shrunk towards what the earlier ones imply.
             entered = self._links[: -(-len(self._links) * turn * 4 // turns)]
-            for axes in (*self._tree.links, *entered, *self._columns):
-                # Later steps are shorter, and so average out the simulation's own sampling error.
-                change = rows.match(axes, self._wanted, min(4 / turn, 1))
+            # Later steps are shorter, and so average out the simulation's own sampling error.
+            self._step(simulate, [*self._tree.links, *entered], min(4 / turn, 1))
+        # A link's step echoes down a history and moves the columns too, so they get the last word.
+        for turn in range(turns // 4):
+            self._step(simulate, [], 2 / (turn + 2))
+
+    def _step(self, simulate: Simulation, links: Sequence[Axes], pace: float) -> None:
+        if (rows := simulate(self._tilts)) is not None:
+            rows.weights *= self._tree.total / rows.weights.sum()
+            for axes in (*links, *self._columns):
+                change = rows.match(axes, self._wanted, pace)
                 self._tilts[axes] = np.clip(self._tilts.get(axes, 1) * change, 1e-9, 1e9)
 
     def _wanted(self, axes: Axes, now: Floats) -> Floats:
