@@ -33,9 +33,9 @@ _NAMED_TABLE = 3  # links' worth of budget, since the curator says that it matte
 # Details get their largest share where the rows are this many times the noise on a count. Fainter
 # ones would be lost in noise, and clearer ones need less.
 _DETAIL, _CLEAR_DETAIL = 0.14, 400
-# Parts of the whole, taken from the links: for a level, and for all columns once more, within
-# cohorts or under weights.
-_LEVEL, _AGAIN = 0.04, 0.22
+# Parts of the whole, taken from the links: for a level, for the standing links, and for all
+# columns once more, within cohorts or under weights.
+_LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -80,7 +80,6 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         * width
         * ((links + named + 1) / width) ** (1 / 3),
         Step.NAMED: named,
-        Step.STANDING: _NAMED_TABLE * len(grid.standing),
         Step.CHOICES: links * _CHOOSING,
         Step.LINKS: links * (1 - _CHOOSING),
     }
@@ -88,6 +87,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.DETAILS: _details(grid, clarity, power),
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
         Step.COHORTS: _AGAIN * bool(grid.cohorts),
+        Step.STANDING: _STANDING * bool(grid.standing),
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
         Step.SUMS: _AGAIN * (grid.weight is not None and not grid.context),
     }
