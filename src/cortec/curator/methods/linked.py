@@ -147,7 +147,8 @@ class Rounds:
         """Each column by its own value in the row before, which nearly always matters, and by its
         person's number of rows, without which the rows' unequal amounts could not be undone."""
         layout, model = self._layout, self._model()
-        views = merged_views(model, self._allowance.deviation(stage.each) / self.rows)
+        # A value that persists keeps its rows in one cell, so it may be rarer than in other links.
+        views = merged_views(model, self._allowance.deviation(stage.each) / self.rows / 4)
         (size,) = (views[column] for column in layout.rows_by_bin)
         size = merge_bins(layout, size, by_class(model, size), 6, 0)
         pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
