@@ -93,6 +93,7 @@ SWITCHES = {
         "acs-weighted",
     ),
     "tilts": Switch("model.fit.TiltFit.run", lambda *_: None, "by previous", BENEATH),
+    "last turns": Switch("model.rows.reweight._LAST_TURNS", 0, "tv1", BENEATH),
     "thinning": Switch("model.context.histories.halvings", lambda *_: 0, "tv2", "cps"),
     "room for later rows": Switch("model.context.clock.Timing._later", plain_steps, "tv1", "nafld"),
     "noise of draws": Switch("api.decode.blurred", lambda release, _: release, None),

@@ -225,6 +225,21 @@ def test_it_does_so_where_a_choice_would_be_blind():
     assert value > 0.9
 
 
+@needs("last turns")
+def test_values_that_persist_keep_their_shares():
+    rng, real = np.random.default_rng(1), {}
+    who = np.repeat(np.arange(1_500), rng.integers(1, 7, 1_500))
+    for name in "abc":
+        stays, own = rng.random(len(who)) < 0.97, rng.choice(4, 1_500, p=[0.7, 0.15, 0.1, 0.05])
+        real[name] = np.where(stays, own[who], rng.integers(4, size=len(who)))
+    made = beneath({"id": who, **real}, dict.fromkeys(real, category(4)), 6, 6)
+    gaps = [
+        distance(np.bincount(made[name].astype(int)) / len(made), np.bincount(own) / len(own))
+        for name, own in real.items()
+    ]
+    assert np.mean(gaps) < 0.02
+
+
 @needs("thinning")
 def test_histories_have_little_sampling_error():
     who, (a, b) = (

@@ -24,6 +24,7 @@ Tilts = Mapping[Axes, Floats]
 # In people, the pull of a prior on the log of each tilt. Without one, tables that overlap chase
 # each other's chance features. A stronger one leaves more rows in cells that should be empty.
 _RIDGE = 0.3
+_LAST_TURNS = 0.25  # more, as a part of all turns, that match single columns alone
 
 
 @dataclass(eq=False)
@@ -83,7 +84,7 @@ class TiltFit:
             # Later steps are shorter, and so average out the simulation's own sampling error.
             self._step(simulate, [*self._tree.links, *entered], min(4 / turn, 1))
         # A link's step echoes down a history and moves the columns too, so they get the last word.
-        for turn in range(turns // 4):
+        for turn in range(int(_LAST_TURNS * turns)):
             self._step(simulate, [], 2 / (turn + 2))
 
     def _step(self, simulate: Simulation, links: Sequence[Axes], pace: float) -> None:
