@@ -97,7 +97,8 @@ def test_every_row_takes_its_persons_weight():
     tables, schema = weighted_family()
     with seeded_noise():
         release = cortec.release(tables, schema, epsilon=20)
-    assert "Weighted tables" in cortec.review(release)
+    assert "Weighted tables" in (page := cortec.review(release))
+    assert f"on {len(schema.columns) + len(schema.tables['pets'].columns)} columns" in page
     made = cortec.decode(release, seed=0)
     assert made["people"].w.sum() == pytest.approx(30_000, rel=0.02)
     assert (made["pets"].cat == "yes").mean() == pytest.approx(0.75, abs=0.03)
@@ -110,6 +111,13 @@ def test_every_row_takes_its_persons_weight():
         for rows in (made, tables | {"people": tables["people"].assign(w=1)})
     )
     assert good.person_by_row < 0.06 < 0.2 < unweighted.person_by_row
+
+
+def test_a_draft_takes_weights_and_a_table_beneath_together():
+    tables, _ = weighted_family()
+    beneath = {"pets": tables["pets"]}
+    draft = cortec.init(tables["people"], public=True, person="id", weight="w", related=beneath)
+    assert (draft.schema.weight.column, list(draft.schema.tables)) == ("w", ["pets"])
 
 
 def test_a_heavy_person_with_the_most_rows_stays_within_the_budget():
