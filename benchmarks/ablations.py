@@ -93,7 +93,7 @@ SWITCHES = {
         "acs-weighted",
     ),
     "tilts": Switch("model.fit.TiltFit.run", lambda *_: None, "by previous", BENEATH),
-    "last turns": Switch("model.rows.reweight._LAST_TURNS", 0, "tv1", BENEATH),
+    "last turns": Switch("model.rows.reweight._LAST_TURNS", 0, "tv1", "households"),
     "thinning": Switch("model.context.histories.halvings", lambda *_: 0, "tv2", "cps"),
     "room for later rows": Switch("model.context.clock.Timing._later", plain_steps, "tv1", "nafld"),
     "noise of draws": Switch("api.decode.blurred", lambda release, _: release, None),
@@ -108,7 +108,7 @@ SWITCHES = {
     ),
     "triples": Switch("curator.methods.candidates._MOST_TRIPLES", 0, "tv3"),
     "finer bins": Switch(
-        "curator.methods.candidates.sharp_views", lambda _, views, __: views, "corr", "diamonds"
+        "curator.methods.candidates.sharp_views", lambda _, views, __: views, "fine", "diamonds"
     ),
     "whole columns": Switch(
         "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "listings"

@@ -9,6 +9,7 @@ up to 20,000 rows. Lower is better in every measure:
   strays         mean share of rows in a cell of a pair that no real row is in
   rare           mean relative error in the total share of a column's values of under 1%
   corr           mean error of the five strongest correlations between numbers
+  fine           mean total variation of those five pairs, on up to 30 quantiles of each number
   values         mean Kolmogorov distance of the numbers, which sees inside the bins
   1-auc          one minus three students' mean AUC on the fifth held out, after 1,000 rows
   sizes, with person, by previous
@@ -79,12 +80,26 @@ def rare_error(axes, real, made):
     return np.mean(found) if found else np.nan
 
 
-def correlation_error(real, made):
-    """The mean error in the five strongest correlations between numbers."""
+def fine_distance(real, made):
+    """Of two numbers, on the real rows' quantiles."""
+    edges = [np.unique(np.nanquantile(own, np.linspace(0, 1, 31)[1:-1])) for own in real]
+    cells = (
+        31 * np.searchsorted(edges[0], a) + np.searchsorted(edges[1], b) for a, b in (real, made)
+    )
+    first, second = (np.bincount(own, minlength=31**2) / len(own) for own in cells)
+    return np.abs(first - second).sum() / 2
+
+
+def strongest_pairs(real, made):
+    """The errors in the five pairs of numbers that are most correlated."""
     first, second = (pd.DataFrame(own.T).corr().to_numpy() for own in (real, made))
     upper = np.triu(np.isfinite(first + second), 1)
     strongest = np.argsort(-np.abs(first[upper]))[:5]
-    return np.abs(first - second)[upper][strongest].mean() if upper.any() else np.nan
+    found = [
+        (abs(first[a, b] - second[a, b]), fine_distance(real[[a, b]], made[[a, b]]))
+        for a, b in np.argwhere(upper)[strongest]
+    ]
+    return dict(zip(("corr", "fine"), np.mean(found or [(np.nan, np.nan)], axis=0), strict=True))
 
 
 @cache
@@ -112,7 +127,7 @@ def flat_scores(split, release, students):
     return found | {
         "strays": strays(axes, real.codes, made.codes),
         "rare": rare_error(axes, real.codes, made.codes),
-        "corr": correlation_error(real.numbers, made.numbers),
+        **strongest_pairs(real.numbers, made.numbers),
         "values": kolmogorov(real.numbers, made.numbers),
         "1-auc": 1 - aucs.mean if aucs else np.nan,
     }
