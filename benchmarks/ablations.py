@@ -22,6 +22,7 @@ from cortec.model.denoise.shrink import Posterior
 
 SMALL = "UniversalBank credit_data lending_club wa_churn nhanes flchain-drafted"
 LARGE = "adult acs diamonds"
+WIDE = "CharlesBookClub Spambase lending_club loans_full_schema"
 BENEATH = "players cps"
 
 
@@ -114,7 +115,7 @@ SWITCHES = {
         "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "listings"
     ),
     "head starts": Switch(
-        "curator.methods.chooser.log_odds", lambda _, tables: np.zeros(len(tables)), "tv2"
+        "curator.methods.chooser.log_odds", lambda _, tables: np.zeros(len(tables)), "tv2", WIDE
     ),
     "incidental tables": Switch("curator.methods.chooser._INCIDENTAL", 1, "tv2", BENEATH),
 }

@@ -90,8 +90,10 @@ class TreeFit:
         axes = (axis, *outcome)
         possible = np.sign(self.model.table(axes).ravel())
         bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
-        # First the column alone, and then its split by outcome.
-        seen = merge((axis,), tables, self._summed)
+        # First the column alone, and then its split by outcome. All columns together know the
+        # total well, so a column's most common bin also tells how many rows the others have.
+        total = Measurement((), np.array([self.total]), np.ones(1))
+        seen = absorb(merge((axis,), tables, self._summed), total)
         alone = shrink_column(seen, sums(bins, possible, 0) > 0)
         self._noise.append(float(np.sqrt(seen.variance).sum()))
         cells = rake(possible * alone[bins], [(classes, self._classes)])
