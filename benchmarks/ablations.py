@@ -18,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from cortec.curator.methods import stages
+from cortec.model.denoise.merge import absorb
 from cortec.model.denoise.shrink import Posterior
 
 SMALL = "UniversalBank credit_data lending_club wa_churn nhanes flchain-drafted"
@@ -48,6 +49,10 @@ def unshrunk(counts, variance, implied, **_):
     return Posterior(seen * (implied > 0), 0.0)
 
 
+def without_total(known, coarse):
+    return absorb(known, coarse) if coarse.axes else known
+
+
 def without(step, planned=stages.stages):
     def planning(*given):
         found = planned(*given)
@@ -74,6 +79,7 @@ SWITCHES = {
     "guided sums": Switch(
         "model.tree.fit.summed_like", lambda _, table, axes: table.summed(axes), "tv2"
     ),
+    "shared total": Switch("model.tree.fit.absorb", without_total, "tv1"),
     "rare values": Switch("model.denoise.shrink.RARE", 0, "rare", "acs adult lending_club"),
     "slopes": Switch(
         "model.values.shapes.tilts", lambda column, _: np.zeros(len(column.spans)), "values"

@@ -111,6 +111,19 @@ def test_a_link_that_is_mostly_empty_sharpens_its_columns():
     assert np.abs(mean_table(truth, (60, 12)).sum(axis=2) - truth.sum(axis=1)).mean() < 25
 
 
+@needs("shared total")
+def test_the_common_value_of_a_column_tells_how_many_rows_have_the_other():
+    own = layout(cortec.Schema.from_dict(flat({f"c{n}": category(2) for n in range(100)})))
+    noisy = np.random.default_rng(0).normal([500, 9_500], 50, (100, 2))
+    tables = [
+        Measurement((axis,), counts, np.full(2, 50.0**2))
+        for axis, counts in zip(own.axes, noisy, strict=True)
+    ]
+    model = fit(Measured(own, tables, laplace=False))
+    found = np.array([10_000 * model.table((axis,))[0] for axis in own.axes])
+    assert np.abs(found - 500).mean() < 0.85 * np.abs(noisy[:, 0] - 500).mean()
+
+
 @needs("rare values")
 def test_several_rare_values_together_keep_their_rows():
     truth = np.array([15, 84, 42, 59, 128, 19, 27_000.0])
