@@ -23,8 +23,8 @@ TOTAL = Fraction(1, 100)
 
 MOST_LINKS = 300  # that one view chooses, which bounds the time and the size of a release
 
-# In L1, how far the best of a column's links moves its table. More buys more links, each noisier.
-_LINK_STRENGTH = 0.12
+# What the best of a column's links is expected to bring. More buys more links, each noisier.
+_LINK_STRENGTH = 0.06
 # What a column's histogram gets beside a link, where there are as many links as columns. A target
 # doubles it, since students learn most from the histograms by outcome.
 _HISTOGRAM = 0.45
@@ -144,15 +144,17 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
 def _links(layout: Layout, clarity: float, power: float) -> float:
     """As many as bring more than the noise that they add.
 
-    The strength of the k-th best link falls about as width / k, and its noise grows with k.
+    The strength of the k-th best link falls about as width / k, and its noise grows with k. Weaker
+    links pay under Gaussian noise, where tables that overlap lose nothing by being measured apart.
     """
     sizes = [min(axis.size, 12) for axis in layout.features if axis.size > 1]
     others = len(layout.context)
     if not sizes or len(sizes) + others < 2:
         return 0.0
     # A context gives each column more to be linked with.
-    width, cells = len(sizes) * (4 if others else 1), statistics.geometric_mean(sizes) ** 2
-    affordable = (_LINK_STRENGTH * width * clarity / 2**power / cells) ** (1 / (1 + power))
+    strength = len(sizes) * (_LINK_STRENGTH * (4 if others else 1)) ** power
+    cells = statistics.geometric_mean(sizes) ** 2
+    affordable = (strength * clarity / cells) ** (1 / (1 + power))
     columns = len(sizes) + others + len(layout.outcome)
     there_are = sum(math.comb(columns, k) - math.comb(others, k) for k in (2, 3))
     return float(
