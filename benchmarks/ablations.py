@@ -23,7 +23,6 @@ from cortec.model.denoise.shrink import Posterior
 
 SMALL = "UniversalBank credit_data lending_club wa_churn nhanes flchain-drafted"
 LARGE = "adult acs diamonds"
-FEW_PREDICTORS = "UniversalBank Spambase mlc_churn"
 BENEATH = "players cps"
 
 
@@ -120,12 +119,6 @@ SWITCHES = {
     "whole columns": Switch(
         "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "listings"
     ),
-    "head starts": Switch(
-        "curator.methods.chooser.log_odds",
-        lambda _, tables: np.zeros(len(tables)),
-        "1-auc",
-        FEW_PREDICTORS,
-    ),
     "incidental tables": Switch("curator.methods.chooser._INCIDENTAL", 1, "tv2", BENEATH),
 }
 
@@ -147,7 +140,7 @@ def main():
             names = switch.tables.split()
 
             def scored(tables, releases, prepare=None):
-                changed = {"names": tables, "releases": releases}
+                changed = {"names": tables, "releases": releases, "students": False}
                 return suite.run(argparse.Namespace(**vars(given) | changed), prepare)
 
             if new := [table for table in names if table not in baseline]:

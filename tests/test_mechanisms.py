@@ -311,19 +311,6 @@ def test_each_of_a_hundred_towns_is_linked():
     assert (made.town % 2 == made.side).mean() > 0.97
 
 
-@needs("head starts")
-def test_a_blind_choice_falls_on_the_columns_that_tell_the_outcome():
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=4_000)
-    data = {f"c{n}": y ^ (rng.random(4_000) < (0.1 if n < 2 else 0.5)) for n in range(12)} | {
-        "y": y
-    }
-    keys = flat(dict.fromkeys(data, category(2)), target="y")
-    releases = [released(data, keys, 0.15, seed) for seed in range(3)]
-    chosen = [one.chosen for own in releases for one in own.mechanisms if one.kind == "choice"]
-    assert np.mean([bool({"c0", "c1"} & {axis.column for axis in axes}) for axes in chosen]) > 0.55
-
-
 @needs("incidental tables")
 def test_choices_beneath_go_first_to_a_rows_own_columns_and_its_persons():
     """Column c follows the row before a little more closely than b follows a."""

@@ -31,9 +31,9 @@ def test_a_part_cannot_hold_a_cell_twice_by_counting_from_the_end():
 
 
 @pytest.mark.parametrize("wild", [-(2**63), 2**63 - 1])
-@pytest.mark.parametrize("term", range(3))
+@pytest.mark.parametrize("term", range(2))
 def test_a_row_moves_a_score_by_one_whatever_the_model_says(wild, term):
-    public = [np.array([0, 5]), np.array([0, 0]), np.array([0])]
+    public = [np.array([0, 5]), np.array([0, 0])]
     public[term][0] = wild  # what casting a NaN or an infinity gives
     board = Scoreboard([AXES], *public)
     found = [int(scores(board, {AXES: np.array([count, 5])})[0]) for count in range(4)]

@@ -1,7 +1,7 @@
 """How much measuring each of some tables would improve the model: the input of a noisy max.
 
-A candidate's score is the sum over its cells of max(|true count - model's count| - slack, 0),
-plus a public bonus. The slack stands for the noise that measuring would add. All are integers.
+A candidate's score is the sum over its cells of max(|true count - model's count| - slack, 0).
+The slack stands for the noise that measuring would add. All are integers.
 A row lies in one cell of each candidate and moves that term by at most its amount, up or down.
 So a person moves a score no further than they move its table, and scores are not monotone.
 """
@@ -30,8 +30,6 @@ class Scoreboard:
     """The model's counts in all candidates' cells, end to end."""
     slack: Integers
     """For each of those cells."""
-    bonus: Integers
-    """For each candidate, a head start from what is known before the table is read."""
     amount: Amount = ONE
     """What a row adds to its cell of each candidate."""
 
@@ -49,7 +47,7 @@ def count_candidates(counter: Regridded, board: Scoreboard, known: dict[Axes, In
 
 def scores(board: Scoreboard, exact: dict[Axes, Integers]) -> Integers:
     tables = [exact[axes].ravel() for axes in board.candidates]
-    public = (board.expected, board.slack, board.bonus)
-    expected, slack, bonus = (x.astype(np.int64).clip(-_LARGEST, _LARGEST) for x in public)
+    public = (board.expected, board.slack)
+    expected, slack = (x.astype(np.int64).clip(-_LARGEST, _LARGEST) for x in public)
     gain = np.maximum(np.abs(np.concatenate(tables) - expected) - slack, 0)
-    return np.asarray(np.add.reduceat(gain, np.cumsum([0, *map(len, tables[:-1])])) + bonus)
+    return np.asarray(np.add.reduceat(gain, np.cumsum([0, *map(len, tables[:-1])])))

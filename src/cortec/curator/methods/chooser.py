@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from statistics import fmean
 
 import numpy as np
 
@@ -10,10 +9,7 @@ from cortec import limits
 from cortec.curator.gate.meter import Meter
 from cortec.curator.gate.scores import Scoreboard
 from cortec.curator.methods.candidates import candidates
-from cortec.curator.methods.workload import information
 from cortec.model.distribution import Distribution
-from cortec.model.numeric import Floats
-from cortec.model.rows.coarsen import by_class
 from cortec.model.rows.tables import Tables
 from cortec.model.tree.cliques import Tree
 from cortec.release.mechanism import Purpose
@@ -26,9 +22,6 @@ _SLACK = 0.45  # the error that is left in a cell after shrinking, in deviations
 # How much more of it a table needs if it only helps to draw others: one with a row's position, or
 # with a copy of an earlier row. Analysts ask about a row's own columns and its person's.
 _INCIDENTAL = 3
-# Log-odds before the table is read: against a third column beside the outcome, and for columns that
-# tell most about the outcome.
-_WIDER, _PREDICTIVE = -1.5, 3
 
 
 class Growth:
@@ -80,7 +73,6 @@ class Chooser:
             _INCIDENTAL if any(axis.column in incidental for axis in own) else 1
             for own in self._candidates
         ]
-        self._odds = log_odds(model, self._candidates)
 
     def choose(
         self, model: Distribution, growth: Growth, shares: Sequence[Fraction]
@@ -93,9 +85,8 @@ class Chooser:
         # The model's own rows are a sample, whose chance errors are no reason to measure.
         slack = _SLACK * np.sqrt(self._deviation**2 + expected * self._rows / codes.shape[1])
         slack *= np.repeat(self._discounts, self._tables.sizes)
-        bonus = self._meter.allowance_for(self._amount).for_max(shares[0]).scale * self._odds
-        public = [np.rint(own).astype(np.int64) for own in (expected, slack, bonus)]
-        board = Scoreboard(self._candidates, public[0], public[1], public[2], self._amount)
+        expected, slack = (np.rint(own).astype(np.int64) for own in (expected, slack))
+        board = Scoreboard(self._candidates, expected, slack, self._amount)
         # The model is not fitted again within a round. So columns that the round has joined, even
         # by way of others, are not offered again: those tables may well have mended them.
         joined, (a, b, c) = np.eye(len(layout.axes), dtype=np.bool_), self._columns
@@ -120,24 +111,3 @@ class Chooser:
                 group = np.flatnonzero(joined[group].any(axis=0))
             joined[np.ix_(group, group)] = True
         return chosen
-
-
-def log_odds(model: Distribution, tables: Sequence[Axes]) -> Floats:
-    """How likely each table is to be a good one.
-
-    A noisy max weighs a candidate by about exp(score / scale), so these settle only the choices
-    that the noise would otherwise settle.
-    """
-    layout = model.layout
-    views = {view for axes in tables for view in axes if view != layout.target}
-    telling = {view: abs(information(by_class(model, view))) ** 0.5 for view in views}
-    most = max(telling.values(), default=0) + 1e-6
-    # A context has so many columns that its triples would crowd out every pair.
-    wider = _WIDER * (_INCIDENTAL if layout.context else 1)
-    return np.array(
-        [
-            wider * (len(set(axes) & views) - 2)
-            + _PREDICTIVE * fmean(telling[view] for view in axes if view in telling) / most
-            for axes in tables
-        ]
-    )

@@ -126,7 +126,8 @@ class Histories:
         match how all of a person's rows resemble each other, and not only those drawn in turn."""
         codes, own = drawn[:, np.argsort(person, kind="stable")], list(self.view.copied)
         codes[own] = drawn[own][:, np.lexsort((rng.random(len(person)), person))]
-        starts = np.searchsorted(*[np.sort(person)] * 2)
+        person = np.sort(person)
+        starts = np.searchsorted(person, person)
         later = np.flatnonzero(starts != np.arange(len(person)))
         for column, previous, first in self.view.copies:
             bins = row_cells(codes, layout.over((layout.declared.axes[column],)))

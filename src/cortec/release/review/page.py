@@ -119,10 +119,8 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         held=held,
         room=room,
         count_of_tables=sum(isinstance(one, Table) for one in release.mechanisms),
-        count_of_columns=sum(
-            len(own.columns)
-            for own in (release.table_schema, *release.table_schema.tables.values())
-        ),
+        count_of_columns=len(release.table_schema.columns)
+        + sum(len(own.columns) for own in release.table_schema.tables.values()),
         count_of_figures=len(figures),
         **shown,
         drowning=drowning(release),
