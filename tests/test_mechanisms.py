@@ -328,8 +328,7 @@ def test_choices_beneath_go_first_to_a_rows_own_columns_and_its_persons():
     keys["tables"]["visits"]["order"] = "turn"
     made = released({"t": people, "visits": visits}, keys, 6).mechanisms
     first = next(one.chosen for one in made if one.kind == "choice" and one.table)
-    value = [axis.column for axis in first] == ["a", "b"]
-    assert value
+    assert [axis.column for axis in first] == ["a", "b"]
 
 
 def test_every_mechanism_has_its_test():

@@ -48,7 +48,8 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
         own
         for views in (merged, sharp)
         for own in combinations([view for view in views if view.column in among], 3)
-        if layout.drawn(own)
+        # Triples with the columns of earlier rows are so many that they would crowd out the pairs.
+        if layout.drawn(own) and layout.context & {view.column for view in own} <= layout.above
     ]
     triples.sort(
         key=lambda own: -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(own, 2))
