@@ -151,8 +151,8 @@ def _links(layout: Layout, clarity: float, power: float) -> float:
     others = len(layout.context)
     if not sizes or len(sizes) + others < 2:
         return 0.0
-    # A context gives each column more to be linked with.
-    strength = len(sizes) * (_LINK_STRENGTH * (4 if others else 1)) ** power
+    # A context gives each column more to be linked with, but in one tree, where few overlap.
+    strength = len(sizes) * (4 * _LINK_STRENGTH if others else _LINK_STRENGTH**power)
     cells = statistics.geometric_mean(sizes) ** 2
     affordable = (strength * clarity / cells) ** (1 / (1 + power))
     columns = len(sizes) + others + len(layout.outcome)
