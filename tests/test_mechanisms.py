@@ -245,12 +245,12 @@ def test_values_that_persist_keep_their_shares():
     for name in "abc":
         stays, own = rng.random(len(who)) < 0.97, rng.choice(4, 1_500, p=[0.7, 0.15, 0.1, 0.05])
         real[name] = np.where(stays, own[who], rng.integers(4, size=len(who)))
-    made = beneath({"id": who, **real}, dict.fromkeys(real, category(4)), 6, 6)
+    made = beneath({"id": who, **real}, dict.fromkeys(real, category(4)), 6, 30)
     gaps = [
         distance(np.bincount(made[name].astype(int)) / len(made), np.bincount(own) / len(own))
         for name, own in real.items()
     ]
-    assert np.mean(gaps) < 0.02
+    assert np.mean(gaps) < 0.009
 
 
 @needs("thinning")
