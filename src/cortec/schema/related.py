@@ -127,7 +127,7 @@ class View:
             context=range(min((*gap, *self.own))),
         )
         self.layout.weight = people.weight
-        self.layout.above = frozenset(self.person)
+        self.layout.incidental = self.layout.context - frozenset(self.person)
         if self.limit > 1:
             self.layout.standing = tuple(zip(self.previous, self.copied, strict=True))
         if self.clock:

@@ -92,8 +92,8 @@ class Layout:
         self.features: Axes = tuple(axis for axis in self.drawn(self.axes) if axis != self.target)
         self.timed: Axes = ()
         """In a view with a clock, its gap and its time, which are always drawn together."""
-        self.above: frozenset[int] = frozenset()
-        """The part of the context that belongs to the table above."""
+        self.incidental: frozenset[int] = frozenset()
+        """The part of the context that only helps to draw: all but the columns of the person."""
         self.standing: tuple[tuple[int, int], ...] = ()
         """In a view beneath, the place of each copy from the row before, with its column's."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}

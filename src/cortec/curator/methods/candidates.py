@@ -43,13 +43,13 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
     # only the most varied columns are tried.
     varied = sorted(merged, key=lambda view: float((model.table((view,)) ** 2).sum()))[:40]
     ties = ties_in(model.stand_in(), list(combinations(varied, 2)))
-    among = {view.column for view in varied}
+    # Triples with incidental columns are so many that they would crowd out the pairs.
+    among = {view.column for view in varied} - layout.incidental
     triples = [
         own
         for views in (merged, sharp)
         for own in combinations([view for view in views if view.column in among], 3)
-        # Triples with the columns of earlier rows are so many that they would crowd out the pairs.
-        if layout.drawn(own) and layout.context & {view.column for view in own} <= layout.above
+        if layout.drawn(own)
     ]
     triples.sort(
         key=lambda own: -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(own, 2))

@@ -68,9 +68,8 @@ class Chooser:
         self._tables, self._lots = Tables(self._candidates), np.random.default_rng(0)
         linked = ([a.column for a in own if a != model.layout.target] for own in self._candidates)
         self._columns = np.array([[*own, own[-1]][:3] for own in linked], np.intp).reshape(-1, 3).T
-        incidental = model.layout.context - model.layout.above
         self._discounts = [
-            _INCIDENTAL if any(axis.column in incidental for axis in own) else 1
+            _INCIDENTAL if any(axis.column in model.layout.incidental for axis in own) else 1
             for own in self._candidates
         ]
 
