@@ -42,10 +42,10 @@ class Question:
             subject, level = _quantile(subject)
         if kind == "regress":
             try:
-                analysis = parse_analysis(str(subject), known)
+                analysis = parse_analysis(str(subject), [*known, *layout.elsewhere])
             except ValueError as error:
                 raise CortecError(str(error)) from None
-            names = analysis.names
+            names = [n if n in known else named_axis(layout, n).name for n in analysis.names]
         elif kind != "share" and (place := find(known, str(subject).strip())) is not None:
             names = [known[place]]
         else:

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError
-from cortec.model.context.histories import Histories
+from cortec.model.context.family import Family
 from cortec.model.distribution import Distribution, Rows
 from cortec.model.numeric import Codes, Floats, Ticks
 from cortec.model.values.inside import recoded
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.cells import breaks_a_rule, row_cells
 from cortec.schema.numbers import named_numbers, numbers_at
-from cortec.schema.related import View
 from cortec.schema.resolve import Layout
 
 ROWS = 30_000
@@ -47,12 +46,11 @@ class StandIn:
         return cls._of(model.with_values(model.sample(size, rng), rng), layout, rows / size)
 
     @classmethod
-    def beneath(
-        cls, above: Distribution, view: View, model: Distribution, layout: Layout, people: float
-    ) -> "StandIn":
-        rng, size = np.random.default_rng(SEED), max(2 * ROWS // min(view.limit, 4), 1)
+    def beneath(cls, family: Family, name: str, layout: Layout) -> "StandIn":
+        view, above = family.views[name], family.people
+        rng, size = np.random.default_rng(SEED), max(2 * ROWS // min(view.reach, 4), 1)
         drawn = above.with_values(above.sample(size, rng), rng)
-        rows = Histories(view, drawn).sample(model, rng)
+        rows = family.beneath(drawn, family.behind([name]), rng)[name]
         if not len(rows.person):
             raise CortecError(f"The release shows no rows in {view.name}.")
         for index, column in enumerate(view.layout.columns):
@@ -60,7 +58,7 @@ class StandIn:
                 rows.ticks[index] = np.array(column.spans)[:, 0].take(
                     rows.codes[index], mode="clip"
                 )
-        return cls._of(rows, layout, people / size)
+        return cls._of(rows, layout, family.real / size)
 
     @classmethod
     def _of(cls, rows: Rows, layout: Layout, each: float) -> "StandIn":
@@ -79,8 +77,7 @@ class StandIn:
 
     @property
     def numbers(self) -> dict[str, Floats]:
-        counted = {i: numbers_at(self.layout.columns[i], own) for i, own in self.ticks.items()}
-        return named_numbers(self.layout, self.codes, counted)
+        return named_numbers(self.layout, self.codes, numbers_at(self.layout, self.ticks))
 
     def filled(self, tables: Sequence[Axes]) -> "StandIn":
         """With a light row in each possible cell that the model leaves empty.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from cortec.api.inputs import SchemaLike, as_schema, as_tables
 from cortec.curator.count.counter import Joining, Reading
-from cortec.curator.count.engine import Counter, header_of, open_reading, open_related
+from cortec.curator.count.engine import Counter, open_reading, open_related
 from cortec.curator.count.people import Census
 from cortec.limits import MAX_MODEL_CELLS
 from cortec.model.tree.possible import check_possible
@@ -17,7 +17,7 @@ from cortec.schema.views import views
 from cortec.tables.code.extras import ROUND_WEIGHTS
 from cortec.tables.code.relations import comparing
 from cortec.tables.read.header import search
-from cortec.tables.read.related import Related, Tables
+from cortec.tables.read.related import Related, Tables, header_of
 from cortec.tables.read.source import Data, as_source, url_scheme
 
 _MOST_LOST = 0.4  # a `max` that loses more of the weight is no choice
@@ -43,7 +43,7 @@ class Breach:
     column: str
     key: str
     rows: int
-    """Among all rows read, those that break this key of the column."""
+    """The rows that break this key of the column. Between rows, only those that count."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +67,16 @@ class Check:
     rules: tuple[RuleCheck, ...]
     """One for each `[[forbid]]` rule, in the schema's order."""
     broken: tuple[Breach, ...] = ()
-    """One for each `after`, `step` and packed `format`, and each formula that the table holds."""
+    """One for each rule on values, such as `at_most` or `unique`, and each formula in the table."""
     weights: tuple[WeightCheck, ...] = ()
     """For a survey, what each round choice of `weight.max` would do."""
     related: dict[str, "Check"] = field(default_factory=dict)
     """Each table beneath the people."""
     orphans: int = 0
-    """In such a table, the rows whose key is not among the people. They are left out."""
+    """In such a table, the rows whose key is not in the table above. They are left out."""
     conflicts: int = 0
-    """In the table of people, the keys whose rows disagree. One row of each counts."""
+    """In the table of people, the keys whose rows disagree, and beneath them the rows that
+    repeat a `key`. One row of each key counts."""
 
 
 def check(
@@ -114,8 +115,11 @@ def check(
         for name, reading in joined.readings.items():
             view, joining = parts.beneath.get(name), joined.joinings[name]
             plan = view.layout if view else layout(parts.people)
-            one = _checked(reading, plan, plan.axes[view.own[0] if view else 0 :], joining)
-            found[name] = replace(one, orphans=joining.orphans, conflicts=joining.conflicts)
+            axes = tuple(plan.axes[place] for place in view.own) if view else plan.axes
+            reading.findings.broken.update(joining.broken)
+            one = _checked(reading, plan, axes, joining)
+            conflicts = joining.conflicts + joining.repeats
+            found[name] = replace(one, orphans=joining.orphans, conflicts=conflicts)
     return replace(found.pop(declared.name), related=found)
 
 

@@ -12,7 +12,7 @@ from cortec.analyse.standin import StandIn
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.errors import CortecError, quoted
 from cortec.model.denoise.merge import merge, positive
-from cortec.model.fit import fit_beneath, fit_sample, of_population
+from cortec.model.fit import fit_family, fit_sample, of_population
 from cortec.model.numeric import ratio
 from cortec.model.weighting import weighted_tables
 from cortec.model.where import Where, check_where
@@ -78,13 +78,18 @@ def answers(
         except CortecError as error:
             errors.append(error)
     if not questions:
-        raise min(errors, key=lambda error: "no column or band" in str(error))
+        raise min(errors, key=_is_of_a_name)
     if len(questions) > 1 and people not in questions:
         raise CortecError(f"That may be asked of {' or '.join(questions)}. Choose with --table.")
     name = next(iter(questions))
     with measured_step("Fitting the model"):
         basis = stand_in(release) if name == people else _beneath(release, name)
         return Answers(*basis, questions[name]).given(), layouts[name]
+
+
+def _is_of_a_name(error: CortecError) -> tuple[bool, bool]:
+    """The table that knows the most of a question has the most to say of what is wrong with it."""
+    return "no column or band" in str(error), "is a column of the table" in str(error)
 
 
 def stand_in(release: Release) -> tuple[StandIn, Sequence[Measurement]]:
@@ -96,8 +101,7 @@ def stand_in(release: Release) -> tuple[StandIn, Sequence[Measurement]]:
 def _beneath(release: Release, name: str) -> tuple[StandIn, Sequence[Measurement]]:
     held, people = contents(release), fit_sample(release)
     view, measured = held.views[name], held.measured(name)
-    model = fit_beneath(release, name, people)
-    rows = StandIn.beneath(people, view, model, measured.layout, held.rows)
+    rows = StandIn.beneath(fit_family(release, people, [name]), name, measured.layout)
     if (weight := held.layout.weight) is not None:
         classes, population = (
             people.layout.over((held.layout.axes[weight],)),
@@ -112,7 +116,7 @@ def _beneath(release: Release, name: str) -> tuple[StandIn, Sequence[Measurement
     # A table of people by their number of rows is one of first rows, but for those who have none.
     position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
     first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
-    for table in held.measured(None).on(held.layout).counts():
+    for table in () if view.parent else held.measured(None).on(held.layout).counts():
         if table.axes[:1] == (sizes,):
             own = table.summed((sizes,))
             counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))

@@ -14,20 +14,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.api.inputs import SchemaLike, as_schema, as_tables
-from cortec.curator.count.sides import copies_aside, people_aside
+from cortec.curator.count.sides import Sides
 from cortec.curator.count.spill import Spill, Ticket
 from cortec.curator.count.unchanged import files_unchanged
 from cortec.errors import CortecError
 from cortec.files import Drafts, PathLike, check_distinct
 from cortec.progress import log, step
 from cortec.schema.edge import DAY
-from cortec.schema.model import Schema, layout
-from cortec.schema.views import Table, views
+from cortec.schema.keys import columns_of
+from cortec.schema.model import Schema, layout, read_columns
+from cortec.schema.views import Table, tables_of, views
 from cortec.tables.arrays import from_numpy
 from cortec.tables.cells import as_text
 from cortec.tables.code.coding import Coded, coded_batches
 from cortec.tables.formulas import RISKY
-from cortec.tables.read.related import Related, Tables
+from cortec.tables.read.related import Related, Tables, as_headed
 from cortec.tables.read.source import Data, Source, as_source
 from cortec.tables.write.rows import as_frame, check_output, write_rows
 from cortec.tables.write.typed import batch_of
@@ -106,12 +107,13 @@ def split(
 def each_table(
     data: Tables, related: Related, schema: Schema, test: float, seed: int, output: PathLike | None
 ) -> Iterator[tuple[str, tuple["Part", "Part"]]]:
-    """The work of `split`, short of making frames. A key has the same side in every table."""
+    """The work of `split`, short of making frames. A person has the same side in every table."""
     if not 0 < test < 1:
         raise CortecError(f"--test is a share between 0 and 1, such as 0.2, not {test}.")
     given = as_tables(data, related, schema)
     sources = given if isinstance(given, dict) else {schema.name: given}
-    tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
+    parts = as_headed(views(schema), sources) if schema.tables else None
+    tables, sides = parts.tables if parts else tables_of(schema), Sides(parts, test, seed)
     # A new train file beside an old test file would have people in both.
     with Drafts() as drafts:
         for name, table in tables.items():
@@ -119,7 +121,7 @@ def each_table(
                 f"{side}/{name}.csv" if schema.tables else f"{side}.csv" for side in Split._fields
             ]
             paths = [] if output is None else _files(Path(output), files, sources.values())
-            with _parts(as_source(sources[name]), table, test, seed) as both:
+            with _parts(as_source(sources[name]), table, sides) as both:
                 for path, part in zip(paths, both, strict=False):
                     part.write(path, drafts)
                 yield name, both
@@ -136,7 +138,7 @@ class Part:
     """The date column that orders the rows, if any. It keeps its times of day, which do too."""
 
     def frame(self) -> "pandas.DataFrame":
-        columns = self.schema.columns.items()
+        columns = read_columns(self.schema).items()
         kinds = {"integer": "Int64", "boolean": "boolean"}
         gapped = {name: kinds[c.type] for name, c in columns if c.type in kinds and c.nullable}
         return as_frame(self._batches()).astype(gapped)
@@ -158,10 +160,10 @@ class Part:
 
     def _escaped(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The writer spells the identifier =a as '=a. So '=a becomes ''=a, whoever else is here."""
-        if (person := self.schema.privacy.person) is None:
-            return batch
-        people = pc.replace_substring_regex(batch[person], RISKY.replace("^", "^'+", 1), r"'\0")
-        return _with(batch, person, people)
+        for key in columns_of(self.schema.privacy.person):
+            cells = pc.replace_substring_regex(batch[key], RISKY.replace("^", "^'+", 1), r"'\0")
+            batch = _with(batch, key, cells)
+        return batch
 
 
 def _with(batch: pa.RecordBatch, name: str, cells: pa.Array) -> pa.RecordBatch:
@@ -169,7 +171,7 @@ def _with(batch: pa.RecordBatch, name: str, cells: pa.Array) -> pa.RecordBatch:
 
 
 @contextmanager
-def _parts(source: Source, read_as: Table, test: float, seed: int) -> Iterator[tuple[Part, Part]]:
+def _parts(source: Source, read_as: Table, sides: Sides) -> Iterator[tuple[Part, Part]]:
     """The parts are given only once all the table fits."""
     declared, order = read_as.schema, read_as.order
     timed = next((n for n, c in declared.columns.items() if n == order and c.type == "date"), None)
@@ -182,7 +184,7 @@ def _parts(source: Source, read_as: Table, test: float, seed: int) -> Iterator[t
             ):
                 if not coded.outside.any():  # or else the reading ends in an error
                     batch = _real_batch(declared, coded)
-                    if order and order not in declared.columns:
+                    if order and order not in batch.schema.names:
                         batch = batch.add_column(0, order, from_numpy(np.asarray(coded.order)))
                     elif timed:
                         moments = np.rint(np.asarray(coded.order) * DAY * 1_000).astype(np.int64)
@@ -191,7 +193,7 @@ def _parts(source: Source, read_as: Table, test: float, seed: int) -> Iterator[t
                     yield coded
 
     with Spill(_MEMORY_BYTES) as spill:
-        aside = (people_aside if declared.privacy.person else copies_aside)(read(), test, seed)
+        aside = sides.aside(read_as, read())
         if not read_as.beneath:
             _check_sides(declared, aside)
         yield Part(declared, table, ~aside, timed), Part(declared, table, aside, timed)
@@ -235,7 +237,10 @@ def _real_batch(schema: Schema, coded: Coded) -> pa.RecordBatch:
             # below the lower edge of its bin.
             floors = np.array([-np.inf, *column.cuts[1:]])
             counted[i] = np.maximum(numbers[i], floors.take(codes[i], mode="clip"))
-    batch = batch_of(schema, codes, counted)
-    if coded.people is not None:
-        batch = batch.append_column(schema.privacy.person, coded.people)
-    return batch
+    batch, unread = batch_of(schema, codes, counted), schema.columns.keys() - read_columns(schema)
+    for name in layout(schema).derived:
+        unread |= {name} if unread.intersection(schema.derived[name].operands) else set()
+    unread |= {name for name, band in schema.bands.items() if band.column in unread}
+    # A key is written as read, even where it is counted: its bins could make two people one.
+    kept = {name: batch[name] for name in batch.schema.names if name not in unread}
+    return pa.record_batch(kept | dict(coded.keys))

@@ -1,24 +1,29 @@
 """Judging related tables: four measures for each table beneath, and a flat row for each person."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
 
-from cortec.curator.count.flatten import Flat, flattened, tagged
-from cortec.curator.count.people import joined
+from cortec.curator.count.flatten import Flat, flattened
+from cortec.curator.count.people import Owned, joined
+from cortec.curator.count.tagging import Tagging
 from cortec.errors import CortecError
 from cortec.model.numeric import Floats
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.cells import Places, row_cells
+from cortec.schema.column import Column
+from cortec.schema.grid import bins_at, doubling, whole_numbers
 from cortec.schema.model import Schema, counted, layout
-from cortec.schema.related import View, or_none
-from cortec.schema.views import Views
+from cortec.schema.related import View
+from cortec.schema.summaries import or_none, rows_name
+from cortec.schema.views import Table, Views
 from cortec.tables.arrays import from_numpy
-from cortec.tables.code.coding import coded_batches
+from cortec.tables.code.coding import Coded, coded_batches
+from cortec.tables.read.related import as_headed
 from cortec.tables.read.source import Data
 from cortec.tables.write.typed import batch_of
 
@@ -31,6 +36,7 @@ class Measures:
     """Mean total variation from the training rows. None where one has no meaning."""
 
     rows_per_person: float
+    """Beneath another table, this and `person_by_row` take in the rows of that one."""
     pairs_in_a_row: float | None
     person_by_row: float | None
     by_previous: float | None
@@ -49,9 +55,10 @@ class Linked:
     """All of one source's tables in memory, within their limits on rows."""
 
     def __init__(self, tables: Mapping[str, Data], views: Views) -> None:
-        self._views, parts, numbers = views, [], []
-        width = max(len(counted(table.schema)) for table in views.tables.values())
-        for name, table in views.tables.items():
+        self._views = views = as_headed(views, tables)
+        width, numbers = max(len(counted(table.schema)) for table in views.tables.values()), []
+
+        def fitting(name: str, table: Table) -> Iterator[Coded]:
             outside = 0
             for coded in coded_batches(
                 tables[name],
@@ -61,13 +68,19 @@ class Linked:
                 order=table.order,
                 may_be_empty=table.beneath,
             ):
-                fitting = np.flatnonzero(~coded.outside)
-                parts.append(tagged(coded, name, views).take(fitting))
-                own = np.asarray(coded.numbers)[:, fitting]
+                outside += int(coded.outside.sum())
+                own = np.asarray((coded := coded.inside()).numbers)
                 numbers.append(np.pad(own, [(0, width - len(own)), (0, 0)]))
-                outside += len(coded.outside) - len(fitting)
+                yield coded
             if outside:
                 log.warning(f"Rows of {name} outside the schema, which are left out: {outside:,}.")
+
+        tags, claims = Tagging(views), list[Owned]()
+        parts = [
+            rows
+            for name, table in views.tables.items()
+            for rows in tags.owned(name, fitting(name, table), claims)
+        ]
         self._rows, self._numbers = joined(parts), np.hstack(numbers)
         self.flat = flattened(self._rows, views)
         if not len(self.flat[top := views.people.name].person):
@@ -84,18 +97,19 @@ class Linked:
         """A row for each person, under `profile_schema`."""
         views, top = self._views, self.flat[self._views.people.name]
         width = len(views.tables[views.people.name].schema.columns)
-        codes, numbers = [*top.codes[:width]], [*self._numbers[:width, top.source]]
+        codes = [*top.codes[:width]]
+        numbers = [self._counted(views.people.name, place, place) for place in range(width)]
         for name, view in views.beneath.items():
             flat = self.flat[name]
             sizes = np.bincount(flat.person, minlength=len(top.person))
-            codes.append(top.codes[view.rows])
+            codes.append(bins_at(_size_column(view), sizes).astype(np.uint16))
             numbers.append(sizes.astype(np.float64))
-            for ends in (np.cumsum(sizes) - sizes, np.cumsum(sizes) - 1)[: 1 + (view.limit > 1)]:
-                for place, index in enumerate(view.own):
+            for ends in (np.cumsum(sizes) - sizes, np.cumsum(sizes) - 1)[: 1 + (view.reach > 1)]:
+                for place, index in enumerate(view.written):
                     none = or_none(view.layout.columns[index]).size - 1
                     rows = np.where(sizes > 0, ends, len(flat.person))
                     codes.append(np.append(flat.codes[index], none)[rows])
-                    numbers.append(np.append(self._numbers[place, flat.source], np.nan)[rows])
+                    numbers.append(np.append(self._counted(name, place, index), np.nan)[rows])
         if schema.weight:
             codes.append(top.codes[-1])
             numbers.append(self.weights)
@@ -104,20 +118,35 @@ class Linked:
         people = self._rows.people.take(from_numpy(top.source))
         return pa.table(batch.append_column(schema.privacy.person, people))
 
+    def _counted(self, name: str, place: int, index: int) -> Floats:
+        """The numbers of a table's column at `place`, which stands at `index` in its view."""
+        flat, column = (
+            self.flat[name],
+            list(self._views.tables[name].schema.columns.values())[place],
+        )
+        worked = column.summary is not None and index in flat.values
+        return flat.values[index] if worked else self._numbers[place, flat.source]
+
 
 def profile_schema(views: Views) -> Schema:
     """A person's columns and, of each table, their number of rows, their first and their last."""
-    own = views.tables[views.people.name].schema
-    columns = dict(own.columns)
+    own = views.tables[views.people.name]
+    columns = {n: c.model_copy(update={"summary": None}) for n, c in own.schema.columns.items()}
     for name, view in views.beneath.items():
-        columns[view.layout.names[view.rows]] = view.layout.columns[view.rows]
-        for end, index in product(("first", "last")[: 1 + (view.limit > 1)], view.own):
-            columns[f"{name}, {end} row: {view.layout.names[index]}"] = or_none(
-                view.layout.columns[index]
-            )
-    return Schema.from_dict(
-        own.model_dump(exclude_defaults=True) | {"columns": columns, "output": ()}
-    )
+        columns[rows_name(name)] = _size_column(view)
+        for end, index in product(("first", "last")[: 1 + (view.reach > 1)], view.written):
+            column, row = view.layout.columns[index], f"{name}, {end} row: "
+            by = column.by and row + column.by
+            columns[row + view.layout.names[index]] = or_none(column, by=by)
+    keys = own.schema.model_dump(exclude_defaults=True) | {"columns": columns, "output": ()}
+    privacy = own.schema.privacy.model_dump() | {"person": own.added[0]}
+    return Schema.from_dict(keys | {"privacy": privacy})
+
+
+def _size_column(view: View) -> Column:
+    if view.parent:
+        return whole_numbers(doubling(0, view.reach))
+    return view.layout.columns[view.rows].model_copy(update={"summary": None})
 
 
 def related_scores(
@@ -131,9 +160,14 @@ def related_scores(
 
 def measures(views: Views, name: str, real: Linked, made: Linked) -> Measures:
     view, people = views.beneath[name], views.people.name
-    axes, own = view.layout.axes, [view.layout.axes[index] for index in view.own]
+    axes, own = view.layout.axes, [view.layout.axes[index] for index in view.written]
     person = axes[: len(views.tables[people].schema.columns)]
-    tops, rows = ([one.weighted(table) for one in (real, made)] for table in (people, name))
+    if view.parent:
+        person += tuple(axes[place] for place in view.parent_own[: len(view.parent.written)])
+    tops, rows = (
+        [one.weighted(table) for one in (real, made)] for table in (view.owner or people, name)
+    )
+    sizes = replace(axes[view.rows], column=view.sources[view.rows])
     # Each row after a person's first, with the one before it in place of its context.
     earlier = [replace(axis, column=axis.column - len(own)) for axis in own]
     later = [
@@ -141,7 +175,7 @@ def measures(views: Views, name: str, real: Linked, made: Linked) -> Measures:
         for one, (_, weights) in zip((real, made), rows, strict=True)
     ]
     return Measures(
-        mean_distance([(axes[view.rows],)], *tops) or 0.0,
+        mean_distance([(sizes,)], *tops) or 0.0,
         mean_distance(list(combinations(own, 2)), *rows),
         mean_distance(list(product(person, own)), *rows),
         mean_distance(list(zip(earlier, own, strict=True)), *later),
@@ -167,7 +201,7 @@ def mean_distance(scopes: Sequence[Axes], real: Weighted, made: Weighted) -> flo
 
 
 def _neighbours(flat: Flat, weights: Floats, view: View) -> Weighted:
-    later, start = np.flatnonzero(np.diff(flat.person) == 0) + 1, view.own[0]
+    later, start = np.flatnonzero(np.diff(flat.parent) == 0) + 1, view.own[0]
     codes = flat.codes[:, later]
-    codes[start - len(view.own) : start] = flat.codes[start:, later - 1]
+    codes[start - len(view.written) : start] = flat.codes[list(view.written)][:, later - 1]
     return codes, weights[later]

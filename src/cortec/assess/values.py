@@ -1,5 +1,6 @@
 """What bins cannot show: means, quantiles, correlations, and whether rows can be told apart."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_limits
 
 from cortec.assess.sampling import at_most, joined, size
+from cortec.schema.numbers import values_of
 from cortec.schema.resolve import Layout
 from cortec.tables.code.rows import Rows
 
@@ -50,21 +52,34 @@ class Correlation:
 def number_scores(layout: Layout, real: Rows, made: Rows) -> tuple[NumberScore, ...]:
     """For each number that both tables hold, the furthest off first."""
     found = []
-    for index in (axis.column for axis in layout.axes if layout.columns[axis.column].spans):
-        first, second = (own[~np.isnan(own)] for own in (real.numbers[index], made.numbers[index]))
+    for (name, ours), (_, theirs) in zip(
+        _numbers(layout, real), _numbers(layout, made), strict=True
+    ):
+        first, second = (own[~np.isnan(own)] for own in (ours, theirs))
         if len(first) and len(second):
             a, b = (
                 Spread(float(own.mean()), *np.quantile(own, QUANTILES, method="nearest").tolist())
                 for own in (first, second)
             )
             gap = abs(a.mean - b.mean) / (float(first.std()) or 1.0)
-            found.append(NumberScore(layout.names[index], a, b, gap))
+            found.append(NumberScore(name, a, b, gap))
     return tuple(sorted(found, key=lambda one: -one.gap))
+
+
+def _numbers(layout: Layout, rows: Rows) -> Iterator[tuple[str, NDArray[np.float64]]]:
+    """Where bins go by kind, each kind is a number of its own."""
+    for index in (axis.column for axis in layout.axes if layout.columns[axis.column].spans):
+        column, name, own = layout.columns[index], layout.names[index], rows.numbers[index]
+        if not column.each:
+            yield name, own
+        for kind in column.kinds:
+            values = values_of(layout, rows.codes, {index: own})[index]
+            yield f"{name}: {kind.name}", values[np.isin(rows.codes[index], column.bins_of(kind))]
 
 
 def correlations(layout: Layout, real: Rows, made: Rows) -> tuple[Correlation, ...]:
     """The largest real correlations, each over the rows that hold both numbers."""
-    numeric = [axis.column for axis in layout.axes if layout.columns[axis.column].spans]
+    numeric = [axis.column for axis in layout.axes if layout.columns[axis.column].edges]
     first, second = (_pearson(rows.numbers[numeric]) for rows in (real, made))
     pairs = sorted(
         zip(*np.triu_indices(len(numeric), 1), strict=True), key=lambda p: -abs(first[p])

@@ -52,7 +52,9 @@ def command(
         for name, beneath in result.related.items():
             print(
                 f"\nTable {name}\n",
-                *_lines(beneath, views(declared).beneath[name].layout),
+                *_lines(
+                    beneath, views(declared).beneath[name].layout, declared.tables[name].parent
+                ),
                 sep="\n",
             )
     log.info(
@@ -61,7 +63,7 @@ def command(
     )
 
 
-def _lines(result: "Check", layout: "Layout") -> Iterator[str]:
+def _lines(result: "Check", layout: "Layout", parent: str | None = None) -> Iterator[str]:
     width = len(f"{result.rows:,}")
     for name, column in result.columns.items():
         outside = f" ({column.clamped:,} outside the edges)" if column.clamped else ""
@@ -73,12 +75,14 @@ def _lines(result: "Check", layout: "Layout") -> Iterator[str]:
     yield f"The table fits the schema. Rows: {result.rows:,}."
     if result.people is not None:
         yield (
-            f"People: {result.people:,}. Over the limit on rows: {result.people_over_limit:,}. "
+            f"{f'Rows of {parent}' if parent else 'People'}: {result.people:,}. "
+            f"Over the limit on rows: {result.people_over_limit:,}. "
             f"Rows left out: {result.rows - result.rows_counted:,}. "
             f"Rows counted above: {result.rows_counted:,}."
         )
     if result.orphans:
-        yield f"Rows whose key is not among the people: {result.orphans:,}."
+        above = f"in {parent}" if parent else "among the people"
+        yield f"Rows whose key is not {above}: {result.orphans:,}."
     if result.conflicts:
         yield f"Keys whose rows disagree: {result.conflicts:,}."
     for choice in result.weights:

@@ -41,7 +41,8 @@ def command(
         limit = schema.privacy.max_rows_per_person
         print(f"Rows per person: at most {limit}, {row_limit(schema)}.")
         for name, table in schema.tables.items():
-            print(f"Rows per person in {name}: at most {table.max_rows_per_person}, enforced.")
+            each = f"row of {table.parent}" if table.parent else "person"
+            print(f"Rows per {each} in {name}: at most {table.limit}, enforced.")
         print(f"Schema: {stated.schema_source}.")
         print(f"SHA-256: {result.sha256}")
         print("No file can prove:", *UNPROVABLE, sep="\n  - ")

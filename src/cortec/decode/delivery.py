@@ -49,9 +49,7 @@ def drawn_tables(
     if schema.tables:
         from cortec.decode.related import Related
 
-        seed = int(rng.integers(2**63))
-        related = Related(draw, sample, seed)
-        return {name: related.batches(name) for name in (schema.name, *schema.tables)}
+        return dict(Related(draw, sample, rng).tables())
     # Another decoder's rows are compared with the release when they are chosen.
     checked = codes is None and draw.checked
     codes = codes or draw_codes(release, draw.model, draw.n, rng, selecting=draw.selecting)

@@ -13,7 +13,7 @@ from cortec.release.model import Release
 from cortec.release.verify import check_release
 from cortec.schema.column import Column
 from cortec.schema.model import Schema, layout, written_names
-from cortec.schema.views import Table, views
+from cortec.schema.views import Table, links_of, tables_of
 from cortec.tables.formulas import defused
 
 NAME = "datapackage.json"
@@ -39,7 +39,7 @@ def write_package(
     release: Release, source: RowSource, files: Mapping[str, Path], drafts: Drafts
 ) -> None:
     schema = release.table_schema
-    tables = views(schema).tables if schema.tables else {schema.name: Table(schema)}
+    tables = tables_of(schema)
     names = {name: _slug(name, number) for number, name in enumerate(tables)}
     resources = []
     for name, table in tables.items():
@@ -47,18 +47,17 @@ def write_package(
         fields = [_field(table.schema, own, spell) for own in written_names(table.schema)]
         described: dict[str, Any] = {"fields": fields}
         if schema.tables:
-            key, top = (spell(own.privacy.person or "") for own in (table.schema, schema))
-            added = (
-                [key]
-                if table.order in (None, *table.schema.columns)
-                else [key, spell(table.order or "")]
-            )
-            fields[:0] = [{"name": own, "type": "integer"} for own in added]
-            if name == schema.name:
-                described["primaryKey"] = [key]
-            else:
-                reference = {"resource": names[schema.name], "fields": [top]}
-                described["foreignKeys"] = [{"fields": [key], "reference": reference}]
+            fields[:0] = [_key_field(tables, name, own, spell) for own in table.added]
+            if key := table.key if table.beneath else table.person:
+                described["primaryKey"] = list(map(spell, key))
+            if links := links_of(tables, name):
+                described["foreignKeys"] = [
+                    {
+                        "fields": list(map(spell, own)),
+                        "reference": {"resource": names[above], "fields": list(map(spell, theirs))},
+                    }
+                    for own, above, theirs in links
+                ]
         resources.append(
             {"name": names[name], "title": name, "path": files[name].name, "schema": described}
         )
@@ -107,6 +106,17 @@ def _claims(release: Release, source: RowSource) -> dict[str, Any]:
 def _slug(name: str, number: int) -> str:
     slug = re.sub("[^a-z0-9_]+", "-", name.lower()).strip("-")
     return slug if slug == name.lower() else f"{slug}-{number + 1}".lstrip("-")
+
+
+def _key_field(tables: Mapping[str, Table], table: str, name: str, spell: Any) -> dict[str, Any]:
+    """A fresh number, or the copy of a column above that is a part of its key."""
+    for own, above, theirs in links_of(tables, table):
+        if name in own:
+            source = theirs[own.index(name)]
+            if source in tables[above].schema.columns:
+                return _field(tables[above].schema, source, spell) | {"name": spell(name)}
+            return _key_field(tables, above, source, spell) | {"name": spell(name)}
+    return {"name": spell(name), "type": "integer"}
 
 
 def _field(schema: Schema, name: str, spell: Any) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.numeric import SEED, Codes, Floats, Ticks
+from cortec.errors import CortecError
+from cortec.model.numeric import SEED, Codes, Floats, Ticks, ratio
 from cortec.model.rows.balance import affordable_pairs, balance, pair_scopes, vary
 from cortec.model.rows.coarsen import pair_views
 from cortec.model.rows.population import MOST_ROWS, Population
@@ -16,12 +17,15 @@ from cortec.model.rows.tables import Tables
 from cortec.model.tree.conditional import Conditional, Factor
 from cortec.model.tree.junction import Model
 from cortec.model.values.coupling import Coupling
-from cortec.model.values.inside import Drift, Values
+from cortec.model.values.inside import Drift, Inside, Values, insides
 from cortec.model.values.shapes import Shape
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.cells import cell_counts, row_cells
+from cortec.schema.kin import Kin
+from cortec.schema.numbers import numbers_at, values_of
 from cortec.schema.resolve import Layout
 
+_TRIES = 200  # to draw a row that keeps its limits
 _FEWEST_ROWS = 30  # of a population: a smaller group is better told by the tree than by its copies
 
 
@@ -34,10 +38,17 @@ class Rows:
     ticks: Ticks
     person: NDArray[np.intp]
     """For each row, its person's place among those that were drawn together."""
+    parent: NDArray[np.intp]
+    """The same for the row directly above it."""
 
     def taken(self, rows: NDArray[np.integer] | slice) -> "Rows":
         ticks = {index: own[rows] for index, own in self.ticks.items()}
-        return Rows(self.layout, self.codes[:, rows], ticks, self.person[rows])
+        return Rows(self.layout, self.codes[:, rows], ticks, self.person[rows], self.parent[rows])
+
+    def kin(self, *, values: bool = True) -> Kin:
+        counted = numbers_at(self.layout, self.ticks if values else {})
+        exact = values_of(self.layout, self.codes, counted)
+        return Kin(self.layout, self.codes, exact, self.person, self.parent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,33 +129,59 @@ class Distribution:
         context: Codes,
         rng: np.random.Generator,
         copies: int = 1,
-        timing: Factor | None = None,
+        more: Sequence[Factor] = (),
     ) -> tuple[Codes, NDArray[np.bool_]]:
         """`copies` rows for each context in turn, and whether the rules allow that context any.
 
-        `timing` is one more factor, over the layout's `timed` axes.
+        `more` are factors of each context's own, over axes that the tree holds.
         """
-        conditional, tables = self._conditional
+        tree, tables = self._given
+        scopes = (*(drawn for _, drawn, _ in tables), *(own.drawn for own in more))
+        if (conditional := self._conditionals.get(scopes)) is None:
+            conditional = self._conditionals[scopes] = Conditional(tree, scopes)
         lines = [row_cells(context, given) for given, _, _ in tables]
         order = np.lexsort([np.zeros(context.shape[1]), *lines[:3][::-1]])
         factors = [Factor(t[1], t[2], own[order]) for t, own in zip(tables, lines, strict=True)]
-        factors += [replace(timing, lines=timing.lines[order])] if timing else []
+        factors += [replace(own, lines=own.lines[order]) for own in more]
         codes, possible = conditional.draw(context[:, order], factors, copies, rng)
         back = np.argsort(order)
         return codes[:, (copies * back[:, None] + np.arange(copies)).ravel()], possible[back]
 
     def with_values(self, codes: Codes, rng: np.random.Generator) -> Rows:
-        """These rows, each a person of their own, with a value inside each of their bins."""
-        return Rows(self.layout, codes, self._values.draw(codes, rng), np.arange(codes.shape[1]))
+        """These rows, each a person of their own, with a value inside each of their bins.
+
+        Bins can keep `at_least` and `at_most` two by two, and still leave no values along a chain
+        of them. Such a row is drawn again.
+        """
+        everyone = np.arange(codes.shape[1])
+        rows = Rows(self.layout, codes.copy(), self.values.draw(codes, rng), everyone, everyone)
+        for _ in range(_TRIES):
+            if not self.layout.bounds or not (again := rows.kin().faulty(None)).any():
+                return rows
+            rows.codes[:, again] = self.sample(int(again.sum()), rng)
+            for index, own in self.values.draw(rows.codes[:, again], rng).items():
+                rows.ticks[index][again] = own
+        raise CortecError(
+            "No row can be drawn that keeps every `at_least` and `at_most`. Check that those do "
+            "not contradict the other rules, or any --where."
+        )
 
     @cached_property
-    def _values(self) -> Values:
+    def inside(self) -> dict[int, Inside]:
+        return insides(self.layout, self.shapes)
+
+    @cached_property
+    def values(self) -> Values:
         shares = {index: self.table((self.layout.axes[index],)) for index in self.shapes}
         codes = self.sample(3_000 if len(shares) > 1 else 1, np.random.default_rng(SEED + 2))
-        return Values(self.layout, self.shapes, Coupling(self.layout, shares, codes), self.drift)
+        return Values(self.layout, self.inside, Coupling(self.layout, shares, codes), self.drift)
 
     @cached_property
-    def _conditional(self) -> tuple[Conditional, list[tuple[Axes, Axes, Floats]]]:
+    def _conditionals(self) -> dict[tuple[Axes, ...], Conditional]:
+        return {}
+
+    @cached_property
+    def _given(self) -> tuple[Model, list[tuple[Axes, Axes, Floats]]]:
         """Also each factor as (given axes, drawn axes, values), those that vary most first."""
         layout, tree, tables = self.layout, self.tree.copy(), []
         rules = [rule for rule in layout.rules if layout.given(rule)]
@@ -153,9 +190,8 @@ class Distribution:
             given, drawn = layout.given(axes), layout.drawn(axes)
             lines = values.reshape(-1, cell_count(drawn))
             if given:  # each line is scaled, so that a product of many stays near one
-                tables.append((given, drawn, lines / lines.mean(axis=1, keepdims=True)))
+                tables.append((given, drawn, ratio(lines, lines.mean(axis=1, keepdims=True))))
             else:
                 tree.scale(tree.view(drawn), values)
         tables.sort(key=lambda table: -float(table[2].std(axis=0).mean()))
-        scopes = [drawn for _, drawn, _ in tables] + [layout.timed] * bool(layout.timed)
-        return Conditional(tree, scopes), tables
+        return tree, tables

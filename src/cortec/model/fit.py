@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cortec.errors import CortecError
-from cortec.model.context.histories import Context
+from cortec.model.context.family import Context, Family
 from cortec.model.denoise.denoiser import Denoiser
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
@@ -21,6 +21,7 @@ from cortec.model.tree.fit import TreeFit
 from cortec.model.tree.least_squares import fit_least_squares
 from cortec.model.values.shapes import Detail
 from cortec.model.weighting import weighted
+from cortec.progress import step
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.axis import Axes
@@ -126,7 +127,19 @@ def fit_declared(release: Release) -> Distribution:
     return fit_sample(release, contents(release).layout)
 
 
-def fit_beneath(release: Release, name: str, sample: Distribution) -> Distribution:
-    """Of a table beneath, given its context. `sample` is the model of the people as counted."""
+def fit_family(release: Release, sample: Distribution, names: Sequence[str]) -> Family:
+    """With these tables beneath, and all that they rest on. `sample` is of the people."""
     held = contents(release)
-    return fit(held.measured(name), context=Context.of(held.views[name], sample, held.rows))
+    family, needed = Family(held.views, sample, held.rows), set(names)
+    rests_on = {
+        name: view.rests_on(axis for table in held.released[name] for axis in table.axes)
+        for name, view in held.views.items()
+    }
+    for name in reversed(rests_on):
+        needed.update(rests_on[name] if name in needed else ())
+    with step("Fitting the tables beneath", len(needed)) as advance:
+        for name in (name for name in rests_on if name in needed):
+            context = family.context(name, rests_on[name])
+            family.models[name] = fit(held.measured(name), context=context)
+            advance(1)
+    return family

@@ -14,6 +14,7 @@ from cortec.schema.partition import Index
 Floats = NDArray[np.float64]
 Codes = NDArray[np.uint16]
 """Each row's bin in each column, as (columns, rows)."""
+Ints = NDArray[np.int64]
 Ticks = dict[int, NDArray[np.int64]]
 """For each number and date, by its place, each row's value in units of its last digit."""
 Margins = Sequence[tuple[Index, Floats]]

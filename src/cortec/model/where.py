@@ -13,7 +13,7 @@ from cortec.schema.axis import Axis
 from cortec.schema.base import plain
 from cortec.schema.column import MISSING_LABEL, Column
 from cortec.schema.edge import as_edge
-from cortec.schema.resolve import Layout
+from cortec.schema.resolve import Layout, misplaced
 
 _Point = str | int | float | date | time | None
 _Value = _Point | range | slice | Mapping[str, _Point]
@@ -62,6 +62,8 @@ def group(layout: Layout, where: Where) -> Iterator[tuple[Axis, NDArray[np.bool_
 
 def named_axis(layout: Layout, name: object) -> Axis:
     if (place := find(list(layout.named), str(name).strip())) is None:
+        if (place := find(others := list(layout.elsewhere), str(name).strip())) is not None:
+            raise CortecError(misplaced(others[place], layout.elsewhere[others[place]]))
         raise CortecError(
             f"The release has no column or band {quoted(name)}. It has {some(list(layout.named))}."
         )
@@ -90,7 +92,7 @@ def _place(column: Column, axis: Axis, value: str) -> int:
         if (place := find(names, value or MISSING_LABEL)) is not None:
             return axis.labels.index(names[place] if names is axis.labels else code[names[place]])
     number, hint = _point(column, value), ""
-    if column.cuts and column.cuts[0] <= number <= column.cuts[-1]:
+    if column.edges and column.cuts[0] <= number <= column.cuts[-1]:
         place = axis.group_of[column.bin_of(number)]
         low, high = column.spans[column.bin_of(number)]
         if (
@@ -109,6 +111,10 @@ def _place(column: Column, axis: Axis, value: str) -> int:
 def _places(column: Column, axis: Axis, ends: Mapping[str, object]) -> list[int]:
     """The places of a range, whose ends must not cut any of them."""
     points = {end: _point(column, value) for end, value in ends.items() if value is not None}
+    if column.each:
+        raise CortecError(
+            f"{quoted(axis.name)} has a scale for each kind. Name its bins: {some(axis.labels)}."
+        )
     if not column.spans or points.keys() - set(_ENDS) or np.isnan([*points.values()]).any():
         raise CortecError(
             f"That is no range of {quoted(axis.name)}. Numbers, dates and times take ranges, "

@@ -141,8 +141,9 @@ class Contents:
         if mechanism.table is not None:
             if not everyone or mechanism.purpose == "crossing" or (axes and not own.drawn(axes)):
                 raise ValueError("a table beneath counts everyone, by one of its own columns.")
-            rows = self.views[mechanism.table].rows
-            if [axis.column for axis in amount.axes] != [rows] or min(amount.values) < 1:
+            if [axis.column for axis in amount.axes] != [*own.rows_by_bin] or min(
+                amount.values
+            ) < 1:
                 raise ValueError("a row beneath the people adds a weight, by its person's rows.")
         self._stored[mechanism.table].append(mechanism)
 

@@ -4,9 +4,9 @@ import math
 from fractions import Fraction
 from typing import Literal
 
-from cortec.errors import quoted
 from cortec.privacy.budget import Budget, exact
 from cortec.release.model import Guarantee, SchemaSource
+from cortec.schema.keys import key_words
 from cortec.schema.model import Schema
 
 _LARGEST_RHO = 10_000  # four times as much is still within what OpenDP can convert
@@ -27,7 +27,7 @@ def discovery_cost(schema: Schema) -> Budget:
 def unit(schema: Schema) -> str:
     """Whom epsilon is for. No schema says whether its key is a person's or a household's."""
     key = schema.privacy.person
-    return "person" if key is None else f"value of {quoted(key)}"
+    return "person" if key is None else f"value of {key_words(key)}"
 
 
 def member_epsilon(guarantee: Guarantee, schema: Schema) -> float | None:

@@ -58,8 +58,12 @@ def _measured(held: Contents) -> Iterator[dict[str, int]]:
         axes = sorted((*table.part.axes, *table.axes), key=lambda axis: axis.size)
         yield {held.layout.names[axis.column]: axis.size for axis in axes}
     for name, view in held.views.items():
-        names = dict(enumerate(held.layout.names))
-        names |= {index: f"{name}: {view.layout.names[index]}" for index in view.own}
+        names = {}
+        for index in (*view.above, *view.own):
+            home, at = view.home(index)
+            names[index] = (
+                f"{home.name}: {home.layout.names[at]}" if home else held.layout.names[at]
+            )
         for table in held.released[name]:
             yield {names[axis.column]: axis.size for axis in table.axes if axis.column in names}
 

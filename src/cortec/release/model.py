@@ -121,7 +121,11 @@ class Release(Frozen):
 
 def format_for(schema: Schema) -> Literal[2, 3]:
     """The oldest format that holds this schema, so that as many readers as possible can open it."""
-    return 3 if schema.tables or (schema.origin and schema.origin.source == "labels") else 2
+    keys = [own.by or own.at_least or own.at_most for own in schema.columns.values()]
+    labels = schema.origin and schema.origin.source == "labels"
+    return (
+        3 if schema.tables or labels or any(keys) or isinstance(schema.privacy.person, tuple) else 2
+    )
 
 
 def renewed(release: Release) -> Release:

@@ -112,7 +112,7 @@ def _mispriced(release: Release) -> Iterator[str]:
         noise = mechanism.noise
         stated, unused = (mechanism.epsilon, mechanism.rho)[:: -1 if concentrated else 1]
         amount = held.amount_of(mechanism)
-        rows = limit if mechanism.table is None else held.views[mechanism.table].limit
+        rows = limit if mechanism.table is None else held.views[mechanism.table].reach
         reach = amount.reach(rows, held.layout_of(mechanism).rows_by_bin)
         if noise.sensitivity != reach:
             unit = "rows" if amount == ONE else "units"

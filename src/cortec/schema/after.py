@@ -42,6 +42,8 @@ def _mismatch(column: Column, base: Column) -> str | None:
         return f"is of type {base.type}, and this column of type {column.type}"
     if base.special or base.ruler.packing:
         return "has `special` or packed codes, from which no difference can be taken"
+    if base.each or base.summary:
+        return "has `by` or a `summary`, from which no difference is taken. Use `at_least`"
     if base.nullable and not column.nullable:
         return "may be missing, and the difference with it. Set `nullable = true` here too"
     if base.places > column.places:

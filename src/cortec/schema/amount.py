@@ -36,16 +36,22 @@ class Amount:
     def reach(self, rows: int, rows_by_bin: Mapping[int, Sequence[int]]) -> int:
         """How far a person with at most `rows` rows can move a table, in L1 and so in L2.
 
-        A column in `rows_by_bin` holds one bin for all of a person's rows, and that bin limits
-        their number. So a total that is spread over a person's rows costs only that total.
+        Each column in `rows_by_bin` holds one bin for all the rows of one parent, and that bin
+        limits their number. The first counts a person's rows, and the next the rows beneath each
+        of those. So a total that is spread over a person's rows costs only that total.
         """
         sizes = np.abs(np.array(self.values, np.int64)).reshape(shape_of(self.axes))
-        bounds = [rows * int(sizes.max())]
-        for place, axis in enumerate(self.axes):
-            if axis.column in rows_by_bin:
-                by_bin = zip(rows_by_bin[axis.column], axis.group_of, strict=True)
-                bounds.append(max(n * int(sizes.take(at, place).max()) for n, at in by_bin))
-        return max(min(bounds), 1)
+        most, places = rows * int(sizes.max()), {a.column: n for n, a in enumerate(self.axes)}
+        # Any other axis may differ from row to row, so each row may have its largest amount.
+        others = tuple(n for n, axis in enumerate(self.axes) if axis.column not in rows_by_bin)
+        sizes = sizes.max(axis=others, keepdims=True)
+        for column, by_bin in reversed(list(rows_by_bin.items())):
+            if (place := places.get(column)) is None:
+                sizes = sizes * max(by_bin)
+            else:
+                bins = zip(by_bin, self.axes[place].group_of, strict=True)
+                sizes = np.max([n * sizes.take([at], place) for n, at in bins], axis=0)
+        return max(min(most, int(sizes.max())) if rows_by_bin else most, 1)
 
 
 ONE = Amount((), (1,))

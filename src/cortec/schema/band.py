@@ -22,6 +22,8 @@ class Band(Frozen):
 
     def axis(self, name: str, index: int, column: Column) -> Axis:
         """The band over `column`, which stands at `index`. Raises ValueError if it does not fit."""
+        if column.each:
+            raise ValueError("each kind has its own scale in that column, so it takes no band.")
         group_of, labels = self._by_groups(column) if column.values else self._by_edges(column)
         for label in column.labels[len(group_of) :]:  # special and missing values stand alone
             group_of, labels = [*group_of, len(labels)], (*labels, label)

@@ -3,6 +3,9 @@
 Bins are numbered from 0: the values or ranges in the order declared, then one for each `special`
 code, and last, in a nullable column, one for missing values. Numbers, dates and times lie on whole
 ticks (see `ruler.py`), so that a value drawn inside a bin is written and read back into that bin.
+
+Where bins go `by` kind, the kinds' ticks are laid end to end on one number line. So the column is
+counted and fitted as any other is, and one table serves all kinds.
 """
 
 import math
@@ -11,15 +14,17 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+import numpy as np
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from cortec.errors import quoted
-from cortec.limits import MAX_BINS, MAX_CODE_RANGES, MAX_SPECIAL
+from cortec.errors import explain, quoted
+from cortec.limits import MAX_BINS, MAX_CODE_RANGES, MAX_KINDS, MAX_SPECIAL
 from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
 from cortec.schema.codes import Groups, code_ranges, listed_codes
 from cortec.schema.edge import DAY, EPOCH, MAX_POWER, MIDNIGHT, Edge, Point, position
+from cortec.schema.keys import Scale, Summary
 from cortec.schema.ruler import PACKINGS, Ruler
 
 MISSING_LABEL = "(missing)"
@@ -28,12 +33,12 @@ CLOCKS = ("time", "datetime", "duration")
 """The types that are measured in seconds."""
 
 _MAX_TICK = 10**15  # fifteen digits survive the trip through a double
-_RANGED = {"edges", "other", "after", "step"}
+_RANGED = {"edges", "other", "after", "step", "at_least", "at_most"}
 _KEYS = {
     "category": {"values", "groups", "other", "ordered", "legend"},
     "boolean": {"values", "legend"},
-    "integer": _RANGED | {"special", "legend", "format"},
-    "real": _RANGED | {"special", "legend", "decimals"},
+    "integer": _RANGED | {"special", "legend", "format", "by", "each"},
+    "real": _RANGED | {"special", "legend", "decimals", "by", "each"},
     "date": _RANGED | {"format"},
     "datetime": _RANGED | {"format"},
     "time": _RANGED,
@@ -58,6 +63,11 @@ class Column(Frozen):
     nullable: bool = False
     missing: tuple[Text, ...] = ()
     legend: dict[Text, Text] = Field(default_factory=dict, alias="labels")
+    at_least: Text | None = None
+    at_most: Text | None = None
+    by: Text | None = None
+    each: dict[Text, Scale] = Field(default_factory=dict, max_length=MAX_KINDS)
+    summary: Summary | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -95,7 +105,7 @@ class Column(Frozen):
             self._check_values()
         else:
             self._check_keys()
-            self._check_edges()
+            self._check_kinds() if self.by or self.each else self._check_edges()
         for code in self.legend.keys() - set(self.labels):
             raise ValueError(f"`labels` names {quoted(code)}, which is no value or bin here.")
         return self
@@ -135,11 +145,34 @@ class Column(Frozen):
             self.format not in (None, "%H:%M", "%M:%S") or not 0 <= self.places <= 6
         ):
             raise ValueError("a duration has 0 to 6 `decimals`, and `format` %H:%M or %M:%S.")
+        if self.after and (self.at_least or self.at_most or self.summary):
+            raise ValueError(
+                "with `after` only a difference is counted, which takes no limit and no `summary`. "
+                "Use `at_least` in place of `after`."
+            )
         if self.after and self.special:
             raise ValueError("a difference has no `special` codes. List them under `missing`.")
         if self.step is not None and self.kind == "date":
             raise ValueError("a date takes a `step` only with `after`, as days between the two.")
         require_distinct(self.special, "`special`")
+
+    def _check_kinds(self) -> None:
+        if not (self.by and self.each):
+            raise ValueError("`by` names a category, and `each` gives the edges for its values.")
+        for key in (
+            "edges",
+            "step",
+            "special",
+            "format",
+            "after",
+            "at_least",
+            "at_most",
+            "summary",
+        ):
+            if getattr(self, key):
+                raise ValueError(f"with `by`, a column takes no `{key}`. Remove it.")
+        if len(self.spans) > MAX_BINS or self.cuts[-1] > _MAX_TICK // 1_000:
+            raise ValueError("the kinds have too many bins or digits. Lower their `decimals`.")
 
     def _check_edges(self) -> None:
         if len(self.edges) < 2:
@@ -175,18 +208,43 @@ class Column(Frozen):
         return differences.get(self.type, self.type) if self.after else self.type
 
     @cached_property
+    def kinds(self) -> tuple["Kind", ...]:
+        found, free = [], 0
+        for name, scale in self.each.items():
+            keys = {"type": self.type, "decimals": self.decimals}
+            try:
+                own = Column.model_validate(keys | scale.model_dump(exclude_none=True))
+            except ValidationError as error:
+                raise ValueError(f"each.{name}: {explain(error)}") from None
+            found.append(Kind(name, own, free - own.spans[0][0]))
+            free = found[-1].shift + own.spans[-1][1] + 1
+        return tuple(found)
+
+    def kind_at(self, tick: int) -> "Kind":
+        return next(k for k in reversed(self.kinds) if k.column.spans[0][0] + k.shift <= tick)
+
+    def bins_of(self, kind: "Kind") -> range:
+        low, high = (kind.column.spans[end][end] + kind.shift for end in (0, -1))
+        return range(self.bin_of(low), self.bin_of(high) + 1)
+
+    @cached_property
     def size(self) -> int:
         """The number of bins, those for special and missing values included."""
-        return (len(self.values) or len(self.edges) - 1) + len(self.special) + self.nullable
+        return (len(self.values) or len(self.cuts) - 1) + len(self.special) + self.nullable
 
     @cached_property
     def cuts(self) -> tuple[float, ...]:
         """The edges on the number line. Empty for a category."""
+        if self.each and not self.edges:
+            spans = [np.add(kind.column.spans, kind.shift) for kind in self.kinds]
+            return (*(float(low) for own in spans for low in own[:, 0]), float(spans[-1][-1, 1]))
         return tuple(map(self.position, self.edges))
 
     @cached_property
     def places(self) -> int:
         """Decimal places in the output: as declared, or enough for 100 steps in every bin."""
+        if self.each:
+            return 0
         if self.type != "real" or self.decimals is not None:
             return self.decimals or 0
         written = max(map(_places_of, (*self.special, *([self.step] if self.step else self.cuts))))
@@ -227,6 +285,9 @@ class Column(Frozen):
         low, high = self.spans[first][0], self.spans[last][1]
         if low == high:
             return self.spell(low)
+        if self.each:
+            kind = self.kind_at(low).name
+            return f"{self.spell(low)} to {self.spell(high).removeprefix(f'{kind}: ')}"
         if self.kind in ("real", *CLOCKS) and last + 1 < len(self.spans):
             return f"{self.spell(low)} to under {self.spell(high + 1)}"
         return f"{self.spell(low)} to {self.spell(high)}"
@@ -253,6 +314,9 @@ class Column(Frozen):
         return float(value) if self.kind == "real" or self.places else int(value)
 
     def spell(self, tick: int) -> str:
+        if self.each:
+            name, own, shift = self.kind_at(tick)
+            return f"{name}: {own.spell(tick - shift)}"
         if self.kind in _EDGES:
             return str(self.edge(tick))
         if self.kind == "duration":
@@ -263,6 +327,16 @@ class Column(Frozen):
     def bin_of(self, number: float) -> int:
         """The range that holds a point on the number line. Points outside the edges are clamped."""
         return bisect_right(self.cuts, number, 1, len(self.cuts) - 1) - 1
+
+
+class Kind(NamedTuple):
+    """One value of the category that a column's bins go `by`."""
+
+    name: str
+    column: Column
+    """The column as it is for this kind alone."""
+    shift: int
+    """What is added to that column's ticks, to put them on the line that all kinds share."""
 
 
 def _places_of(number: float) -> int:

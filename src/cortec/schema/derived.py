@@ -133,10 +133,11 @@ def _is_operand(column: Column) -> bool:
 
 def _of_column(name: str, columns: Mapping[str, Column]) -> Shape:
     column = columns[name]
-    largest = max(map(abs, column.cuts))
+    scales = [kind.column for kind in column.kinds] or [column]
+    largest, places = max(abs(c) for own in scales for c in own.cuts), max(s.places for s in scales)
     if column.after:
         largest += _of_column(column.after, columns).largest
-    return Shape(column.places, largest, int(column.type == "date"), column.type != "real")
+    return Shape(places, largest, int(column.type == "date"), column.type != "real")
 
 
 def _constant(number: float) -> Shape:

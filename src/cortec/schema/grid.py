@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cortec.schema.axis import Axis
 from cortec.schema.column import Column
 
@@ -33,6 +36,9 @@ def round_values(low: int, high: int, most: int, steps: Ticks) -> Ticks:
 def cells_in(column: Column, bin_: int, most: int) -> list[int]:
     """Cut a bin into at most `most` cells. Fewer cells never cut where more do not."""
     low, high = column.spans[bin_]
+    if column.each:
+        _, own, shift = kind = column.kind_at(low)
+        return [tick + shift for tick in cells_in(own, bin_ - column.bins_of(kind)[0], most)]
     if high - low < most:
         return list(range(low, high + 1))
     # A declared edge is often a heap, and the top one a top code.
@@ -76,9 +82,29 @@ def starts(column: Column) -> Ticks:
     return tuple(low for low, _ in column.spans)
 
 
+def spans_of(column: Column) -> tuple[tuple[int, int], ...]:
+    """Each bin's lowest and highest tick. The values of a category are one tick apart."""
+    return column.spans or tuple((place, place) for place in range(len(column.values)))
+
+
+def bins_at(column: Column, ticks: NDArray[np.integer]) -> NDArray[np.intp]:
+    return np.searchsorted([low for low, _ in spans_of(column)[1:]], ticks, side="right")
+
+
+def whole_numbers(edges: Sequence[int], **keys: object) -> Column:
+    return Column.model_validate({"type": "integer", "edges": edges, **keys})
+
+
+def doubling(low: int, high: int) -> list[int]:
+    """Edges from `low` to `high`, of bins that are 1, 1, 1, 2, 4 and so on wide."""
+    steps = [0, 1, *(2**power + 1 for power in range(high.bit_length()))]
+    return [*dict.fromkeys(low + step for step in steps if low + step <= high), high]
+
+
 def refine(column: Column, ticks: Sequence[int]) -> Column:
     """The column with a bin that starts at each tick. They must include its own bins' starts."""
-    edge_at = dict(zip(starts(column), column.edges, strict=False))
+    declared = column.edges or column.cuts
+    edge_at = dict(zip(starts(column), declared, strict=False))
     if not (
         column.spans
         and edge_at.keys() <= set(ticks)
@@ -90,8 +116,9 @@ def refine(column: Column, ticks: Sequence[int]) -> Column:
         return column
     edges = [edge_at[tick] if tick in edge_at else column.edge(tick) for tick in ticks]
     fields = {name: getattr(column, name) for name in Column.model_fields}
-    fields["edges"] = (*edges, column.edges[-1])
-    fields["decimals"] = column.places if column.type == "real" else column.decimals
+    fields["edges"] = (*edges, declared[-1])
+    if column.type == "real" and not column.each:
+        fields["decimals"] = column.places
     return Column.model_construct(**fields)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from cortec import limits
 from cortec.errors import CortecError, explain, many, quoted
@@ -16,15 +16,19 @@ from cortec.schema.base import Frozen, Number, Text, Whole, plain, require_disti
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
-from cortec.schema.related import RelatedTable, View, summaries
+from cortec.schema.keys import Condition, Key, columns_of, key_words
+from cortec.schema.parts import check_places, check_tree, views_of, with_summaries, within
+from cortec.schema.related import View
 from cortec.schema.resolve import Layout, Workload
-from cortec.schema.rules import Condition
+from cortec.schema.table import RelatedTable
 from cortec.schema.weight import Weight
+
+_PART = "one of several related tables"
 
 
 class Privacy(Frozen):
     max_rows_per_person: Whole = Field(ge=1, le=limits.MAX_ROWS_PER_PERSON)
-    person: Text | None = Field(default=None, min_length=1)
+    person: Key | None = None
     account: Text | None = Field(default=None, min_length=1)
     budget: Number | None = Field(default=None, gt=0)
     delta_budget: Number | None = Field(default=None, ge=0, lt=1)
@@ -52,10 +56,11 @@ class Origin(Frozen):
     def _check_covers(self, privacy: Privacy) -> None:
         """What discovery spent is a cost for each person only as discovery understood people."""
         again = "or discover the schema again with --person and --max-rows-per-person."
-        if self.person and privacy.person and self.person.casefold() != privacy.person.casefold():
+        named = [name.casefold() for name in columns_of(privacy.person)]
+        if self.person and named and [self.person.casefold()] != named:
             raise ValueError(
                 f"privacy.person: discovery protected each {quoted(self.person)}, not each "
-                f"{quoted(privacy.person)}. Name the same column, {again}"
+                f"{key_words(privacy.person)}. Name the same column, {again}"
             )
         limit = self.max_rows_per_person
         if not self.person and limit and limit < privacy.max_rows_per_person:
@@ -133,7 +138,12 @@ class Schema(Frozen):
         return rules
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check(self, info: ValidationInfo) -> Self:
+        if self.tables:
+            check_tree(self.tables, columns_of(self.privacy.person) or ("",))
+            check_places(self, self.target, self.tables)
+        elif info.context != _PART:
+            with_summaries(None, self.columns, {})  # which refuses any
         self._check_names()
         if self.origin:
             self.origin._check_covers(self.privacy)
@@ -186,9 +196,12 @@ class Schema(Frozen):
         require_distinct([*self.columns, *self.bands, *self.derived], "`columns` with `bands`")
         if self.target is not None and self.target not in self.columns:
             raise ValueError(f"target: there is no column {quoted(self.target)}. Declare it.")
-        if self.privacy.person is not None and self.privacy.person.casefold() in headers:
+        # A part of a key, such as a site, may be released, as long as another part is not.
+        key = columns_of(self.privacy.person)
+        shown = [name for name in key if name.casefold() in headers]
+        if shown and (len(shown) == len(key) or not set(shown) <= read_columns(self).keys()):
             raise ValueError(
-                f"privacy.person: {quoted(self.privacy.person)} identifies people and is never "
+                f"privacy.person: {quoted(shown[-1])} identifies people and is never "
                 "released. Remove it from `columns`."
             )
 
@@ -208,23 +221,25 @@ class Schema(Frozen):
     def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:
         """Of related tables: the people alone, their view, each table beneath alone, its view."""
         top = self.model_dump(exclude_defaults=True, exclude={"tables"})
-        added = [item for table in self.tables.items() for item in summaries(*table).items()]
-        require_distinct(
-            [*self.columns, *(name for name, _ in added)], "`columns` with the counts of rows"
-        )
-        people = self.model_validate(top | {"columns": self.columns | dict(added), "output": ()})
-        flat, beneath = {}, {}
+        own, every = with_summaries(None, self.columns, self.tables)
+        people = self.model_validate(top | {"columns": every, "output": ()}, context=_PART)
+        beneath, flat = views_of(self.tables, (self.name, people._layout)), {}
         for name, table in self.tables.items():
-            privacy = table.model_dump(include={"person", "max_rows_per_person"})
-            of_the_view = {*privacy, "order", "forbid", "workload"}
-            alone = table.model_dump(exclude_defaults=True, exclude=of_the_view)
-            try:
-                flat[name] = self.model_validate(alone | {"name": name, "privacy": privacy})
-                beneath[name] = View(name, table, self.name, people._layout)
-            except ValueError as error:
-                reason = explain(error) if isinstance(error, ValidationError) else str(error)
-                raise ValueError(f"tables.{name}: {reason.replace('privacy.', '')}") from None
-        return self.model_validate(top), people, flat, beneath
+            keys = (columns_of(key) for key in (table.person, table.parent_key, table.key))
+            person = tuple(dict.fromkeys(column for key in keys for column in key))
+            privacy = {"person": person, "max_rows_per_person": table.limit}
+            alone = table.model_dump(include={"description", "bands", "derived", "output"})
+            with within(name):
+                columns = with_summaries(name, table.columns, self.tables)[0]
+                flat[name] = self._part(alone | {"name": name, "privacy": privacy}, columns)
+        return self._part(top, own), people, flat, beneath
+
+    @classmethod
+    def _part(cls, keys: dict[str, Any], columns: Mapping[str, Column]) -> Self:
+        """A table alone. Its limits may name other tables, and so are left to its view."""
+        free = {"at_least": None, "at_most": None}
+        own = {name: column.model_copy(update=free) for name, column in columns.items()}
+        return cls.model_validate(keys | {"columns": own}, context=_PART)
 
 
 def keys_of(schema: Schema) -> dict[str, Any]:
@@ -238,11 +253,16 @@ def layout(schema: Schema) -> Layout:
 
 
 def counted(schema: Schema) -> dict[str, Column]:
-    """The columns that are read and coded: the declared ones, and then any weight."""
+    """The columns that are coded: the declared ones, and then any weight."""
     weight = schema.weight
     if weight is None or weight.column in schema.columns:  # as it is in a `gridded` schema
         return schema.columns
     return schema.columns | {weight.column: weight.counted}
+
+
+def read_columns(schema: Schema) -> dict[str, Column]:
+    """The counted columns that a table must hold: all but the summaries."""
+    return {name: column for name, column in counted(schema).items() if column.summary is None}
 
 
 def written_names(schema: Schema) -> list[str]:

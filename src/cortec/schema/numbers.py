@@ -8,31 +8,45 @@ from numpy.typing import NDArray
 
 from cortec.schema.column import Column
 from cortec.schema.resolve import Layout
-from cortec.schema.ruler import tidied
-
-Numbers = NDArray[np.float64]
+from cortec.schema.ruler import Numbers, tidied
 
 
-def numbers_at(column: Column, ticks: NDArray[np.int64]) -> Numbers:
-    """The double nearest to each tick's value, which prints short and reads back into its bin."""
-    units = column.ruler.units(ticks)
-    if 0 <= column.places <= 22:  # a double holds these powers of ten exactly
-        return units / 10.0**column.places
-    return np.strings.add(units.astype(str), f"e{-column.places}").astype(np.float64)
+def numbers_at(layout: Layout, ticks: Mapping[int, NDArray[np.int64]]) -> dict[int, Numbers]:
+    """What is counted: for a column that comes `after` another a difference, and so on."""
+    return {index: layout.columns[index].ruler.numbers(own) for index, own in ticks.items()}
+
+
+def values_of(
+    layout: Layout, codes: NDArray[Any], counted: Mapping[int, Numbers]
+) -> dict[int, Numbers]:
+    """The values as they are written. Missing and special ones are NaN."""
+    found = {}
+    for index, own in counted.items():
+        column = layout.columns[index]
+        own = _by_kind(column, codes[index], own) if column.each else own
+        found[index] = np.where(codes[index] < len(column.spans), own, np.nan)
+    for index, base in layout.followers:
+        if index in found and base in found:
+            total = found[base] + found[index]
+            found[index] = tidied(total, np.abs(found[base]) + np.abs(found[index]))
+    return found
 
 
 def named_numbers(
     layout: Layout, codes: NDArray[Any], counted: Mapping[int, Numbers]
 ) -> dict[str, Numbers]:
-    """The values of every number and date, derived ones too. Missing and special ones are NaN."""
-    found = {
-        index: np.where(codes[index] < len(layout.columns[index].spans), own, np.nan)
-        for index, own in counted.items()
-    }
-    for index, base in layout.followers:
-        total = found[base] + found[index]
-        found[index] = tidied(total, np.abs(found[base]) + np.abs(found[index]))
-    numbers = {layout.names[index]: own for index, own in found.items()}
+    """The values of every number and date, derived ones too."""
+    numbers = {layout.names[i]: own for i, own in values_of(layout, codes, counted).items()}
     for name, shape in layout.derived.items():
         numbers[name] = layout.formulas[name].values(numbers, shape)
     return numbers
+
+
+def _by_kind(column: Column, bins: NDArray[Any], counted: Numbers) -> Numbers:
+    found = counted.copy()
+    for kind in column.kinds:
+        rows, ruler = np.isin(bins, column.bins_of(kind)), kind.column.ruler
+        ticks = counted[rows] - kind.shift
+        sizes = (np.abs(ticks) + abs(kind.shift) + 1) * (unit := ruler.step / 10.0**ruler.places)
+        found[rows] = tidied(ticks * unit, sizes)
+    return found

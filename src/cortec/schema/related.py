@@ -1,84 +1,40 @@
-"""Tables beneath a table of people, and the flat views through which they are counted.
+"""The flat views through which related tables are counted.
 
 The *people's view* has a row for each person: their own columns and, for each table beneath, their
 number of rows and the value that those rows start from. Each table beneath has a *view* with a row
-for each of its rows, which also holds all that comes before that row: the person, the row's
-position, and the person's first and previous rows. Those columns are the view's *context*.
+for each of its rows, which also holds all that comes before that row: the rows above it, its
+position, the first and previous rows of its parent, and summaries of the tables beside it. Those
+columns are the view's *context*. A row's *parent* is the person, or the row between the two.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
 
 from cortec import limits
 from cortec.errors import quoted
-from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Text, Whole
+from cortec.schema.axis import Axes, Axis, cell_count
+from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
-from cortec.schema.derived import Derived
-from cortec.schema.resolve import Layout, Workload, WorkloadBeneath
-from cortec.schema.rules import Condition
+from cortec.schema.grid import doubling, spans_of, whole_numbers
+from cortec.schema.keys import Condition
+from cortec.schema.resolve import Layout, Workload
+from cortec.schema.summaries import Summarised, offered, or_none, rows_name, start_name
+from cortec.schema.table import RelatedTable
 
-_EXACT_ROWS = 20  # numbers of rows up to this have a bin each, and larger ones share
-_GROWTH = 1.25  # of those shared bins, so that a person's weight is within a fifth of the most
-
-
-class RelatedTable(Frozen):
-    """A table with any number of rows for each person, none too."""
-
-    description: str = Field(default="", max_length=10_000)
-    person: Text = Field(min_length=1)
-    max_rows_per_person: Whole = Field(ge=1, le=limits.MAX_RELATED_ROWS)
-    order: Text | None = Field(default=None, min_length=1)
-    columns: dict[str, Column] = Field(min_length=1, max_length=limits.MAX_RELATED_COLUMNS)
-    bands: dict[str, Band] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
-    derived: dict[str, Derived] = Field(default_factory=dict, max_length=limits.MAX_COLUMNS)
-    output: tuple[Text, ...] = ()
-    workload: WorkloadBeneath = Field(default_factory=WorkloadBeneath)
-    forbid: tuple[dict[str, Condition], ...] = Field(default=(), max_length=limits.MAX_RULES)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_shape(cls, table: object) -> object:
-        if isinstance(table, Mapping) and ("tables" in table or "parent" in table):
-            raise ValueError(
-                "tables nest only one deep. Give each row of the deeper table its person's key, "
-                "and declare it beside this one."
-            )
-        if isinstance(table, Mapping) and isinstance(table.get("person"), list | tuple):
-            raise ValueError(
-                "`person` names one column. A row that belongs to several people, as in a "
-                "many-to-many table, cannot be protected for each of them: give it one owner."
-            )
-        return table
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        order = (self.order or "").casefold()
-        if order == self.person.casefold():
-            raise ValueError("`order`: the key is the same in all of a person's rows. Name a time.")
-        for name in (name for name in (*self.columns, *self.derived) if name.casefold() == order):
-            column = self.columns.get(self.order or "")
-            if column is None or column.nullable or column.special or column.after:
-                raise ValueError(
-                    f"`order`: spell it {quoted(name)}, and give every row a value there. It takes "
-                    "no `nullable`, `special`, `after` or formula."
-                )
-        return self
+_MOST_BESIDE = 40  # summaries of earlier tables in one view: each is a candidate with every column
 
 
 @dataclass(frozen=True)
 class Clock:
-    """The released column that orders a person's rows, and the two that are worked out of it."""
+    """The released column that orders a parent's rows, and the two that are worked out of it."""
 
     column: int
     start: int
-    """The person's first value, among the people's columns."""
+    """The parent's first value."""
     gap: int
     """The distance from the row before."""
 
@@ -86,54 +42,95 @@ class Clock:
 class View:
     """A table beneath, flattened. Attributes that name columns give their places in `layout`."""
 
-    def __init__(self, name: str, table: RelatedTable, owner: str, people: Layout) -> None:
-        self.name, self.limit = name, table.max_rows_per_person
+    def __init__(
+        self,
+        name: str,
+        table: RelatedTable,
+        columns: Mapping[str, Column],
+        people: tuple[str, Layout],
+        parent: "View | None" = None,
+        earlier: Sequence["View"] = (),
+    ) -> None:
+        """`columns` are the table's own, with those that are added for any tables beneath it."""
+        self.name, self.parent, self.limit = name, parent, table.limit
+        self.owner = parent.name if parent else None
+        """The name of the table between this one and the people, if there is one."""
+        self.reach: int = self.limit * (parent.reach if parent else 1)
+        """The most rows of one person."""
         self.ordered = table.order is not None
         self._columns: dict[str, Column] = {}
-        taken = {*table.columns, *table.bands, *table.derived}
-        self.person = self._add(
-            (f"{owner}.{key}" if key in taken else key, _copy(column))
-            for key, column in zip(people.names, people.columns, strict=True)
+        above = parent.layout if parent else people[1]
+        self.sources: tuple[int, ...] = (
+            (*parent.above, *parent.own) if parent else tuple(range(len(above.names)))
         )
-        """The people's view, column for column."""
-        self.rows = people.names.index(_rows_name(name))
+        """For each column `above`, its place in the parent's view."""
+        self.above: tuple[int, ...] = self._add(self._from_above(table, above, people[0]))
+        """The people's view, column for column, and then the columns of any row between."""
+        self.parent_own: tuple[int, ...] = self.above[len(parent.above) if parent else 0 :]
+        self.rows = self.sources.index(above.names.index(rows_name(name)))
         self.position, self.remaining = self._add(
             [
-                ("(position)", _whole(_doubling(1, self.limit))),
-                ("(rows after it)", _whole([0, 1, 2, max(self.limit - 1, 2)])),
+                ("(position)", whole_numbers(doubling(1, self.limit))),
+                ("(rows after it)", whole_numbers([0, 1, 2, max(self.limit - 1, 2)])),
             ]
         )
-        order = table.order if table.order in table.columns else None
-        drawn = {key: column for key, column in table.columns.items() if key != order}
+        order = table.order if table.order in columns else None
+        drawn = {key: column for key, column in columns.items() if key != order}
         self.first = self._add((f"{key} (first row)", or_none(drawn[key])) for key in drawn)
         if order is not None:
-            drawn = {f"{order} (gap)": _gaps(table.columns[order]), **drawn}
+            drawn = {f"{order} (gap)": _gaps(columns[order]), **drawn}
         self.previous = self._add((f"{key} (row before)", or_none(drawn[key])) for key in drawn)
         gap = self._add(list(drawn.items())[: order is not None])
-        self.own = self._add(table.columns.items())
+        self.own: tuple[int, ...] = self._add(columns.items())
+        self.written = self.own[: len(table.columns)]
+        """Those of its own columns that the schema declares."""
         self.clock = None
         if order is not None:
-            column = self.own[list(table.columns).index(order)]
-            self.clock = Clock(column, people.names.index(_start_name(name, order)), gap[0])
-        self.copied = (*gap, *(own for own in self.own if not self.clock or own != column))
+            start = self.sources.index(above.names.index(start_name(name, order)))
+            self.clock = Clock(self.own[list(columns).index(order)], start, gap[0])
+        self.time, self.start = (self.clock.column, self.clock.start) if self.clock else (-1, -1)
+        """Of the clock, or else places that no column has."""
+        self.copied = (*gap, *(place for place in self.own if place != self.time))
         """The columns of which the next row holds a copy, matching `previous`."""
-        self.layout = Layout(
+        offers = [own for view in reversed(earlier) for own in view._offers()]
+        offers = sorted(offers, key=lambda own: own[2].kind == "count")[:_MOST_BESIDE]
+        beside = self._add(own[:2] for own in offers)
+        self.beside = tuple(replace(o[2], place=i) for o, i in zip(offers, beside, strict=True))
+        """Summaries of the earlier tables beneath the same parent."""
+        layout = Layout(
             self._columns,
             table.bands,
             None,
-            table.forbid,
+            (),
             Workload(**table.workload.model_dump()),
             table.derived,
-            context=range(min((*gap, *self.own))),
+            context=(*range(min((*gap, *self.own))), *beside),
         )
-        self.layout.weight = people.weight
-        self.layout.incidental = self.layout.context - frozenset(self.person)
+        self.layout: Layout = layout
+        layout.weight = people[1].weight
+        layout.incidental = layout.context - {*self.above, *beside}
         if self.limit > 1:
-            self.layout.standing = tuple(zip(self.previous, self.copied, strict=True))
+            layout.standing = tuple(zip(self.previous, self.copied, strict=True))
         if self.clock:
-            self.layout.timed = tuple(self.layout.axes[c] for c in (gap[0], self.clock.column))
-        self.layout.rows_by_bin = {self.rows: self.rows_by_bin}
-        self._check_rules()
+            layout.timed = tuple(layout.axes[c] for c in (gap[0], self.clock.column))
+        layout.rows_by_bin = above.rows_by_bin | {self.rows: self.rows_by_bin}
+        layout.forbidden = tuple(self._rule(rule, n) for n, rule in enumerate(table.forbid, 1))
+        stated = tuple(own for rule in layout.forbidden for own in self._with_kin(rule))
+        layout.stated, layout.rules = layout.stated + stated, layout.rules + stated
+        self.summaries = tuple(
+            Summarised.of(layout, place, self.own)
+            for place in self.above
+            if (summary := layout.columns[place].summary) and summary.table == name
+        )
+        """The columns above that are worked out from these rows."""
+        self.steering = tuple(
+            own
+            for own in self.summaries
+            if own.place in self.parent_own and own.place not in (self.rows, self.start)
+        )
+        """Those of the parent's that a row is drawn towards. Every table has the other two."""
+        self.unique = tuple(self._own(key, "unique") for key in table.unique)
+        layout.steered = tuple(self._steered())
 
     @cached_property
     def grid(self) -> Layout:
@@ -148,8 +145,51 @@ class View:
 
     @property
     def rows_by_bin(self) -> tuple[int, ...]:
-        """The most rows that a person has, by the bin of their number of rows."""
-        return tuple(high for _, high in self.layout.columns[self.rows].spans)
+        """The most rows that a parent has, by the bin of its number of rows."""
+        return tuple(high for _, high in self._columns[list(self._columns)[self.rows]].spans)
+
+    @property
+    def same_time(self) -> Axes:
+        """With a clock, the axis whose last place holds the rows that tie with the one before."""
+        return self.layout.narrowing({self.clock.gap: {0}}) if self.clock else ()
+
+    @property
+    def distinct(self) -> Axes:
+        """The axes on which `unique` is kept. Of a time, it only matters whether it ties."""
+        others = tuple(self.layout.axes[place] for place in self.unique if place != self.time)
+        return (*(self.same_time if self.time in self.unique else ()), *others)
+
+    @property
+    def exacting(self) -> bool:
+        """Whether drawn rows must still be held to a summary, a limit or `unique`."""
+        return bool(self.unique or self.layout.bounds or len(self.summaries) > 1 + bool(self.clock))
+
+    def rests_on(self, axes: Iterable[Axis]) -> list[str]:
+        """The tables that give a model of these axes its context: its parent, and some beside."""
+        columns = {axis.column for axis in axes}
+        sides = (own.table for own in self.beside if own.place in columns)
+        return list(dict.fromkeys((*filter(None, [self.owner]), *sides)))
+
+    def count_of(self, match: Axes) -> int | None:
+        """The parent's column that counts these rows, if there is one."""
+        counts = (own.place for own in self.steering if own.kind == "count" and own.match == match)
+        return next(counts, None) if match else self.rows
+
+    def copy_earlier(self, layout: Layout, codes: Places, parent: NDArray[np.intp]) -> None:
+        """Fill in the copies of earlier rows. Each parent's rows lie together, and in order."""
+        here, starts = np.arange(len(parent)), np.searchsorted(parent, parent)
+        for column, *copies in self.copies:
+            bins = narrow_cells(codes, layout.over((self.layout.axes[column],)))
+            for copy, rows in zip(copies, (here - 1, starts), strict=True):
+                if copy is not None:
+                    none = np.uint16(layout.columns[copy].size - 1)
+                    codes[copy] = np.where(here == starts, none, bins[rows])
+
+    def home(self, place: int) -> "tuple[View | None, int]":
+        """The view in which a column is drawn, or None for the people's, and its place there."""
+        if place not in self.above:
+            return self, place
+        return self.parent.home(self.sources[place]) if self.parent else (None, place)
 
     def _add(self, columns: Iterable[tuple[str, Column]]) -> tuple[int, ...]:
         start = len(self._columns)
@@ -159,69 +199,86 @@ class View:
             self._columns[name] = column
         return tuple(range(start, len(self._columns)))
 
-    def _check_rules(self) -> None:
-        for number, rule in enumerate(self.layout.rules, 1):
-            if not any(axis.column in self.copied for axis in rule):
-                raise ValueError(
-                    f"forbid, rule {number}: name a column of this table other than its `order`."
-                )
+    def _from_above(
+        self, table: RelatedTable, above: Layout, people: str
+    ) -> Iterator[tuple[str, Column]]:
+        """A name that this table has too is told apart by its own table's."""
+        taken, names = {*table.columns, *table.bands, *table.derived}, {}
+        for place in self.sources:
+            owner = self.parent.name if self.parent and place in self.parent.own else people
+            key = above.names[place]
+            names[key] = f"{owner}.{key}" if key in taken else key
+        for key, column in ((above.names[i], above.columns[i]) for i in self.sources):
+            free = {"at_least": None, "at_most": None, "after": names.get(column.after or "")}
+            yield names[key], column.model_copy(update=free)
 
+    def _offers(self) -> Iterator[tuple[str, Column, Summarised]]:
+        own = [place for place in self.written if place in self.copied]
+        return (o for o in offered(self.name, self.layout, own, self.limit) if len(o[0]) < 200)
 
-def summaries(name: str, table: RelatedTable) -> dict[str, Column]:
-    """What the people's view holds of one table beneath."""
-    limit = table.max_rows_per_person
-    edges = list(range(min(limit, _EXACT_ROWS) + 1))
-    while edges[-1] < limit:
-        edges.append(min(round(edges[-1] * _GROWTH), limit))
-    # The limit has a bin of its own: the noisy count of people whose rows may have been cut short.
-    columns = {_rows_name(name): _whole([*edges, limit])}
-    if table.order in table.columns:
-        columns[_start_name(name, table.order)] = or_none(table.columns[table.order])
-    return columns
+    def _own(self, name: str, key: str) -> int:
+        if name not in self.layout.names or self.layout.names.index(name) not in self.written:
+            raise ValueError(f"{key}: {quoted(name)} is not among this table's `columns`.")
+        return self.layout.names.index(name)
 
+    def _rule(self, rule: Mapping[str, Condition], number: int) -> Axes:
+        key, layout = f"forbid, rule {number}", self.layout
+        entries: dict[str, dict[str, Condition]] = {"": {}, "previous": {}, "first": {}}
+        for name, condition in rule.items():
+            row, _, rest = name.partition(".")
+            if name in layout.named or row not in entries:
+                row, rest = "", name
+            entries[row][rest] = condition
+        bins = layout.matching(entries.pop(""), key)
+        named = any(place in self.copied for place in bins)
+        for side, (row, own) in enumerate(entries.items(), 1):
+            for place, matched in layout.matching(own, key).items():
+                copy = next((kin[side] for kin in self.copies if kin[0] == place), None)
+                if copy is None or not self.ordered:
+                    raise ValueError(
+                        f"{key}: `{row}.` needs an `order`, and names another column of this table."
+                    )
+                bins[copy], named = matched, True
+        if any(entries.values()):  # a first row has no row before it
+            bins[self.position] = set(range(1, layout.axes[self.position].size))
+        if not named or not (axes := layout.narrowing(bins)):
+            raise ValueError(
+                f"{key}: name some values of a column of this table other than its `order`."
+            )
+        return axes
 
-def spans_of(column: Column) -> tuple[tuple[int, int], ...]:
-    """Each bin's lowest and highest tick. The values of a category are one tick apart."""
-    return column.spans or tuple((place, place) for place in range(len(column.values)))
+    def _with_kin(self, rule: Axes) -> Iterator[Axes]:
+        """A rule, with those that follow from it for the first row and for the row before."""
+        bins = {axis.column: set(axis.groups[-1]) for axis in rule}
+        yield rule
+        if bins.pop(self.position, None) is None:
+            return
+        previous = dict(zip(self.previous, self.copied, strict=True))
+        first = {copy: own for own, _, copy in self.copies if copy is not None}
+        later = {self.position: set(range(1, self.layout.axes[self.position].size))}
+        more = {self.remaining: {1, 2}}
+        kin = []
+        if previous.keys().isdisjoint(bins):  # the first row is its own first row
+            kin = [(first, {self.position: {0}})]
+        elif not self.layout.drawn(rule):  # no row may follow, so that one must be the last
+            kin = [(previous | first, more | {self.position: {0}}), (previous, more | later)]
+        for moved, found in kin:
+            for place, own in bins.items():
+                at = moved.get(place, place)
+                found[at] = found.get(at, set(range(self.layout.axes[at].size))) & own
+            if all(found.values()):
+                yield self.layout.narrowing(found)
 
-
-def bins_at(column: Column, ticks: NDArray[np.integer]) -> NDArray[np.intp]:
-    return np.searchsorted([low for low, _ in spans_of(column)[1:]], ticks, side="right")
-
-
-def _rows_name(table: str) -> str:
-    return f"{table} (rows)"
-
-
-def _start_name(table: str, order: str) -> str:
-    return f"{table} (first {order})"
-
-
-def _copy(column: Column, **changes: object) -> Column:
-    """The same bins, free of the column that it may come after."""
-    keys = column.model_dump(exclude_defaults=True)
-    if column.after:
-        keys |= {"type": column.kind, "after": None, "format": None, "missing": ()}
-    return Column.model_validate(keys | changes)
-
-
-def or_none(column: Column) -> Column:
-    """A column whose last bin also stands for a row that does not exist."""
-    return _copy(column, nullable=True)
-
-
-def _whole(edges: list[int]) -> Column:
-    return Column(type="integer", edges=tuple(edges))
-
-
-def _doubling(low: int, high: int) -> list[int]:
-    """Edges from `low` to `high`, of bins that are 1, 1, 1, 2, 4 and so on wide."""
-    steps = [0, 1, *(2**power + 1 for power in range(high.bit_length()))]
-    return [*dict.fromkeys(low + step for step in steps if low + step <= high), high]
+    def _steered(self) -> Iterator[Axes]:
+        for own in self.steering:
+            tied = own.kind in ("first", "last") and own.source != self.time
+            yield (*self.same_time, *own.match) if tied else own.match
+        if cell_count(self.distinct) > limits.MAX_TABLE_CELLS:
+            raise ValueError("unique: these columns have too many bins together. Name fewer.")
+        yield self.distinct
 
 
 def _gaps(order: Column) -> Column:
     """The ticks from one row to the next. A first row has none."""
     spans = spans_of(order)
-    ticks = _doubling(0, spans[-1][1] - spans[0][0])
-    return Column(type="integer", edges=tuple(ticks), nullable=True)
+    return whole_numbers(doubling(0, spans[-1][1] - spans[0][0]), nullable=True)

@@ -17,11 +17,13 @@ from cortec.schema.analysis import parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, require_distinct
+from cortec.schema.bounds import Bound, bins_apart, declared_bounds, ends_of
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived, shapes
 from cortec.schema.grid import carried, grid, pieces, refine
-from cortec.schema.rules import Condition, matching_bins, rule_axes
+from cortec.schema.keys import Condition
+from cortec.schema.rules import matching_bins, rule_axes
 from cortec.schema.weight import Weight
 
 _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
@@ -47,6 +49,14 @@ class WorkloadBeneath(Frozen):
     links: _Links = ()
     tables: _Tables = ()
     analyses: _Analyses = ()
+
+
+def misplaced(name: str, table: str) -> str:
+    """The reason why a column of another table cannot be named."""
+    return (
+        f"{quoted(name)} is a column of the table {quoted(table)}, which has any number of rows "
+        "for one row here. Name it in that table, or declare a `summary` of it and name that."
+    )
 
 
 class Layout:
@@ -97,12 +107,22 @@ class Layout:
         self.standing: tuple[tuple[int, int], ...] = ()
         """In a view beneath, the place of each copy from the row before, with its column's."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}
-        """For a column that tells how many rows a person has, the most that each bin allows."""
+        """For each column that counts a parent's rows, from the top down: the most in each bin."""
+        self.steered: tuple[Axes, ...] = ()
+        """In a view beneath, columns that are drawn together, to keep a summary or `unique`."""
+        self.elsewhere: dict[str, str] = {}
+        """The table of each column that the schema has, and this layout has not."""
         self.followers = followers(columns)
         """The places of each column that comes `after` another, and of that other."""
         self.formulas, self.derived = derived, shapes(columns, derived)
         self.forbidden = tuple(self._rule(rule, n) for n, rule in enumerate(forbid, 1))
-        self.rules = (*self.forbidden, *self._no_difference_from_nothing())
+        self.rules = self.forbidden
+        self.bounds: tuple[Bound, ...] = ()
+        self.forbid(self._no_difference_from_nothing())
+        self.forbid(self._no_bin_of_another_kind())
+        self.stated = self.rules
+        """The rules that the schema states. Those after them only help the model to keep others."""
+        self.bind(declared_bounds(columns, self.context))
         self.cohorts = (
             None
             if workload.cohorts is None
@@ -124,6 +144,38 @@ class Layout:
             raise ValueError("workload.analyses: these need too many tables. Name fewer terms.")
         self.tables = tuple(dict.fromkeys(map(self._table, named)))
         """The tables that must be kept. The target, where one has it, is the last axis."""
+
+    def forbid(self, rules: Iterable[Mapping[int, set[int]]]) -> None:
+        """Add rules that follow from other keys. Each gives some bins of some columns."""
+        self.rules += tuple(self.narrowing(bins) for bins in rules if all(bins.values()))
+
+    def bind(self, bounds: Iterable[Bound]) -> None:
+        for bound in bounds:
+            self.bounds += (bound,)
+            pair = self.columns[bound.lower], self.columns[bound.upper]
+            # A value from above is known before the row is drawn, and limits it exactly.
+            if self.context.isdisjoint((bound.lower, bound.upper)):
+                self.forbid(bins_apart(bound, *map(ends_of, pair)))
+
+    def narrowing(self, bins: Mapping[int, set[int]]) -> Axes:
+        """As a rule's axes. A column with all its bins says nothing, and is left out."""
+        return rule_axes(
+            {i: own for i, own in bins.items() if len(own) < self.axes[i].size}, self.axes
+        )
+
+    def matching(self, entries: Mapping[str, Condition], key: str) -> dict[int, set[int]]:
+        """By column, the bins that all these entries pick out."""
+        bins: dict[int, set[int]] = {}
+        for name, condition in entries.items():
+            axis = self._axis(name, key)
+            try:
+                matched = matching_bins(condition, axis, self.columns[axis.column])
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+            bins[axis.column] = bins.get(axis.column, matched) & matched
+        if not all(bins.values()):
+            raise ValueError(f"{key}: its entries for one column share no value. Correct one.")
+        return bins
 
     def drawn(self, axes: Iterable[Axis]) -> Axes:
         """Those of `axes` that are not of the context."""
@@ -150,8 +202,9 @@ class Layout:
         finer.timed = tuple(finer.axes[axis.column] for axis in self.timed)
         finer.target = finer.outcome[0] if finer.outcome else None
         finer.cohorts = None if self.cohorts is None else over(self.cohorts)
-        finer.rules, finer.levels, finer.links, finer.tables = (
-            tuple(map(over, each)) for each in (self.rules, self.levels, self.links, self.tables)
+        finer.rules, finer.levels, finer.links, finer.tables, finer.steered = (
+            tuple(map(over, each))
+            for each in (self.rules, self.levels, self.links, self.tables, self.steered)
         )
         return finer
 
@@ -227,11 +280,36 @@ class Layout:
                 if len(set(some) - outcome) > 1:
                     yield some
 
-    def _no_difference_from_nothing(self) -> Iterator[Axes]:
+    def _no_difference_from_nothing(self) -> Iterator[dict[int, set[int]]]:
         for index, base in self.followers:
-            if self.columns[base].nullable:
+            if self.columns[base].nullable and index not in self.context:
                 known = set(range(len(self.columns[index].spans)))
-                yield rule_axes({base: {self.columns[base].size - 1}, index: known}, self.axes)
+                yield {base: {self.columns[base].size - 1}, index: known}
+
+    def _no_bin_of_another_kind(self) -> Iterator[dict[int, set[int]]]:
+        for index, column in enumerate(self.columns):
+            if column.by is None or index in self.context:
+                continue
+            key = f"columns.{self.names[index]}"
+            by = self._axis(column.by, f"{key}.by")
+            kinds = self.columns[by.column]
+            if (
+                by.column in self.context
+                or by.name not in self.names
+                or not kinds.values
+                or kinds.summary
+            ):
+                raise ValueError(f"{key}.by: name a category that is read from this table.")
+            for name in column.each.keys() - set(kinds.values):
+                raise ValueError(f"{key}.each: {quoted(name)} is not a value of {quoted(by.name)}.")
+            for name in () if column.nullable else set(by.labels) - column.each.keys():
+                raise ValueError(
+                    f"{key}.each: give {quoted(name)} its edges, or set `nullable = true` if that "
+                    "kind has no value."
+                )
+            for kind in column.kinds:
+                others = set(range(by.size)) - {by.labels.index(kind.name)}
+                yield {by.column: others, index: set(column.bins_of(kind))}
 
     def _table(self, names: tuple[str, ...]) -> Axes:
         require_distinct(names, "workload.tables")
@@ -264,18 +342,6 @@ class Layout:
         key = f"forbid, rule {number}"
         if not rule:
             raise ValueError(f"{key}: it names no column, and so would forbid every row.")
-        bins: dict[int, set[int]] = {}
-        for name, condition in rule.items():
-            axis = self._axis(name, key)
-            try:
-                matched = matching_bins(condition, axis, self.columns[axis.column])
-            except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
-            bins[axis.column] = bins.get(axis.column, matched) & matched
-        if not all(bins.values()):
-            raise ValueError(f"{key}: its entries for one column share no value. Correct one.")
-        # An entry that lists every value says nothing, and its axis would have an empty place.
-        narrowing = {i: held for i, held in bins.items() if len(held) < self.axes[i].size}
-        if not narrowing:
+        if not (axes := self.narrowing(self.matching(rule, key))):
             raise ValueError(f"{key}: it lists every value, and so would leave no possible row.")
-        return rule_axes(narrowing, self.axes)
+        return axes

@@ -20,6 +20,7 @@ _DECIMAL = tuple(digit * 10**power for power in range(16) for digit in (1, 5))
 _CLOCK = (1, 5, 30, 60, 300, 900, 1_800, 3_600, 43_200, 86_400, 604_800)
 _MOST_PACKED = 10**9
 
+Numbers = NDArray[np.float64]
 _Ticks = TypeVar("_Ticks", int, NDArray[np.int64])
 
 
@@ -54,6 +55,27 @@ class Ruler:
     def tick_to(self, number: float) -> int:
         """The highest tick whose value is not over `number`."""
         return self._from_units(math.floor(Decimal(repr(number)).scaleb(self.places)) + 1) - 1
+
+    def numbers(self, ticks: NDArray[np.int64]) -> Numbers:
+        """The double nearest to each tick's value, which prints short and reads back as it."""
+        units = self.units(ticks)
+        if 0 <= self.places <= 22:  # a double holds these powers of ten exactly
+            return units / 10.0**self.places
+        return np.strings.add(units.astype(str), f"e{-self.places}").astype(np.float64)
+
+    def ticks_to(self, numbers: Numbers) -> NDArray[np.int64]:
+        """As `tick_to`, for many numbers. NaN counts as zero."""
+        far = 10.0 ** (18 - self.places)
+        numbers = np.nan_to_num(numbers).clip(-far, far)
+        if self.packing:
+            distinct, places = np.unique(numbers, return_inverse=True)
+            return np.array([*map(self.tick_to, distinct.tolist())], np.int64)[places]
+        nearest = np.rint(numbers * 10.0**self.places / self.step).astype(np.int64)
+        return nearest - (self.numbers(nearest) > numbers)
+
+    def ticks_from(self, numbers: Numbers) -> NDArray[np.int64]:
+        ticks = self.ticks_to(numbers)
+        return ticks + (self.numbers(ticks) < numbers)
 
     def holds(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
         """Which numbers keep to the step or the packing."""

@@ -1,27 +1,11 @@
 """`[[forbid]]` rules: combinations of values that cannot occur."""
 
 from collections.abc import Mapping
-from typing import Annotated
-
-from pydantic import BeforeValidator
 
 from cortec.errors import quoted
 from cortec.schema.axis import Axes, Axis
-from cortec.schema.base import Frozen, Text
 from cortec.schema.column import Column
-from cortec.schema.edge import Edge
-
-
-class Range(Frozen):
-    min: Edge | None = None
-    below: Edge | None = None
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Condition = Annotated[tuple[Text | Range, ...], BeforeValidator(_as_list)]
+from cortec.schema.keys import Condition, Range
 
 
 def matching_bins(condition: Condition, axis: Axis, column: Column) -> set[int]:
@@ -58,6 +42,8 @@ def rule_axes(bins: Mapping[int, set[int]], full: Axes) -> Axes:
 def range_bins(limits: Range, column: Column) -> list[int]:
     if not column.cuts:
         raise ValueError("a category takes a list of values, not `min` and `below`.")
+    if column.each and limits != Range():
+        raise ValueError("each kind has its own scale here. List the labels of its bins.")
     for edge in (limits.min, limits.below):
         if edge is not None and column.position(edge) not in column.cuts[:-1]:
             raise ValueError(

@@ -1,24 +1,38 @@
 """A schema with tables beneath it, taken apart into the flat schemas and views that work on it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from cortec.schema.model import Schema, counted, gridded
+from cortec.schema.keys import columns_of
+from cortec.schema.model import Schema, counted, gridded, layout
 from cortec.schema.related import View
 
 
 @dataclass(frozen=True)
 class Table:
     schema: Schema
-    """The table alone, as it is read and written."""
+    """The table alone, as it is read and written. Its `person` lists all columns of its keys."""
     order: str | None = None
     beneath: bool = False
     """Whether it lies beneath the people, and so may have no rows at all."""
+    person: tuple[str, ...] = ()
+    """The columns of the person's key. A table with a `parent` need not have them."""
+    key: tuple[str, ...] = ()
+    """Those that the tables beneath it point to."""
+    parent: str | None = None
+    parent_key: tuple[str, ...] = ()
+
+    @property
+    def added(self) -> list[str]:
+        """What is written before its own columns: its keys, and any order that is not counted."""
+        names = (*columns_of(self.schema.privacy.person), *filter(None, [self.order]))
+        return [name for name in dict.fromkeys(names) if name not in self.schema.columns]
 
 
 @dataclass(frozen=True)
 class Views:
     tables: dict[str, Table]
-    """The table of people, under the schema's name, and then those beneath it."""
+    """The table of people, under the schema's name, and then each table after its parent."""
     people: Schema
     """The people's view."""
     beneath: dict[str, View]
@@ -35,6 +49,11 @@ class Views:
         )
         return [8 * (len(counted(self.people)) + 1), *beneath]
 
+    @property
+    def ownerless(self) -> dict[str, str]:
+        """Each table whose rows find their person only through its parent, with that parent."""
+        return {n: own.parent for n, own in self.tables.items() if own.parent and not own.person}
+
     def on_grid(self, *, fine: bool = True) -> "Views":
         """With numbers coded on the grid: the people's, and if `fine` those beneath them too."""
         tables = {
@@ -45,11 +64,45 @@ class Views:
         }
         return replace(self, tables=tables, people=gridded(self.people), fine=fine)
 
+    def with_person_in(self, names: Collection[str]) -> "Views":
+        """These tables turn out to have their parent's `person` columns too."""
+        tables = dict(self.tables)
+        for name in names:
+            own, person = tables[name], tables[self.ownerless[name]].person
+            keys = tuple(dict.fromkeys((*person, *columns_of(own.schema.privacy.person))))
+            privacy = own.schema.privacy.model_copy(update={"person": keys})
+            schema = own.schema.model_copy(update={"privacy": privacy})
+            vars(schema)["_layout"] = layout(own.schema)
+            tables[name] = replace(own, schema=schema, person=person)
+        return replace(self, tables=tables)
+
 
 def views(schema: Schema) -> Views:
     own, people, flat, beneath = schema._parts
-    tables = {name: Table(flat[name], table.order, True) for name, table in schema.tables.items()}
-    return Views({schema.name: Table(own)} | tables, people, beneath)
+    person = columns_of(schema.privacy.person)
+    tables = {schema.name: Table(own, person=person)}
+    for name, table in ((name, schema.tables[name]) for name in beneath):
+        person, key, link = map(columns_of, (table.person, table.key, table.parent_key))
+        tables[name] = Table(flat[name], table.order, True, person, key, table.parent, link)
+    return Views(tables, people, beneath)
+
+
+def tables_of(schema: Schema) -> dict[str, Table]:
+    """Of any schema, flat ones too."""
+    if schema.tables:
+        return views(schema).tables
+    return {schema.name: Table(schema, person=columns_of(schema.privacy.person))}
+
+
+def links_of(
+    tables: Mapping[str, Table], name: str
+) -> list[tuple[tuple[str, ...], str, tuple[str, ...]]]:
+    """A table's foreign keys, each as its own columns, the table above, and that one's columns."""
+    table, (top, people) = tables[name], next(iter(tables.items()))
+    found = [(table.person, top, people.person)] * bool(table.beneath and table.person)
+    if table.parent:
+        found.append((table.parent_key, table.parent, tables[table.parent].key))
+    return found
 
 
 def released(schema: Schema) -> Schema:

@@ -1,6 +1,7 @@
 """Cells of any Arrow type as the text that a person would read in them."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -84,6 +85,15 @@ def identifiers(cells: pa.Array) -> pa.Array:
     if holds_byte(texts, b"."):
         return pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     return texts
+
+
+def one_key(parts: Sequence[pa.Array]) -> pa.Array:
+    """The identifiers of several columns as one. Their lengths keep unlike keys apart."""
+    if len(parts) == 1:
+        return parts[0]
+    texts = [part.cast(pa.string()) for part in parts]
+    lengths = [pc.binary_length(text).cast(pa.string()) for text in texts]
+    return pc.binary_join_element_wise(*lengths, *texts, text_scalar(" "))
 
 
 def _bytes_text(raw: bytes) -> str:

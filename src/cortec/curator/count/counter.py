@@ -1,7 +1,8 @@
 """What every engine gives."""
 
+import collections
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from cortec.curator.count.packing import Counts
@@ -51,16 +52,29 @@ class Joining:
     """Exact figures on how one table joined, for the curator's eyes alone."""
 
     people: int = 0
-    """Those with a row in this table."""
+    """Those with a row in this table. Beneath another table, that table's rows which have one."""
     over_limit: int = 0
     """In the table of people, those whose key is repeated."""
     orphans: int = 0
-    """Rows beneath whose key is not among the people."""
+    """Rows beneath whose key is not in the table above."""
     conflicts: int = 0
     """People whose rows in the table of people do not all lie in the same bins."""
+    repeats: int = 0
+    """Rows beneath that repeat their person's `key`, and are left out."""
+    broken: collections.Counter[tuple[str, str]] = field(default_factory=collections.Counter)
+    """Among the rows that count, those that break a rule between rows: by column and key."""
 
     def __add__(self, other: "Joining") -> "Joining":
-        return Joining(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        broken = self.broken.copy()
+        broken.update(other.broken)  # which keeps the zeros, as adding would not
+        return Joining(
+            self.people + other.people,
+            self.over_limit + other.over_limit,
+            self.orphans + other.orphans,
+            self.conflicts + other.conflicts,
+            self.repeats + other.repeats,
+            broken,
+        )
 
 
 @dataclass(frozen=True)

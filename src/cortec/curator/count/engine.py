@@ -1,7 +1,7 @@
 """Choosing the engine that counts a table."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
 from cortec.curator.count.counter import Counter, Joined, Reading
@@ -11,10 +11,10 @@ from cortec.curator.count.local import open_local
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
 from cortec.schema.views import Views
-from cortec.tables.read.opening import open_table
+from cortec.tables.read.related import as_headed
 from cortec.tables.read.source import Data, Source, as_source
 
-__all__ = ["Counter", "header_of", "open_counter", "open_reading", "open_related"]
+__all__ = ["Counter", "open_counter", "open_reading", "open_related"]
 
 
 @contextmanager
@@ -40,6 +40,7 @@ def open_related(
     tables: Mapping[str, Data], views: Views, *, engine: str = "local", master: str | None = None
 ) -> Iterator[Joined]:
     sources = {name: as_source(data) for name, data in tables.items()}
+    views = as_headed(views, sources)
     if _on_spark(sources.values(), engine, master):
         from cortec.curator.count.spark import open_spark_joined
 
@@ -49,14 +50,6 @@ def open_related(
     with opening as joined:
         report_joining(joined, views)
         yield joined
-
-
-def header_of(data: Data, schema: Schema) -> Sequence[str]:
-    source = as_source(data)
-    if _is_spark_frame(source):
-        return list(getattr(source.data, "columns", ()))
-    with open_table(source, schema) as table:
-        return table.header
 
 
 def _open(

@@ -2,16 +2,20 @@
 
 Everything here is done to one person at a time, from their own rows and the schema:
 
-- Of several rows with one key in the table of people, the limit on rows keeps one.
-- A row beneath whose key is not among the people is left out.
-- With `order`, a person keeps their first rows. Rows that tie are shuffled by a hash of the person
-  and the row, and without `order` all of their rows tie.
+- Of several rows with one key in the table of people, the limit on rows keeps one. Of a person's
+  rows with one `key` in a table beneath, the first in order stays.
+- A row whose parent is not there, or is not kept, is left out. A parent is only ever looked for
+  among the rows of the same person.
+- With `order`, a parent keeps its first rows. Rows that tie are shuffled by a hash of the person
+  and the row, and without `order` all of its rows tie.
+- Summaries are worked out from the rows that are kept.
 
-So removing a person removes one row from the people's view and at most the limit from each other
-view, and changes no other row. All of a person's rows in a view hold the same number of rows.
+So removing a person removes one row from the people's view and at most `reach` rows from each other
+view, and changes no other row. All the rows of one parent hold the same number of rows.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +23,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.curator.count.counter import Joining
-from cortec.curator.count.hashing import mix, row_hashes, text_hashes
+from cortec.curator.count.hashing import Hashes, mix, row_hashes, text_hashes
 from cortec.curator.count.people import Owned, first_rows, place_in_run
-from cortec.schema.cells import Places, narrow_cells
-from cortec.schema.column import Column
-from cortec.schema.model import counted, layout
-from cortec.schema.related import View, bins_at
-from cortec.schema.resolve import Layout
+from cortec.curator.count.tagging import Tagging
+from cortec.schema.grid import bins_at, spans_of
+from cortec.schema.kin import Kin, beside, with_context, with_summaries
+from cortec.schema.model import layout
+from cortec.schema.related import View
+from cortec.schema.ruler import Numbers
 from cortec.schema.views import Views
 from cortec.tables.arrays import to_numpy
-from cortec.tables.code.coding import Coded, Codes
+from cortec.tables.code.coding import Codes
 
-Ints = NDArray[np.int64]
-
-_BINS = 5  # before a row's bins stand its table's number, and its order as four 16-bit words
+Index = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -40,96 +43,130 @@ class Flat:
     """The rows of one view."""
 
     codes: Codes
-    person: Ints
+    person: Index
     """For each row, its person's place in the people's view."""
-    source: NDArray[np.intp]
-    """For each row, its place among those that were given."""
+    parent: Index
+    """And its parent's place in that one's view."""
+    source: Index
+    """And its own place among the rows that were given."""
     joining: Joining
-
-
-def tagged(coded: Coded, name: str, views: Views) -> Owned:
-    """A batch of any table, in the one shape of all: its number, its order, and its bins."""
-    owned, width = Owned.of(coded), max(len(counted(t.schema)) for t in views.tables.values())
-    codes = np.zeros((_BINS + width, len(owned.people)), np.uint16)
-    codes[0] = list(views.tables).index(name)
-    if coded.order is not None:
-        codes[1:_BINS] = np.ascontiguousarray(coded.order + 0.0, "<f8").view("<u2").reshape(-1, 4).T
-    codes[_BINS : _BINS + len(coded.codes)] = coded.codes
-    return Owned(codes, owned.people)
+    values: dict[int, Numbers]
+    """Of its summaries, among others."""
 
 
 def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
-    """Each view's rows. `rows` are `tagged`, and hold all that there is about their people."""
-    resolved, places = layout(views.people), {}
-    for number, name in enumerate(views.tables):
-        places[name] = np.flatnonzero(rows.codes[0] == number)
-    name = views.people.name
-    top, own = rows.take(places[name]), layout(views.tables[name].schema).names
-    top = Owned(top.codes[_BINS : _BINS + len(own)], top.people)
-    kept, joining = _one_row_each(top)
-    codes = np.zeros((len(resolved.columns), len(kept)), np.uint16)
-    codes[[resolved.names.index(column) for column in own]] = top.codes[:, kept]
-    people = top.take(kept).people
-    histories = {
-        n: _History(view, rows.take(places[n]), people) for n, view in views.beneath.items()
-    }
-    for history in histories.values():
-        history.summarise(codes, resolved)
-    declared = resolved.declared_bins(codes)
-    found = {name: Flat(codes, np.arange(len(kept)), places[name][kept], joining)}
-    return found | {n: one.flat(declared, places[n], views.fine) for n, one in histories.items()}
-
-
-class _History:
-    """The rows of one table that count, each person's together and in order."""
-
-    def __init__(self, view: View, rows: Owned, people: pa.LargeStringArray) -> None:
-        self.view = view
-        person = to_numpy(pc.index_in(rows.people, people), -1).astype(np.int64)
-        order, position = _in_order(rows, person, view)
-        kept = (position < view.limit) & (person[order] >= 0)
-        self.position, self.person = position[kept], person[order[kept]]
-        self.source = order[kept]
-        self.own = rows.codes[_BINS : _BINS + len(view.own)].take(self.source, axis=1)
-        if view.clock:
-            self.ticks = _ticks(view.layout.columns[view.clock.column], _keys(rows)[self.source])
-        sizes = np.bincount(person[person >= 0], minlength=len(people))
-        self.sizes = np.minimum(sizes, view.limit)
-        self.joining = Joining(
-            int((sizes > 0).sum()), int((sizes > view.limit).sum()), int((person < 0).sum())
+    """Each view's rows. `rows` are tagged, and hold all that there is about their people."""
+    reader = _Reader(rows, views)
+    for each in views.beneath.values():
+        reader.add(each)
+    kin = with_context(views.beneath, with_summaries(views.beneath, reader.kin))
+    found = {}
+    for name, own in kin.items():
+        view, broken = views.beneath.get(name or ""), Counter[tuple[str, str]]()
+        for bound in (bound for bound in own.layout.bounds if bound.key):
+            broken[own.layout.names[bound.column], bound.key] = int(bound.broken(own.values).sum())
+        codes = own.codes
+        if view and view.unique:
+            names = ", ".join(own.layout.names[place] for place in view.unique)
+            broken[names, "unique"] = int(own.repeats(view).sum())
+        if view and views.fine:
+            for place, bins in beside(view, kin).items():
+                codes[place] = bins[own.parent]
+        elif view:  # as format 2 counted them, whose digests the ledger holds
+            codes = codes[: view.own[-1] + 1]
+        joining = replace(reader.joinings[name], broken=broken)
+        found[name or views.people.name] = Flat(
+            codes, own.person, own.parent, reader.sources[name], joining, own.values
         )
+    return found
 
-    def summarise(self, people: Codes, resolved: Layout) -> None:
-        view, first = self.view, self.position == 0
-        people[view.rows] = bins_at(resolved.columns[view.rows], self.sizes)
+
+class _Reader:
+    """The rows of each table that count, each parent's together and in order."""
+
+    def __init__(self, rows: Owned, views: Views) -> None:
+        self._rows, self._views, self._tags = rows, views, Tagging(views)
+        name, resolved = views.people.name, layout(views.people)
+        places = self._tags.places(rows, name)
+        top = rows.take(places)
+        kept, joining = _one_row_each(Owned(self._tags.content(top, name), top.people))
+        top, everyone = top.take(kept), np.arange(len(kept))
+        codes = np.zeros((len(resolved.columns), len(kept)), np.uint16)
+        own = [resolved.names.index(column) for column in layout(views.tables[name].schema).names]
+        codes[own], self._people = self._tags.bins(top, name), top.people
+        self.kin: dict[str | None, Kin] = {
+            None: Kin(resolved, codes, self._tags.values(top, name), everyone, everyone)
+        }
+        self.sources: dict[str | None, Index] = {None: places[kept]}
+        self.joinings: dict[str | None, Joining] = {None: joining}
+        self._keys: dict[str, pa.Array] = {}
+        """Of a table with a `key`: those of its kept rows, and then those of the rest."""
+
+    def add(self, view: View) -> None:
+        name, tags, above = view.name, self._tags, self.kin[view.owner]
+        places = tags.places(self._rows, name)
+        rows, parents = self._rows.take(places), len(above.person)
+        parent = person = to_numpy(pc.index_in(rows.people, self._people), -1).astype(np.intp)
+        salt = np.zeros(len(person), np.uint64)
+        if view.parent:
+            keys = _within(person, tags.parent_key(rows, name))
+            parent = to_numpy(pc.index_in(keys, self._keys[view.parent.name]), -1).astype(np.intp)
+            # Or else a person's parents would all shuffle the same rows the same way.
+            turn = np.append(place_in_run(above.person), 0)[parent.clip(-1, parents)]
+            salt = mix(turn.astype(np.uint64))
+        order = self._in_order(rows, name, parent, salt)
+        order = order[(parent[order] >= 0) & (parent[order] < parents)]
+        repeats = 0
+        if keyed := bool(self._views.tables[name].key):
+            keys = _within(person[order], tags.key(rows, name)[order])
+            firsts = to_numpy(pc.index_in(keys, keys)) == np.arange(len(order))
+            order, repeats = order[firsts], int((~firsts).sum())
+        sizes, kept = np.bincount(parent[order]), place_in_run(parent[order]) < view.limit
+        if keyed:
+            every = np.append(order[kept], order[~kept])
+            self._keys[name] = _within(person[every], tags.key(rows, name)[every])
+        over, orphans = int((sizes > view.limit).sum()), int((parent < 0).sum())
+        self.joinings[name] = Joining(int((sizes > 0).sum()), over, orphans, repeats=repeats)
+        self.sources[name] = places[order := order[kept]]
+        self.kin[name] = self._coded(view, rows.take(order), person[order], parent[order])
+
+    def _coded(self, view: View, rows: Owned, person: Index, parent: Index) -> Kin:
+        coding, name = view.grid if self._views.fine else view.layout, view.name
+        codes = np.zeros((len(coding.columns), len(person)), np.uint16)
+        codes[list(view.written)] = self._tags.bins(rows, name)
+        values = {view.own[i]: own for i, own in self._tags.values(rows, name).items()}
         if clock := view.clock:
-            people[clock.start] = resolved.columns[clock.start].size - 1
-            starts = bins_at(resolved.columns[clock.start], self.ticks[first])
-            people[clock.start, self.person[first]] = starts
+            column, gaps = coding.columns[clock.column], coding.columns[clock.gap]
+            times, spans = self._tags.order(rows), spans_of(column)
+            values.setdefault(clock.column, times)
+            ticks = column.ruler.ticks_to(times).clip(spans[0][0], spans[-1][1])
+            later = bins_at(gaps, ticks - np.roll(ticks, 1))
+            codes[clock.gap] = np.where(place_in_run(parent) > 0, later, gaps.size - 1)
+        return Kin(coding, codes, values, person, parent)
 
-    def flat(self, people: Places, source: NDArray[np.intp], fine: bool) -> Flat:
-        view, columns = self.view, self.view.layout.columns
-        first, here = self.position == 0, np.arange(len(self.position))
-        codes = np.zeros((len(columns), len(here)), np.uint16)
-        codes[: len(people)] = people.take(self.person, axis=1)
-        codes[view.own[0] :] = self.own
-        codes[view.position] = bins_at(columns[view.position], self.position + 1)
-        after = self.sizes[self.person] - self.position - 1
-        codes[view.remaining] = bins_at(columns[view.remaining], after)
-        if clock := view.clock:
-            gaps = bins_at(columns[clock.gap], self.ticks - self.ticks[here - 1])
-            codes[clock.gap] = np.where(first, columns[clock.gap].size - 1, gaps)
-        coding = view.grid if fine else view.layout
-        for column, *copies in view.copies:
-            declared = narrow_cells(codes, coding.over((view.layout.axes[column],)))
-            for copy, back in zip(copies, (np.ones_like(here), self.position), strict=True):
-                if copy is not None:
-                    none = np.uint16(columns[copy].size - 1)
-                    codes[copy] = np.where(first, none, declared[here - back])
-        return Flat(codes, self.person, source[self.source], self.joining)
+    def _in_order(self, rows: Owned, name: str, parent: Index, salt: Hashes) -> Index:
+        """The rows' places when sorted. Their own contents settle every tie."""
+        if not len(parent):
+            return np.zeros(0, np.intp)
+        own, keys = self._tags.bins(rows, name), self._tags.order(rows)
+        order = np.lexsort((*self._tags.content(rows, name)[::-1], keys, parent))
+        own, keys, parent = own[:, order], keys[order], parent[order]
+        # Each copy of a row has a hash of its own, as in `people.py`.
+        copy = place_in_run(parent, keys, *own).astype(np.uint64)
+        # The hash takes a tie's place and not its key, which may be a rank among everyone's keys.
+        tie = place_in_run(parent) - place_in_run(parent, keys)
+        which = mix(mix(tie.astype(np.uint64)) ^ copy)
+        hashes = mix((text_hashes(rows.people) ^ salt)[order] ^ row_hashes(own) ^ which)
+        return order[np.lexsort((hashes, keys, parent))]
 
 
-def _one_row_each(rows: Owned) -> tuple[NDArray[np.intp], Joining]:
+def _within(person: Index, keys: Hashes) -> pa.Array:
+    """Keys that can only ever match within one person, whatever their hashes."""
+    pairs = np.column_stack([person.astype(np.uint64), keys])
+    return pa.Array.from_buffers(pa.binary(16), len(pairs), [None, pa.py_buffer(pairs.tobytes())])
+
+
+def _one_row_each(rows: Owned) -> tuple[Index, Joining]:
     if not len(rows.people):
         return np.zeros(0, np.intp), Joining()
     kept, census = first_rows(rows, 1)
@@ -139,31 +176,3 @@ def _one_row_each(rows: Owned) -> tuple[NDArray[np.intp], Joining]:
     return kept, Joining(
         census.people, census.over_limit, conflicts=len(np.unique(person[differs]))
     )
-
-
-def _in_order(rows: Owned, person: Ints, view: View) -> tuple[NDArray[np.intp], Ints]:
-    """The rows' places when sorted, and then each one's position among its person's."""
-    if not len(person):
-        return np.zeros(0, np.intp), person
-    own, keys = rows.codes[_BINS : _BINS + len(view.own)], _keys(rows)
-    order = np.lexsort((*own[::-1], keys, person))
-    own, keys, person = own[:, order], keys[order], person[order]
-    # Each copy of a row has a hash of its own, as in `people.py`.
-    copy = place_in_run(person, keys, *own).astype(np.uint64)
-    # The hash takes a tie's place and not its key, which may be a rank among everyone's keys.
-    place = place_in_run(person)
-    which = mix(mix((place - place_in_run(person, keys)).astype(np.uint64)) ^ copy)
-    hashes = mix(text_hashes(rows.people)[order] ^ row_hashes(own) ^ which)
-    return order[np.lexsort((hashes, keys, person))], place
-
-
-def _keys(rows: Owned) -> NDArray[np.float64]:
-    return np.ascontiguousarray(rows.codes[1:_BINS].T, "<u2").view("<f8").ravel()
-
-
-def _ticks(column: Column, numbers: NDArray[np.float64]) -> Ints:
-    if column.values:
-        return numbers.astype(np.int64)
-    distinct, places = np.unique(numbers.clip(column.cuts[0], column.cuts[-1]), return_inverse=True)
-    ticks = np.array([column.ruler.tick_to(number) for number in distinct.tolist()], np.int64)
-    return np.maximum(ticks, column.spans[0][0])[places]

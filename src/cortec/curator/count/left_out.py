@@ -7,9 +7,11 @@ import numpy as np
 from cortec.curator.count.counter import Joined, Reading
 from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
+from cortec.schema.keys import key_words
 from cortec.schema.model import Schema, layout
 from cortec.schema.views import Views
 from cortec.tables.code.coding import Codes
+from cortec.tables.code.findings import warn_of_broken
 
 _MANY = 0.1  # of the rows
 # A rate has shifted if it moves by a point or by a tenth of itself, and by more than a few rows.
@@ -44,8 +46,10 @@ def report_left_out(reading: Reading, schema: Schema) -> None:
 
 
 def report_joining(joined: Joined, views: Views) -> None:
+    people = views.people.name
     for name, found in joined.joinings.items():
-        reading, people = joined.readings[name], views.people.name
+        reading, table = joined.readings[name], views.tables[name]
+        above = table.parent or people
         if found.conflicts:
             log.warning(
                 f"{name}: {many(found.conflicts, 'key')} with rows that disagree. One row of each "
@@ -53,24 +57,36 @@ def report_joining(joined: Joined, views: Views) -> None:
             )
         elif found.over_limit and name == people:
             log.info(f"{name}: {many(found.over_limit, 'key')} repeated. One row of each counts.")
+        if found.repeats:
+            log.warning(
+                f"{name}: left out {many(found.repeats, 'row')} with the `key` of another row of "
+                "the same person. One row of each key counts."
+            )
         if found.orphans and not found.people:
-            keys = (quoted(views.tables[own].schema.privacy.person) for own in (name, people))
+            keys = (
+                table.parent_key or table.person,
+                views.tables[above].key or views.tables[above].person,
+            )
             raise CortecError(
-                f"{name}: none of its {many(found.orphans, 'row')} belongs to anyone in {people}. "
-                f"Check that {' and '.join(keys)} spell each key alike: keys are compared as text, "
-                "so 00001 is not 1, and a7 is not A7. No budget was spent."
+                f"{name}: none of its {many(found.orphans, 'row')} belongs to anyone in {above}. "
+                f"Check that {' and '.join(map(key_words, keys))} spell each key alike: keys are "
+                "compared as text, so 00001 is not 1, and a7 is not A7. No budget was spent."
             )
         if found.orphans:
             log.warning(
-                f"{name}: left out {many(found.orphans, 'row')} whose key is not in {people}. "
+                f"{name}: left out {many(found.orphans, 'row')} whose key is not in {above}. "
                 "Check that both tables spell their keys alike."
             )
-        if found.over_limit and name != people:
+        cut = reading.rows - reading.counter.rows - found.orphans - found.repeats
+        if cut and name != people:
+            whose = f"rows of {above}" if table.parent else "people"
+            also = f", or they lie beneath a row that {above} left out" * bool(table.parent)
             log.info(
-                f"{name}: left out {reading.rows - reading.counter.rows - found.orphans:,} of "
-                f"{reading.rows:,} rows, since {found.over_limit:,} of {found.people:,} people are "
-                f"over the limit of {views.beneath[name].limit:,}. Keep these figures private."
+                f"{name}: left out {cut:,} of {reading.rows:,} rows, since {found.over_limit:,} of "
+                f"{found.people:,} {whose} are over the limit of {views.beneath[name].limit:,}"
+                f"{also}. Keep these figures private."
             )
+        warn_of_broken(name, found.broken)
 
 
 def _shift(reading: Reading, schema: Schema) -> str:

@@ -40,6 +40,8 @@ class Owned:
 
     codes: Codes
     people: pa.LargeStringArray
+    owners: pa.LargeStringArray | None = None
+    """While rows are dealt by a key in place of a person: the person, where that is known."""
 
     @classmethod
     def of(cls, coded: Coded) -> "Owned":
@@ -51,7 +53,9 @@ class Owned:
         return int(self.codes.nbytes + self.people.nbytes)
 
     def take(self, rows: NDArray[np.intp]) -> "Owned":
-        return Owned(self.codes.take(rows, axis=1), self.people.take(from_numpy(rows)))
+        places = from_numpy(rows)
+        owners = None if self.owners is None else self.owners.take(places)
+        return Owned(self.codes.take(rows, axis=1), self.people.take(places), owners)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,8 @@ def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
         for shard, (start, stop) in enumerate(pairwise(bounds)):
             if stop > start:
                 # Joining copies the slice, which would otherwise be pickled with all its buffer.
-                piece = joined([Owned(ordered.codes[:, start:stop], ordered.people[start:stop])])
+                texts = (own[start:stop] for own in (ordered.people, ordered.owners) if own)
+                piece = joined([Owned(ordered.codes[:, start:stop], *texts)])
                 yield shard, pickle.dumps(piece, protocol=5)
 
 
@@ -157,7 +162,9 @@ def place_in_run(*columns: NDArray[np.number]) -> NDArray[np.int64]:
 
 
 def joined(parts: Sequence[Owned]) -> Owned:
+    owners = [part.owners for part in parts if part.owners is not None]
     return Owned(
         np.concatenate([part.codes for part in parts], axis=1),
         pa.concat_arrays([part.people for part in parts]),
+        pa.concat_arrays(owners) if owners else None,
     )

@@ -19,13 +19,28 @@ from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import Hashes, mix, text_hashes
 from cortec.curator.count.people import Owned, joined, sharded
+from cortec.curator.count.tagging import Tagging
+from cortec.schema.views import Table, Views
 from cortec.tables.arrays import to_numpy
 from cortec.tables.code.coding import Coded
 
 
-def people_aside(batches: Iterable[Coded], share: float, seed: int) -> NDArray[np.bool_]:
-    sides = [_drawn(text_hashes(Owned.of(coded).people), share, seed) for coded in batches]
-    return np.concatenate(sides)
+class Sides:
+    """Takes the tables one at a time, each after its parent."""
+
+    def __init__(self, views: Views | None, share: float, seed: int) -> None:
+        self._views, self._share, self._seed = views, share, seed
+        self._claims: list[Owned] = []
+
+    def aside(self, table: Table, batches: Iterable[Coded]) -> NDArray[np.bool_]:
+        name, views = table.schema.name, self._views
+        if table.schema.privacy.person is None:
+            return copies_aside(batches, self._share, self._seed)
+        parts = (
+            Tagging(views).owned(name, batches, self._claims) if views else map(Owned.of, batches)
+        )
+        sides = [_drawn(text_hashes(own.people), self._share, self._seed) for own in parts]
+        return np.concatenate(sides)
 
 
 def copies_aside(batches: Iterable[Coded], share: float, seed: int) -> NDArray[np.bool_]:

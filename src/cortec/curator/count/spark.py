@@ -109,6 +109,8 @@ def open_spark_joined(
                 parts.append(blobs)
             with explained(), step("Reading the tables on Spark"):
                 together = reduce(lambda first, second: first.union(second), parts)
+                if views.ownerless:
+                    together = _by_person(together, partial(tasks.find_people, views))
                 blobs = _by_person(together, partial(tasks.flatten_people, views))
                 notes = _notes(blobs, stack)
         readings = {

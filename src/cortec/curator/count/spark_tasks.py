@@ -16,12 +16,13 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.curator.count.counter import Joining
-from cortec.curator.count.flatten import flattened, tagged
+from cortec.curator.count.flatten import flattened
 from cortec.curator.count.hashing import Digest
-from cortec.curator.count.joined import whole_people
+from cortec.curator.count.joined import dealt_apart, whole_shards
 from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import CHUNK_BYTES, rechunked
-from cortec.curator.count.people import Census, Owned, dealt, limit_shard
+from cortec.curator.count.people import SHARDS, Census, Owned, dealt, limit_shard
+from cortec.curator.count.tagging import Tagging
 from cortec.curator.count.tally import tally
 from cortec.errors import CortecError
 from cortec.schema.amount import Amount
@@ -85,8 +86,11 @@ class Coding:
         return self._blobs(coded for file in chosen for coded in self._read(file))
 
     def coder(self) -> Coder:
-        order = self.among[1].tables[self.among[0]].order if self.among else None
-        return Coder(self.schema, decimal=self.settings.decimal, order=order)
+        if self.among is None:
+            return Coder(self.schema, decimal=self.settings.decimal)
+        name, views = self.among
+        numbers, order = bool(Tagging(views).valued[name]), views.tables[name].order
+        return Coder(self.schema, decimal=self.settings.decimal, numbers=numbers, order=order)
 
     def _read(self, file: str) -> Iterator[Coded]:
         coder = self.coder()
@@ -110,8 +114,9 @@ class Coding:
                     f"differently. Install {self.driver_version} on every worker."
                 )
             if self.among:
-                rows = (tagged(coded, *self.among) for coded in noted())
-                yield from (_blob(*piece) for piece in dealt(rows))
+                name, tags = self.among[0], Tagging(self.among[1])
+                rows = (own for coded in noted() for own in tags.tagged(coded, name))
+                yield from (_blob(*piece) for piece in dealt_apart(rows))
             elif self.schema.privacy.person is None:
                 yield from _kept((coded.codes for coded in noted()), notes)
             else:
@@ -146,6 +151,20 @@ def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
     yield _blob(NOTES, pickle.dumps(notes))
 
 
+def find_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """Deal by person the rows that were dealt by a key. The partition's shards are whole."""
+    for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
+        blobs = (blob for _, blob in group)
+        if shard < SHARDS:
+            yield from (_blob(shard, blob) for blob in blobs)
+            continue
+        try:
+            rows = map(Tagging(views).with_people, whole_shards([blobs]))
+            yield from (_blob(*piece) for piece in dealt(rows))
+        except CortecError as error:
+            yield _blob(NOTES, pickle.dumps(Notes(refusal=str(error), table=views.people.name)))
+
+
 def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
     """Flatten a partition that holds whole shards, sorted. A blob's shard becomes its view's."""
     notes = [Notes(table=name) for name in views.tables]
@@ -158,7 +177,7 @@ def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
             else:
                 yield (blob for _, blob in group)
 
-    for rows in whole_people(shards()):
+    for rows in whole_shards(shards()):
         for number, flat in enumerate(flattened(rows, views).values()):
             notes[number].joining += flat.joining
             yield from _kept([flat.codes], notes[number], number)

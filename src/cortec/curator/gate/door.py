@@ -108,7 +108,7 @@ def metered(counters: Sequence[Counter], schema: Schema, budget: Budget) -> Mete
     first, *others = whole.split(parts.weights)
     meter = Meter(counters[0], layout(parts.people), first)
     for (name, view), counter, own in zip(parts.beneath.items(), counters[1:], others, strict=True):
-        meter.beneath[name] = Meter(counter, view.grid, own.reaching(view.limit), name)
+        meter.beneath[name] = Meter(counter, view.grid, own.reaching(view.reach), name)
     for each in (meter, *meter.beneath.values()):
         each.among = len(counters)
     return meter

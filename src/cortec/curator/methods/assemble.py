@@ -6,7 +6,7 @@ from cortec.curator.gate.meter import Meter
 from cortec.curator.methods.linked import Rounds
 from cortec.curator.methods.paper import run_paper
 from cortec.curator.settings import Settings
-from cortec.model.context.histories import Context
+from cortec.model.context.family import Family
 from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
@@ -22,9 +22,9 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
     else:
         rounds = Rounds(meter, settings.floor)
         workload = rounds.run()
-        for name, own in meter.beneath.items():
-            context = Context.of(views(schema).beneath[name], rounds.draft(), rounds.rows)
-            Rounds(own, settings.floor, context).run()
+        if meter.beneath:
+            family = Family(views(schema).beneath, rounds.draft(), rounds.rows)
+            _run_beneath(meter, family, settings.floor)
     meters = (meter, *meter.beneath.values())
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
     rho = (
@@ -46,3 +46,13 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         ),
         mechanisms=tuple(one for own in meters for one in own.mechanisms),
     )
+
+
+def _run_beneath(meter: Meter, family: Family, floor: int) -> None:
+    """Each table takes its contexts from a draft of the earlier ones, which is released already."""
+    rests_on = {name: view.rests_on(view.layout.axes) for name, view in family.views.items()}
+    for name, own in meter.beneath.items():
+        rounds = Rounds(own, floor, family.context(name, rests_on[name]))
+        rounds.run()
+        if any(name in earlier for earlier in rests_on.values()):
+            family.models[name] = rounds.draft()

@@ -18,7 +18,7 @@ from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
 from cortec.curator.methods.stages import TOTAL, Stage, Step, amount_of, by_size, detailed, stages
 from cortec.curator.methods.workload import Workload, automatic_level
-from cortec.model.context.histories import Context
+from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
 from cortec.model.fit import Draft, fit
@@ -145,16 +145,17 @@ class Rounds:
 
     def _measure_standing(self, stage: Stage) -> None:
         """Each column by its own value in the row before, which nearly always matters, and by its
-        person's number of rows, without which the rows' unequal amounts could not be undone."""
+        parent's number of rows, without which the rows' unequal amounts could not be undone."""
         layout, model = self._layout, self._model()
         # A value that persists keeps its rows in one cell, so it may be rarer than in other links.
         views = merged_views(model, self._allowance.deviation(stage.each) / self.rows / 4)
-        (size,) = (views[column] for column in layout.rows_by_bin)
-        size = merge_bins(layout, size, by_class(model, size), 6, 0)
+        sizes = [views[column] for column in layout.rows_by_bin]
+        sizes = [merge_bins(layout, size, by_class(model, size), 6, 0) for size in sizes]
         pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
-        if pairs and self._has_room([*pairs, *pairs]):
+        sized = [(size, own) for size in sizes for _, own in pairs]
+        if pairs and self._has_room([*pairs, *sized]):
             self._measure_links(dict.fromkeys(pairs, "link"), stage.share * 3 / 4)
-            self._measure_links({(size, own): "link" for _, own in pairs}, stage.share / 4)
+            self._measure_links(dict.fromkeys(sized, "link"), stage.share / 4)
 
     def _choose_and_measure(self, choice: Fraction, table: Fraction, count: float) -> None:
         """`choice` and `table` are the shares of one link."""

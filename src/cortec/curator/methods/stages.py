@@ -11,6 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
+from functools import reduce
+
+import numpy as np
 
 from cortec.privacy.allowance import Allowance
 from cortec.schema.amount import ONE, Amount
@@ -98,7 +101,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.DETAILS: len(detailed(grid)),
         Step.COHORTS: width,
         Step.NAMED: len(grid.links) + len(grid.tables),
-        Step.STANDING: 2 * len(grid.standing),
+        Step.STANDING: (1 + len(grid.rows_by_bin)) * len(grid.standing),
         Step.CHOICES: links,
         Step.LINKS: links,
         Step.LEVELS: len(grid.levels),
@@ -115,11 +118,12 @@ def amount_of(layout: Layout) -> Amount:
 
     That total grows a little with their rows, or the few long histories would be known too badly.
     """
-    for column, rows_by_bin in layout.rows_by_bin.items():
-        rows, whole = [max(most, 1) for most in rows_by_bin], math.factorial(7)  # most divide it
-        values = (int(whole * (most / max(rows)) ** _LONGER) // most for most in rows)
-        return Amount((layout.axes[column],), tuple(values))
-    return ONE
+    if not layout.rows_by_bin:
+        return ONE
+    rows = np.maximum(reduce(np.multiply.outer, map(np.array, layout.rows_by_bin.values())), 1)
+    whole = math.factorial(7) * 11 ** (rows.ndim - 1)  # most divide it, and none is over it
+    values = (whole * (rows / rows.max()) ** _LONGER).astype(np.int64) // rows
+    return Amount.of(tuple(layout.axes[column] for column in layout.rows_by_bin), values)
 
 
 def detailed(grid: Layout) -> list[int]:

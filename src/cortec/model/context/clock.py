@@ -1,4 +1,4 @@
-"""The column that orders a person's rows, which must never run backwards.
+"""The column that orders a parent's rows, which must never run backwards.
 
 Before any table is fitted, a history's times are taken to be draws from the column's own
 distribution, put in order. So the next time is the earliest of those that are left, which spreads
@@ -6,33 +6,36 @@ rows over the time that remains and keeps the column's heaps. The fit then tilts
 measured gaps, as it does for any column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.model.distribution import Distribution
-from cortec.model.numeric import Codes, Floats, ratio
+from cortec.model.numeric import Codes, Floats, Ints, ratio
 from cortec.model.tree.conditional import Factor
-from cortec.schema.related import spans_of
-
-Ints = NDArray[np.int64]
+from cortec.schema.grid import spans_of
 
 
 @dataclass(frozen=True)
 class Moment:
     """Where some histories stand, before their next rows."""
 
+    first: bool
+    """Whether those are first rows, which have no gap."""
     before: Ints
-    """The time of the row before, or else the person's start."""
+    """The time of the row before."""
     left: Ints
     """How many rows are still to come, with the next."""
-    reach: Ints | None
-    """For first rows, which have no gap: how far after the start each may lie."""
+    low: Ints
+    high: Ints
+    """The next row's time lies between these two."""
+    end: Ints
+    """All the rows that are left are spread up to this time."""
 
-    def taken(self, rows: slice | NDArray[np.bool_]) -> "Moment":
-        reach = None if self.reach is None else self.reach[rows]
-        return Moment(self.before[rows], self.left[rows], reach)
+    def taken(self, rows: NDArray[np.bool_]) -> "Moment":
+        arrays = {name: own[rows] for name, own in vars(self).items() if name != "first"}
+        return replace(self, **arrays)
 
 
 class Timing:
@@ -54,41 +57,50 @@ class Timing:
 
     def factor(self, moment: Moment) -> Factor:
         """For each history, how likely each pair of a gap's bin and a time's bin is to be next."""
-        before, left, reach = moment.before, moment.left, moment.reach
-        keys = np.array([before, left, 0 * left if reach is None else reach])
+        keys = np.array([moment.before, moment.left, moment.low, moment.high, moment.end])
         _, first, lines = np.unique(
-            keys.T.copy().view("V24"), return_index=True, return_inverse=True
+            keys.T.copy().view("V40"), return_index=True, return_inverse=True
         )
-        since, count, room = keys[:, first, None]
+        before, left, low, high, end = keys[:, first, None]
         # The last bin of the gap is for a first row, and the others are for any later one.
-        steps = np.append(self._gaps[0], [self._gaps[1, -1] + 1] * 2) + 0 * since
-        if reach is not None:
-            steps[:, :-1], steps[:, -1:] = 0, room + 1
+        steps = before + np.append(self._gaps[0], [self._gaps[1, -1] + 1] * 2)
+        if moment.first:
+            steps[:, :-1], steps[:, -1:] = low, high + 1
         edges = np.append(self._times[0], self.latest + 1)
-        by_gap = self._later(since + steps, since, count)[:, :, None]
-        by_time = self._later(edges, since, count)[:, None]
-        chances = np.minimum(by_gap[:, :-1], by_time[..., :-1])
-        chances -= np.maximum(by_gap[:, 1:], by_time[..., 1:])
+        by_gap, by_time = (
+            self.later(np.minimum(own, high + 1), low, end, left) for own in (steps, edges)
+        )
+        chances = np.minimum(by_gap[:, :-1, None], by_time[:, None, :-1])
+        chances -= np.maximum(by_gap[:, 1:, None], by_time[:, None, 1:])
         np.maximum(chances, 0, out=chances)
         chances *= self._per_share
         return Factor(self._axes, chances.reshape(len(first), -1), lines.ravel())
 
-    def ticks(self, codes: Codes, moment: Moment, rng: np.random.Generator) -> Ints:
-        """Each row's time, which lies in its bin and at its gap from the row before."""
-        before, left, reach = moment.before, moment.left, moment.reach
+    def ticks(
+        self, codes: Codes, moment: Moment, limits: Ints | None, rng: np.random.Generator
+    ) -> Ints:
+        """Each row's time: in its bin, within any `limits`, and at its gap from the row before."""
         gaps, times = (codes[axis.column] for axis in self._axes)
-        steps = (0, reach) if reach is not None else self._gaps[:, gaps]
-        low = np.maximum(before + steps[0], self._times[0, times])
-        high = np.minimum(before + steps[1], self._times[1, times])
-        beyond = self._later(high + 1, low, left)
-        later = (beyond + (1 - beyond) * rng.random(len(low))) ** (1 / left) * self._from(low)
+        least, most = self._times[:, times] if limits is None else limits
+        least, most = np.maximum(least, moment.low), np.minimum(most, moment.high)
+        low, high = least, (most := np.maximum(least, most))
+        if not moment.first:
+            low, high = np.clip(moment.before + self._gaps[:, gaps], least, most)
+        beyond, past = (
+            self.later(high + 1, low, moment.end, moment.left),
+            self._from(moment.end + 1),
+        )
+        later = (beyond + (1 - beyond) * rng.random(len(low))) ** (1 / moment.left)
+        later = past + later * (self._from(low) - past)
         ticks = np.floor(np.interp(-later, -self._from_edge, self._edges)).astype(np.int64)
         return np.asarray(np.clip(ticks, low, high))
+
+    def later(self, ticks: Ints, since: Ints, end: Ints, count: Ints) -> Floats:
+        """The chance that `count` times from `since` to `end` all lie at `ticks` or after."""
+        past = self._from(end + 1)
+        share = (self._from(ticks) - past) / np.maximum(self._from(since) - past, 1e-300)
+        return np.asarray(share.clip(0, 1) ** count)
 
     def _from(self, ticks: Ints) -> Floats:
         """The share of the column that lies at each tick or after it."""
         return np.asarray(np.interp(ticks, self._edges, self._from_edge))
-
-    def _later(self, ticks: Ints, since: Ints, count: Ints) -> Floats:
-        """The chance that `count` times, none before `since`, all lie at `ticks` or after."""
-        return np.asarray(np.minimum(self._from(ticks) / self._from(since), 1) ** count)

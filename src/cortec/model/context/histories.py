@@ -1,165 +1,213 @@
-"""Each person's rows in one table beneath, drawn one position at a time.
+"""Each parent's rows in one table beneath, drawn one position at a time.
 
-A row's context is its person, its position, and copies of the first and the previous row. The
-rules may leave some people no possible row, and noise may still give such a person rows. Their
+A row's context is the rows above it, its position, and copies of the first and the previous row.
+The rules may leave some parents no possible row, and noise may still give such a parent rows. Its
 history then ends early, so drawing never fails and never breaks a rule.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cortec.model.context.clock import Ints, Moment, Timing
+from cortec.model.context.clock import Moment, Timing
+from cortec.model.context.steering import Mask, Steering
 from cortec.model.context.thinning import halvings, thinned
 from cortec.model.distribution import Distribution, Rows
-from cortec.model.numeric import Codes
-from cortec.model.rows.reweight import Weighted
-from cortec.schema.amount import Amount
+from cortec.model.numeric import Codes, Floats, Ints
+from cortec.model.tree.conditional import Factor
+from cortec.model.values.limits import limits_ahead, limits_in_bins
 from cortec.schema.axis import cell_count
 from cortec.schema.cells import row_cells
-from cortec.schema.related import View, bins_at
-from cortec.schema.resolve import Layout
+from cortec.schema.grid import bins_at
+from cortec.schema.partition import Index
+from cortec.schema.related import View
+
+_AT_ONCE = 2**23  # cells of factors, of which each history may have a large one of its own
+_TRIES = 20  # to find values inside bins that keep `unique`
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
-    """Where a view's contexts come from while it is fitted: the model of the people above it."""
-
-    view: View
-    people: Distribution
-    """Of those who have rows."""
-    mean_rows: float
-    enough: float
-    """So many people that their sampling error is small beside the real table's own."""
+class Drawn:
+    codes: Codes
+    """With several copies of each row in turn, if those were asked for."""
+    parent: Index
+    ticks: dict[int, Floats]
+    """Those that are settled already, such as the times. Others are NaN."""
 
     @classmethod
-    def of(cls, view: View, people: Distribution, real: float) -> Self:
-        """`real` is the noisy number of people."""
-        (axis,) = people.layout.over((people.layout.declared.axes[view.rows],))
-        some = np.array(view.rows_by_bin) > 0
-        if people.table((axis,)) @ some > 0:
-            people = people.given(axis, some)
-        return cls(
-            view, people, max(float(people.table((axis,)) @ view.rows_by_bin), 1.0), 5 * real
-        )
+    def joined(cls, parts: list["Drawn"]) -> "Drawn":
+        ticks = {
+            i: np.concatenate([p.ticks[i] for p in parts if len(p.parent)]) for i in parts[-1].ticks
+        }
+        parents = np.concatenate([part.parent for part in parts])
+        return cls(np.hstack([part.codes for part in parts]), parents, ticks)
 
-    def simulated(
-        self, model: Distribution, amount: Amount, size: int, copies: int, rng: np.random.Generator
-    ) -> Weighted | None:
-        """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
-        count = max(round(min(size / self.mean_rows, self.enough)), 30)
-        people = self.people.with_values(self.people.sample(count, rng), rng)
-        codes, person, _ = Histories(self.view, people).drawn(model, copies, rng)
-        return Weighted(codes, amount.by_row(codes).astype(np.float64)) if len(person) else None
+    def taken(self, rows: Index | Mask) -> "Drawn":
+        ticks = {place: own[rows] for place, own in self.ticks.items()}
+        return Drawn(self.codes[:, rows], self.parent[rows], ticks)
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """The rows of a view, for some people."""
+    """The rows of a view, for some parents."""
 
     view: View
-    people: Rows
+    parents: Rows
+    """In the view's own layout, with the columns above and beside filled in."""
 
     def sample(
         self, model: Distribution, rng: np.random.Generator, *, balanced: bool = False
     ) -> Rows:
-        """Each person's rows together, and in order. `balanced` takes out most sampling error."""
+        """Each parent's rows together, and in order. `balanced` takes out most sampling error."""
         view, axes = self.view, model.layout.over(model.layout.declared.axes)
-        pairs = [(a, b) for b in view.own for a in (*view.person, *view.own) if a <= b]
+        pairs = [(a, b) for b in view.own for a in (*view.above, *view.own) if a <= b]
         scopes = [(axes[a], axes[b]) for a, b in (*pairs, *view.layout.standing)]
-        turns = balanced * halvings(int(self.people.ticks[view.rows].sum()), len(scopes))
-        several = self.people.taken(np.arange(len(self.people.person)).repeat(2**turns))
-        codes, history, times = Histories(view, several).drawn(model, 1, rng)
-        if turns and len(history):
-            kept = np.isin(history, thinned(codes, history, scopes, turns, rng))
-            codes, history, times = codes[:, kept], history[kept], times[kept]
-        person = history // 2**turns
-        rows = model.with_values(codes, rng)
-        ticks = rows.ticks | {index: own[person] for index, own in self.people.ticks.items()}
-        if self.view.clock and self.view.clock.column in ticks:
-            ticks[self.view.clock.column] = times
-        return replace(rows, ticks=ticks, person=person).taken(np.argsort(person, kind="stable"))
+        turns = balanced * halvings(int(self.parents.ticks[view.rows].sum()), len(scopes))
+        several = self.parents.taken(np.arange(len(self.parents.person)).repeat(2**turns))
+        drawn = Histories(view, several).drawn(model, 1, rng)
+        if turns and len(drawn.parent):
+            kept = thinned(drawn.codes, drawn.parent, scopes, turns, rng)
+            drawn = drawn.taken(np.isin(drawn.parent, kept))
+        drawn = drawn.taken(np.argsort(drawn.parent, kind="stable"))
+        rows = self._with_values(model, replace(drawn, parent=drawn.parent // 2**turns), rng)
+        for _ in range(_TRIES if any(view.layout.columns[i].spans for i in view.unique) else 0):
+            if not (again := rows.kin().repeats(view)).any():
+                break
+            some = replace(drawn.taken(again), parent=rows.parent[again])
+            for place, own in self._with_values(model, some, rng).ticks.items():
+                rows.ticks[place][again] = own
+        return rows
 
-    def drawn(
+    def drawn(self, model: Distribution, copies: int, rng: np.random.Generator) -> Drawn:
+        """A history goes on from the first copy of each row."""
+        view, layout, count = self.view, model.layout, len(self.parents.person)
+        widest = (layout.timed, view.distinct, *((axis,) for axis in layout.features))
+        most = _AT_ONCE // max(map(cell_count, widest)) + 1
+        parts = [Drawn(self.parents.codes[:, :0], np.zeros(0, np.intp), {})]
+        for start in range(0, count, most):
+            some = Histories(view, self.parents.taken(slice(start, start + most)))
+            for part in some._positions(model, copies if view.ordered else 1, rng):
+                parts.append(replace(part, parent=part.parent + start))
+        drawn = Drawn.joined(parts)
+        if view.ordered:
+            return drawn
+        # Rows without an order were counted in a random one. Counting ours so too makes the fit
+        # match how all of a person's rows resemble each other, and not only those drawn in turn.
+        placed = drawn.codes[:, np.argsort(drawn.parent, kind="stable")]
+        drawn = drawn.taken(np.lexsort((rng.random(len(drawn.parent)), drawn.parent)))
+        drawn.codes[[view.position, view.remaining]] = placed[[view.position, view.remaining]]
+        view.copy_earlier(layout, drawn.codes, drawn.parent)
+        return drawn
+
+    def _with_values(self, model: Distribution, drawn: Drawn, rng: np.random.Generator) -> Rows:
+        known = {index: own[drawn.parent] for index, own in self.parents.ticks.items()}
+        if (clock := self.view.time) in drawn.ticks and model.layout.columns[clock].spans:
+            known[clock] = drawn.ticks[clock].astype(np.int64)
+        ticks = model.values.draw(drawn.codes, rng, known, drawn.ticks)
+        return Rows(
+            model.layout, drawn.codes, ticks, self.parents.person[drawn.parent], drawn.parent
+        )
+
+    def _positions(
         self, model: Distribution, copies: int, rng: np.random.Generator
-    ) -> tuple[Codes, NDArray[np.intp], Ints]:
-        """The rows, and each context's person and time. A history goes on from the first copy."""
-        view, layout, sizes = self.view, model.layout, self.people.ticks[self.view.rows]
-        timing, copies = Timing(model) if view.clock else None, copies if view.ordered else 1
-        person = np.arange(len(sizes))
-        codes = np.zeros((len(layout.axes), len(person)), np.uint16)
-        codes[: len(view.person)] = self.people.layout.declared_bins(self.people.codes)
+    ) -> Iterator[Drawn]:
+        view, layout, sizes = self.view, model.layout, self.parents.ticks[self.view.rows]
+        timing, clock = Timing(model) if view.clock else None, view.time
+        steering, used = Steering(view, model, self.parents, timing), _Used(view, model, len(sizes))
+        who, codes = np.arange(len(sizes)), self.parents.codes.copy()
+        times = np.full(len(who), timing.earliest if timing else 0)
         for copy in (*view.previous, *view.first):
             codes[copy] = layout.axes[copy].size - 1
-        times, reach = self._starts(timing)
         declared = layout.over(layout.declared.axes)
-        parts = [(codes[:, :0], person[:0], times[:0])]
+
+        def draw(
+            rules: list[Factor], some: Mask, wishes: list[Factor], moment: Moment, copies: int = 1
+        ) -> tuple[Codes, Mask]:
+            factors = [replace(own, lines=own.lines[some]) for own in (*rules, *wishes)]
+            factors += [timing.factor(moment.taken(some))] if timing else []
+            return model.sample_given(codes[:, some], rng, copies, factors)
+
         for position in range(int(sizes.max(initial=0))):
-            active = np.flatnonzero(sizes[person] > position)
-            codes, person, times = codes[:, active], person[active], times[active]
-            left = sizes[person] - position
+            active = np.flatnonzero(sizes[who] > position)
+            if not len(active):
+                break
+            codes, who, times = codes[:, active], who[active], times[active]
+            left = sizes[who] - position
             codes[view.position] = bins_at(layout.columns[view.position], np.array(position + 1))
             codes[view.remaining] = bins_at(layout.columns[view.remaining], left - 1)
             for column, previous, first in view.copies if position else ():
                 codes[previous] = row_cells(codes, (declared[column],))
                 if first is not None and position == 1:
                     codes[first] = codes[previous]
-            moment = Moment(times, left, None if position else reach[person])
-            drawn, possible = _next_rows(model, codes, timing, moment, copies, rng)
+            known = {i: own[who] for i, own in self.parents.ticks.items()} if layout.bounds else {}
+            limits = limits_ahead(layout, codes, known, {clock: times})
+            ends = limits.pop(clock, [times, 0 * times + (timing.latest if timing else 0)])
+            moment = Moment(not position, times, left, ends[0], ends[1], ends[1])
+            rules = [*(_within(model, *own) for own in limits.items()), *used.factors(who)]
+            wishes, moment = steering.plan(
+                who, self._started(moment, who), partial(draw, rules), rng
+            )
+            drawn, possible = draw(rules, np.ones(len(who), np.bool_), wishes, moment, copies)
             drawn = drawn[:, np.repeat(possible, copies)]
-            codes, person = drawn[:, ::copies].copy(), person[possible]
-            times = timing.ticks(codes, moment.taken(possible), rng) if timing else times[possible]
-            parts.append((drawn, person, times))
-            if not len(person):
-                break
-        codes, person, times = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
-        if view.ordered:
-            return codes, person, times
-        return self._shuffled(codes, person, layout, rng), np.sort(person), times
+            codes, who, times = drawn[:, ::copies].copy(), who[possible], times[possible]
+            if timing:
+                known = {index: own[possible] for index, own in known.items()}
+                within = limits_in_bins(layout, codes, known).get(clock)
+                times = timing.ticks(codes, moment.taken(possible), within, rng)
+            used.add(who, codes, times)
+            ticks = steering.note(who, codes, times, possible, rng)
+            if timing:
+                ticks[clock] = times.astype(np.float64)
+            if len(who):
+                yield Drawn(drawn, who, ticks)
 
-    def _shuffled(
-        self, drawn: Codes, person: NDArray[np.intp], layout: Layout, rng: np.random.Generator
-    ) -> Codes:
-        """Rows without an order were counted in a random one. Counting ours so too makes the fit
-        match how all of a person's rows resemble each other, and not only those drawn in turn."""
-        codes, own = drawn[:, np.argsort(person, kind="stable")], list(self.view.copied)
-        codes[own] = drawn[own][:, np.lexsort((rng.random(len(person)), person))]
-        person = np.sort(person)
-        starts = np.searchsorted(person, person)
-        later = np.flatnonzero(starts != np.arange(len(person)))
-        for column, previous, first in self.view.copies:
-            bins = row_cells(codes, layout.over((layout.declared.axes[column],)))
-            codes[previous, later], codes[first, later] = bins[later - 1], bins[starts[later]]
-        return codes
-
-    def _starts(self, timing: Timing | None) -> tuple[Ints, Ints]:
-        """Each person's first time, and how much later it may be."""
-        people, clock = self.people, self.view.clock
-        if clock is None or timing is None:
-            return 0 * people.person, 0 * people.person
-        bins = people.codes[clock.start].astype(np.int64)
+    def _started(self, moment: Moment, who: Index) -> Moment:
+        """A first row lies at its parent's start."""
+        parents, clock = self.parents, self.view.clock
+        if clock is None or not moment.first:
+            return moment
+        bins = parents.codes[clock.start].astype(np.int64)
+        start = np.clip(parents.ticks.get(clock.start, bins)[who], moment.low, moment.high)
         # Noise can give someone rows but no start. Theirs may then be at any time.
-        lost = bins == people.layout.axes[clock.start].size - 1
-        start = np.where(lost, timing.earliest, people.ticks.get(clock.start, bins))
-        return start, lost * (timing.latest - timing.earliest)
+        free = (bins[who] == parents.layout.axes[clock.start].size - 1) | (moment.low > moment.high)
+        low, high = (np.where(free, own, start) for own in (moment.low, moment.high))
+        return replace(moment, low=low, high=high)
 
 
-def _next_rows(
-    model: Distribution,
-    context: Codes,
-    timing: Timing | None,
-    moment: Moment,
-    copies: int,
-    rng: np.random.Generator,
-) -> tuple[Codes, NDArray[np.bool_]]:
-    """Some contexts at a time, since each may have a large factor of its own for the clock."""
-    parts = [(context[:, :0], np.zeros(0, np.bool_))]
-    most = 2**22 // cell_count(model.layout.timed) + 1
-    for start in range(0, context.shape[1], most):
-        some = slice(start, start + most)
-        factor = timing.factor(moment.taken(some)) if timing else None
-        parts.append(model.sample_given(context[:, some], rng, copies, factor))
-    codes, possible = zip(*parts, strict=True)
-    return np.hstack(codes), np.concatenate(possible)
+def _within(model: Distribution, place: int, limits: Ints) -> Factor:
+    """The part of each bin that lies within each row's limits. A missing value keeps to any."""
+    column, (low, high) = model.layout.columns[place], limits[:, :, None]
+    firsts, lasts = np.array(column.spans).T
+    values = np.ones((len(low), column.size))
+    inside = np.minimum(lasts, high) - np.maximum(firsts, low) + 1
+    values[:, : len(firsts)] = inside.clip(0) / (lasts - firsts + 1)
+    return Factor((model.layout.axes[place],), values, np.arange(len(low)))
+
+
+class _Used:
+    """The cells that each parent's rows have taken, for `unique`. A wide bin holds several."""
+
+    def __init__(self, view: View, model: Distribution, parents: int) -> None:
+        self._axes, layout = model.layout.over(view.distinct), view.layout
+        self._timed = view.time in view.unique
+        self._room = np.ones(1)
+        for axis in view.distinct[self._timed :]:
+            widths = [high - low + 1.0 for low, high in layout.columns[axis.column].spans]
+            self._room = np.outer(self._room, widths + [1] * (axis.size - len(widths))).ravel()
+        self._taken = np.zeros((parents * bool(self._axes), len(self._room)), np.uint16)
+        self._times = np.zeros(parents, np.int64)
+
+    def factors(self, who: Index) -> Iterator[Factor]:
+        if self._axes:
+            values = (1 - self._taken[who] / self._room).clip(0)
+            # A row at a later time may have any values.
+            values = np.hstack([np.ones_like(values), values]) if self._timed else values
+            yield Factor(self._axes, values, np.arange(len(who)))
+
+    def add(self, who: Index, codes: Codes, times: Ints) -> None:
+        if self._axes:
+            self._taken[who[(times != self._times[who]) & self._timed]] = 0
+            self._taken[who, row_cells(codes, self._axes[self._timed :])] += 1
+            self._times[who] = times

@@ -75,7 +75,8 @@ class TiltFit:
 
     def run(self, simulate: Simulation) -> None:
         layout, turns = self._layout, self._denoiser.sweeps
-        if not (self._links or layout.timed or any(map(layout.given, layout.rules))):
+        limited = layout.timed or layout.bounds or any(layout.steered)
+        if not (self._links or limited or any(map(layout.given, layout.rules))):
             return  # the context changes nothing, so the tree is right as it is
         for turn in range(1, turns + 1):
             # Links go in over the first quarter of the turns, as they were measured, so that each

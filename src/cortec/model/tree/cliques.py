@@ -35,7 +35,7 @@ class Tree:
         apart = {axis.column for axis in layout.outcome} | layout.context
         features = [
             {axis for axis in scope if axis.column not in apart}
-            for scope in (*self.scopes, *map(joined, rules.values()), layout.timed)
+            for scope in (*self.scopes, *map(joined, rules.values()), layout.timed, *layout.steered)
         ]
         variables = sorted(
             {axis for axis in layout.axes if axis.column not in apart}.union(*features),

@@ -115,7 +115,10 @@ class TreeFit:
             self.shapes[index] = Shape(shape.edges, np.repeat(shape.shares, full.size, axis=1))
             return
         axes = (layout.named[full.name], *layout.outcome)
-        shares = self.total * self.model.table(axes).reshape(declared.size, -1)
+        # Through a rule, each column's histogram moves the others' in the model so far.
+        held = (own.counts for own in self.histograms[index] if own.axes == axes)
+        shares = next(held, self.model.table(axes)).reshape(declared.size, -1)
+        shares = shares * self.total / shares.sum()
         self.shapes[index] = shape = fit_shape(declared, column, shares, detail, laplace=laplace)
         if column.size == declared.size:
             return

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.numeric import Codes, Floats, Ticks, ratio, sums
+from cortec.model.numeric import Codes, Floats, Ints, Ticks, ratio, sums
 from cortec.model.values.coupling import Coupling
+from cortec.model.values.limits import limits_in_bins
 from cortec.model.values.shapes import Shape, even_shape
 from cortec.schema.axis import cell_count
+from cortec.schema.bounds import bounded
 from cortec.schema.cells import row_cells
 from cortec.schema.column import Column
 from cortec.schema.grid import starts
@@ -18,25 +20,33 @@ Drift = Mapping[int, Sequence[Floats]]
 """By number, how far each bin of each column moves its place inside its bins, in log-odds."""
 
 
+def insides(layout: Layout, shapes: Mapping[int, Shape]) -> dict[int, "Inside"]:
+    """For each drawn number and date. One without a shape lies evenly."""
+    classes, declared = cell_count(layout.outcome), layout.declared.columns
+    return {
+        index: Inside(declared[index], column, shapes.get(index) or even_shape(column, classes))
+        for index, column in enumerate(layout.columns)
+        if column.spans and index not in layout.context
+    }
+
+
 class Values:
     def __init__(
-        self, layout: Layout, shapes: Mapping[int, Shape], coupling: Coupling, drift: Drift
+        self, layout: Layout, inside: Mapping[int, "Inside"], coupling: Coupling, drift: Drift
     ) -> None:
-        """A number without a shape lies evenly."""
-        self._layout, self._coupling, self._drift = layout, coupling, drift
-        classes = cell_count(layout.outcome)
-        self._inside = {
-            index: _Inside(
-                layout.declared.columns[index],
-                column,
-                shapes.get(index) or even_shape(column, classes),
-            )
-            for index, column in enumerate(layout.columns)
-            if column.spans and index not in layout.context
-        }
+        self._layout, self._inside, self._coupling, self._drift = layout, inside, coupling, drift
 
-    def draw(self, codes: Codes, rng: np.random.Generator) -> Ticks:
-        """Ticks for each number and date column. A missing value's tick means nothing."""
+    def draw(
+        self,
+        codes: Codes,
+        rng: np.random.Generator,
+        known: Ticks | None = None,
+        wished: Mapping[int, Floats] | None = None,
+    ) -> Ticks:
+        """Ticks for each number and date column. A missing value's tick means nothing.
+
+        The `known` are kept. So are the `wished` that are not NaN, where the limits allow.
+        """
         classes, coupled = row_cells(codes, self._layout.outcome), self._coupling.draw(codes, rng)
         found = {}
         for index, inside in self._inside.items():
@@ -48,7 +58,17 @@ class Values:
                 odds = quantiles * np.exp(sum(move[bins] for move, bins in moves))
                 quantiles = odds / (odds + 1 - quantiles)
             found[index] = inside.at(codes[index], classes, quantiles)
-        return found
+            if wished and index in wished:
+                wish = wished[index]
+                found[index] = np.where(np.isnan(wish), found[index], wish).astype(np.int64)
+        known = dict(known or {})
+        for index in (index for index in bounded(self._layout.bounds) if index not in known):
+            limits, own = limits_in_bins(self._layout, codes, known)[index], found[index]
+            if (rows := (own < limits[0]) | (own > limits[1])).any():
+                inside = self._inside[index]
+                own[rows] = inside.between(codes[index, rows], classes[rows], limits[:, rows], rng)
+            known[index] = own
+        return found | known
 
 
 def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:
@@ -85,11 +105,11 @@ def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
     return ticks
 
 
-class _Inside:
+class Inside:
     """The quantiles of each bin in each class, laid end to end for one search."""
 
     def __init__(self, declared: Column, column: Column, shape: Shape) -> None:
-        self._declared = declared
+        self._declared, self._edges = declared, shape.edges
         self._bins, classes = len(column.spans), shape.shares.shape[1]
         self._lows = np.tile(shape.edges[:-1], classes)
         self._widths = np.tile(np.diff(shape.edges), classes)
@@ -109,3 +129,14 @@ class _Inside:
         room = self._widths[cell]
         ticks = self._lows[cell] + np.clip(along * room, 0, room - 1).astype(np.int64)
         return _off_special(self._declared, ticks)
+
+    def between(
+        self, bins: Codes, classes: NDArray[np.intp], limits: Ints, rng: np.random.Generator
+    ) -> Ints:
+        """Ticks within the limits, which lie in these bins."""
+        bins, cells = np.minimum(bins, self._bins - 1), len(self._edges) - 1
+        at = np.interp(limits + np.array([[0], [1]]), self._edges, np.arange(cells + 1))
+        reached = np.interp(at + classes * cells, np.arange(len(self._ends) + 1), [0, *self._ends])
+        low, high = reached - (classes * self._bins + bins)
+        quantiles = (low + (high - low) * rng.random(len(bins))).clip(0, 1)
+        return _off_special(self._declared, self.at(bins, classes, quantiles).clip(*limits))

@@ -108,6 +108,8 @@ def _quantile(tilt: Floats, shares: Floats) -> Floats:
 
 def tilts(column: Column, shares: Floats) -> Floats:
     """For each bin, the log of its density at the high edge over that at the low edge."""
+    if column.each:
+        return np.concatenate([tilts(k.column, shares[column.bins_of(k)]) for k in column.kinds])
     widths = np.array([high - low + 1 for low, high in column.spans], dtype=np.float64)
     if len(widths) < 2 or not shares.any():
         return np.zeros(len(widths))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.codes import listed_codes
 from cortec.schema.column import Column
-from cortec.schema.model import Schema, counted, layout
+from cortec.schema.keys import columns_of
+from cortec.schema.model import Privacy, Schema, counted, layout
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
-from cortec.tables.cells import as_text, identifiers, is_empty
+from cortec.tables.cells import as_text, identifiers, is_empty, one_key
 from cortec.tables.code.extras import check_weights, order_keys, part_of_day
 from cortec.tables.code.findings import EXAMPLES, Findings, Problem, Sighting, Strays
 from cortec.tables.code.relations import Relations
@@ -46,6 +47,20 @@ class Coded:
     numbers: NDArray[np.float64] | None = None
     order: NDArray[np.float64] | None = None
     """What to sort a person's rows by."""
+    keys: Mapping[str, pa.Array] = field(default_factory=dict)
+    """The identifiers in each column of a key, which together make `people`."""
+
+    def inside(self) -> "Coded":
+        """Only the rows that fit."""
+        kept = np.flatnonzero(~self.outside)
+        numbers, order = (
+            own if own is None else own[..., kept] for own in (self.numbers, self.order)
+        )
+        keys = {name: own.take(from_numpy(kept)) for name, own in self.keys.items()}
+        people = self.people and self.people.take(from_numpy(kept))
+        return Coded(
+            self.codes[:, kept], people, self.outside[kept], self.findings, numbers, order, keys
+        )
 
 
 class Coder:
@@ -62,32 +77,32 @@ class Coder:
     ) -> None:
         self.columns = wanted_columns(schema, person=person)
         self._declared, self._weight = list(counted(schema).values()), layout(schema).weight
+        self._places = {name: place for place, name in enumerate(counted(schema))}
         self._relations = Relations(schema)
         self._matchers = [Matcher(column, decimal) for column in self._relations.as_read]
-        self._person = len(self.columns) > len(self._declared)
-        self._numbers, self._decimal = numbers, decimal
+        self._keys = columns_of(schema.privacy.person) if person else ()
+        self._numbers, self._decimal, self._order = numbers, decimal, order
         self.columns += (order,) if order and order not in self.columns else ()
-        self._order = self.columns.index(order) if order else None
         self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
 
     def code(self, batch: pa.RecordBatch, rows: RowNumbers | None = None, file: str = "") -> Coded:
-        """`rows` and `file` say where the batch is from, for messages."""
+        """`rows` and `file` say where the batch is from, for messages. A summary is left blank."""
         shape = (len(self._matchers), batch.num_rows)
         codes = np.zeros(shape, self.dtype)
         # Nobody, until the column is read: one that cannot be is reported after the last batch.
-        people = pa.repeat(text_scalar(""), batch.num_rows) if self._person else None
+        keys = {name: pa.repeat(text_scalar(""), batch.num_rows) for name in self._keys}
         notes = _Notes(batch.num_rows, rows, file)
         values: dict[int, NDArray[np.float64]] = {}
-        within_day: NDArray[np.float64] | float = 0.0
-        for i, (name, cells) in enumerate(zip(self.columns, batch.columns, strict=True)):
+        order = np.zeros(batch.num_rows) if self._order else None
+        for name, cells in zip(self.columns, batch.columns, strict=True):
             try:
-                if i == self._order and i >= len(self._matchers):
-                    notes.add(name, matched := order_keys(cells, self._decimal))
-                    values[i] = matched.by_row(np.nan_to_num(np.asarray(matched.numbers)))
-                    continue
-                if i == len(self._matchers):
-                    people = identifiers(cells)
-                    notes.add(name, _flagged(people, is_empty(people) * Flag.NO_PERSON))
+                if name in keys:
+                    keys[name] = identifiers(cells)
+                    notes.add(name, _flagged(keys[name], is_empty(keys[name]) * Flag.NO_PERSON))
+                if (i := self._places.get(name)) is None:
+                    if name == self._order:
+                        notes.add(name, matched := order_keys(cells, self._decimal))
+                        order = matched.by_row(np.nan_to_num(np.asarray(matched.numbers)))
                     continue
                 matched = self._matchers[i].match(cells)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
@@ -96,10 +111,9 @@ class Coder:
                 notes.add(name, _flagged(kind, np.array([Flag.UNREADABLE]), everywhere))
                 continue
             column = self._declared[i]
-            if column.after or name in self._relations.compared:  # its edges are not for its values
+            # These are read on edges that are not their own.
+            if column.after or column.by or name in self._relations.compared:
                 matched.flags[matched.flags == Flag.CLAMPED] = Flag.FINE
-            if i == self._order and column.type == "date":  # the release drops the time of day
-                within_day = part_of_day(cells, column.format)
             if i == self._weight:
                 notes.findings.weight, notes.findings.weights = name, check_weights(matched)
             codes[i] = matched.by_row(matched.bins)
@@ -109,20 +123,19 @@ class Coder:
                 idle = [code for code, _ in listed_codes(column.groups) if code not in met]
                 notes.findings.strays[name] = Strays(strays.total(), next(iter(strays), ""), idle)
             if matched.numbers is not None and (
-                self._numbers or i in {*self._relations.needed, self._order}
+                self._numbers or i in self._relations.needed or name == self._order
             ):
                 values[i] = _values(matched, self._relations.as_read[i])
-        order = None
-        if self._order is not None:
-            order = within_day + values.get(
-                self._order, codes[min(self._order, shape[0] - 1)].astype(np.float64)
-            )
+            if name == self._order:  # times of day order rows too, though a date drops them
+                within_day = part_of_day(cells, column.format) if column.type == "date" else 0.0
+                order = within_day + values.get(i, codes[i].astype(np.float64))
         if self._relations.needed <= values.keys():  # or else a column was unreadable
             self._relations.apply(codes, values, notes.findings)
         numbers = None
         if self._numbers:
             numbers = np.array([values.get(i, np.full(shape[1], np.nan)) for i in range(shape[0])])
-        return Coded(codes, people, notes.outside, notes.findings, numbers, order)
+        people = one_key(list(keys.values())) if keys else None
+        return Coded(codes, people, notes.outside, notes.findings, numbers, order, keys)
 
 
 def coded_batches(
@@ -163,10 +176,14 @@ def _check_rest(
     table: RawTable, found: Mapping[str, str], schema: Schema, decimal: str | None, into: Findings
 ) -> None:
     """Look through the columns that a table does have, so that one message lists all to mend."""
-    columns = {n: column for n, column in schema.columns.items() if n in found and not column.after}
+    columns = {
+        name: column.model_copy(update={"at_least": None, "at_most": None})
+        for name, column in schema.columns.items()
+        if name in found and not (column.after or column.by)
+    }
     if not columns:
         return
-    rest = Schema(name=schema.name, privacy=schema.privacy, columns=columns)
+    rest = Schema(name=schema.name, privacy=Privacy(max_rows_per_person=1), columns=columns)
     coder = Coder(rest, decimal=decimal, person=False)
     for coded in _coded(pieces(table, [found[name] for name in columns]), coder):
         into.merge(coded.findings)

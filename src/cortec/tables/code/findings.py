@@ -106,11 +106,7 @@ class Findings:
             if column == self.weight:
                 fate = "over weight.max, which are clipped. `cortec check` shows what that loses"
             log.warning(f"{table}: column {quoted(column)} has {many(count, 'value')} {fate}.")
-        for (column, key), count in (+self.broken).items():
-            log.warning(
-                f"{table}: column {quoted(column)} breaks its `{key}` in {many(count, 'row')}, as "
-                "no synthetic row will. Correct those rows, or remove the rule."
-            )
+        warn_of_broken(table, self.broken)
         for column, strays in self.strays.items():
             if strays.rows and strays.idle:
                 log.warning(
@@ -133,6 +129,14 @@ class Findings:
             f"{quoted(doubted.text)}, which is ambiguous: the {mark} may mark thousands or "
             'decimals.\nName the decimal mark, with --decimal "." or --decimal ",".'
         ]
+
+
+def warn_of_broken(table: str, broken: Counter[tuple[str, str]]) -> None:
+    for (column, key), count in (+broken).items():
+        log.warning(
+            f"{table}: column {quoted(column)} breaks its `{key}` in {many(count, 'row')}, as "
+            "no synthetic row will. Correct those rows, or remove the rule."
+        )
 
 
 _WORDING = {
@@ -193,7 +197,7 @@ _WORDING = {
     ),
     Flag.NO_PERSON: (
         "is empty or holds a word for missing, such as NA, but must say whose row this is",
-        "Fill in the identifier or remove the row: privacy.person names this column.",
+        "Fill in the identifier or remove the row: the schema names this column as a key.",
     ),
     Flag.UNREADABLE: (
         "holds values of type {value} that are not text, numbers or dates",

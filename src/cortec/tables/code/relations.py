@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.schema.after import root_of
+from cortec.schema.bounds import bounded
 from cortec.schema.column import Column
+from cortec.schema.grid import bins_at
 from cortec.schema.model import Schema, counted, layout
 from cortec.schema.ruler import tidied
 from cortec.tables.code.findings import Findings
@@ -22,20 +24,27 @@ class Relations:
         self._schema, self._layout = schema, layout(schema)
         self._names, self._columns = list(counted(schema)), list(counted(schema).values())
         self.as_read = [
-            _alone(column, root_of(name, schema.columns)) if column.after else column
+            _alone(column, root_of(name, schema.columns)) if column.after or column.by else column
             for name, column in counted(schema).items()
         ]
-        """Each column as its cells are read. One that comes after another is then coded again."""
+        """Each column as its cells are read. One with `after` or `by` is then coded again."""
         self.compared = schema.derived.keys() & schema.columns.keys()
         """The derived columns that `comparing` has added."""
-        self._ruled = [i for i, own in enumerate(self._columns) if own.step or own.ruler.packing]
+        read = [(i, own) for i, own in enumerate(self._columns) if not own.summary]
+        self._ruled = [i for i, own in read if own.step or own.ruler.packing]
+        self._by_kind = [i for i, own in enumerate(self._columns) if own.by]
         ranged = (i for i, own in enumerate(self._columns) if own.spans and self.compared)
-        self.needed = {*self._ruled, *ranged, *(i for pair in self._layout.followers for i in pair)}
+        tied = (i for pair in self._layout.followers for i in pair)
+        self.needed = {*self._ruled, *self._by_kind, *ranged, *tied, *bounded(self._layout.bounds)}
 
     def apply(self, codes: NDArray[Any], values: Values, findings: Findings) -> None:
-        """Turn the codes and values of each follower into those of its difference."""
+        """Turn codes and values into those that are counted, such as a follower's difference."""
         if self.compared:
             self._compare(values, findings)
+        for bound in self._layout.bounds:
+            findings.broken[self._names[bound.column], bound.key] = int(bound.broken(values).sum())
+        for index in self._by_kind:
+            self._code_by_kind(index, codes, values, findings)
         for index, base in reversed(self._layout.followers):
             name, column = self._names[index], self._columns[index]
             sizes = np.abs(values[index]) + np.abs(values[base])
@@ -51,6 +60,22 @@ class Relations:
             column, known = self._columns[index], values[index][~np.isnan(values[index])]
             key = "step" if column.step else "format"
             findings.broken[self._names[index], key] = int((~column.ruler.holds(known)).sum())
+
+    def _code_by_kind(
+        self, index: int, codes: NDArray[Any], values: Values, findings: Findings
+    ) -> None:
+        name, column, read = self._names[index], self._columns[index], values[index]
+        by = self._layout.named[column.by or ""]
+        codes[index], values[index] = column.size - 1, np.full(len(read), np.nan)
+        for kind, own, shift in column.kinds:
+            rows = (codes[by.column] == by.labels.index(kind)) & ~np.isnan(read)
+            numbers, ruler = read[rows].clip(*_FAR["real"]), own.ruler
+            ticks = ruler.ticks_to(numbers).clip(own.spans[0][0], own.spans[-1][1])
+            codes[index, rows] = bins_at(column, ticks + shift)
+            values[index][rows] = numbers * 10.0**ruler.places / ruler.step + shift
+            beyond = (numbers < own.cuts[0]) | (numbers > own.cuts[-1])
+            findings.clamped += Counter({name: int(beyond.sum())})
+        findings.broken[name, "each"] = int((np.isnan(values[index]) & ~np.isnan(read)).sum())
 
     def _compare(self, values: Values, findings: Findings) -> None:
         real = {self._names[index]: own for index, own in values.items()}
@@ -79,5 +104,5 @@ def comparing(schema: Schema, names: list[str]) -> Schema:
 
 def _alone(column: Column, root: Column) -> Column:
     keys = {name: getattr(column, name) for name in ("type", "other", "nullable", "missing")}
-    edges = _FAR.get(column.type, (root.edges[0], root.edges[-1]))
+    edges = _FAR.get(column.type) or (root.edges[0], root.edges[-1])
     return Column.model_validate(keys | {"edges": edges, "format": column.format or root.format})

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from cortec import limits
 from cortec.errors import CortecError, quoted
-from cortec.schema.model import Schema, counted
+from cortec.schema.keys import columns_of
+from cortec.schema.model import Schema, read_columns
 from cortec.tables.cells import folded
 from cortec.tables.formulas import defused
 
@@ -15,9 +16,9 @@ _SHOWN = 12
 
 
 def wanted_columns(schema: Schema, *, person: bool = True) -> tuple[str, ...]:
-    """The columns that are read: the schema's in order, then the one that identifies people."""
-    named = schema.privacy.person if person else None
-    return (*counted(schema), *([named] if named else []))
+    """The columns that are read: the schema's in order, then those that identify people."""
+    keys = columns_of(schema.privacy.person) if person else ()
+    return tuple(dict.fromkeys((*read_columns(schema), *keys)))
 
 
 def locate(header: Sequence[str], wanted: Sequence[str], table: str) -> list[str]:
@@ -123,11 +124,12 @@ def column_names(
     if written is not None:
         return [name.strip() for name in written]
     numbered = [f"column{i + 1}" for i in range(width)]
-    if schema is None or set(counted(schema)) <= set(numbered):
+    if schema is None or set(read_columns(schema)) <= set(numbered):
         return numbered
-    if len(counted(schema)) != width:
+    if len(read_columns(schema)) != width:
         raise CortecError(
             f"{table} has {width:,} columns and no header, and the schema has "
-            f"{len(counted(schema)):,}. Name every column of the file, in order, with --columns."
+            f"{len(read_columns(schema)):,}. Name every column of the file, in order, with "
+            "--columns."
         )
-    return list(counted(schema))
+    return list(read_columns(schema))

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from cortec.errors import CortecError
 from cortec.progress import log
+from cortec.schema.keys import columns_of
 from cortec.schema.model import Schema
 from cortec.tables.arrays import text_scalar
 from cortec.tables.cells import folded
@@ -129,10 +130,9 @@ class _Files:
         if schema and keys and self._source.header:
             # A header need not name these, so a row that does must not be taken for it.
             columns = {n: column for n, column in schema.columns.items() if folded(n) not in keys}
-            update: dict[str, object] = {"columns": columns}
-            if folded(schema.privacy.person or "") in keys:
-                update["privacy"] = schema.privacy.model_copy(update={"person": None})
-            schema = schema.model_copy(update=update)
+            person = tuple(n for n in columns_of(schema.privacy.person) if folded(n) not in keys)
+            privacy = schema.privacy.model_copy(update={"person": person or None})
+            schema = schema.model_copy(update={"columns": columns, "privacy": privacy})
         return _open_file(file, self._source, schema)
 
     def _partition(self, file: str) -> dict[str, str]:

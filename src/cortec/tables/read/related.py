@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from cortec.errors import CortecError, quoted
+from cortec.schema.model import Schema
+from cortec.schema.views import Views
+from cortec.tables.read.header import search
+from cortec.tables.read.opening import open_table
 from cortec.tables.read.source import Data, as_source, url_scheme
 
 Tables: TypeAlias = "Data | Mapping[str, Data]"
@@ -28,6 +32,25 @@ def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> 
             "folder that holds a file for each table."
         )
     return {name: _in_database(given[name], name) for name in names}
+
+
+def header_of(data: Data, schema: Schema) -> Sequence[str]:
+    source = as_source(data)
+    if hasattr(type(source.data), "sparkSession"):
+        return list(getattr(source.data, "columns", ()))
+    with open_table(source, schema) as table:
+        return table.header
+
+
+def as_headed(views: Views, tables: Mapping[str, Data]) -> Views:
+    """A key is taken within the person wherever a table's header has the person's columns too."""
+    found = []
+    for name, parent in views.ownerless.items():
+        # Only Spark opens other URLs. Such a table's keys are then checked across all people.
+        if url_scheme(as_source(tables[name]).data) in (None, "postgres", "postgresql"):
+            header = header_of(tables[name], views.tables[name].schema)
+            found += [name] * (not search(header, views.tables[parent].person, name)[1])
+    return views.with_person_in(found)
 
 
 def _in_folder(data: Data, names: Sequence[str]) -> dict[str, Data]:

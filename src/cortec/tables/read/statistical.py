@@ -13,6 +13,7 @@ import pyreadstat
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError, quoted
+from cortec.schema.keys import columns_of
 from cortec.schema.model import Schema, counted
 from cortec.tables.arrays import from_numpy, from_texts
 from cortec.tables.cells import as_text, distinct, folded
@@ -64,7 +65,7 @@ class Table:
         self.header = column_names(self._stored, len(self._stored), source.columns, schema, path)
         self._declared = {folded(n): c for n, c in counted(schema).items()} if schema else None
         unschemed = source.person if isinstance(source, Identified) else None
-        self._person = schema.privacy.person if schema else unschemed
+        self._keys = set(map(folded, columns_of(schema.privacy.person if schema else unschemed)))
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         stored = [self._stored[i] for i in places_of(self.header, columns)]
@@ -129,7 +130,7 @@ class Table:
     def _to_read(self, labels: Labels, name: str) -> Labels:
         """The labels that stand in for their codes. Without a schema, that is all of them."""
         key, where = folded(name), f"{self.name}: column {quoted(name)}"
-        if self._person and key == folded(self._person):
+        if key and key in self._keys:
             check_identifiers(labels, where)
             return {}
         labels = {code: label.strip() for code, label in labels.items()}

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY, position
 from cortec.schema.model import Schema, layout, written_names
-from cortec.schema.numbers import Numbers, named_numbers, numbers_at
+from cortec.schema.numbers import named_numbers, numbers_at
+from cortec.schema.ruler import Numbers
 from cortec.tables.arrays import from_numpy, from_texts
 
 Bins = NDArray[np.unsignedinteger[Any]]
@@ -30,8 +31,7 @@ def typed_batch(
     schema: Schema, codes: Bins, ticks: Mapping[int, NDArray[np.int64]]
 ) -> pa.RecordBatch:
     """Rows from their bins, and the ticks of each column that has ranges."""
-    columns = layout(schema).columns
-    return batch_of(schema, codes, {i: numbers_at(columns[i], own) for i, own in ticks.items()})
+    return batch_of(schema, codes, numbers_at(layout(schema), ticks))
 
 
 def batch_of(schema: Schema, codes: Bins, counted: Mapping[int, Numbers]) -> pa.RecordBatch:

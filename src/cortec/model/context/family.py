@@ -1,0 +1,147 @@
+"""People with all their tables: drawing them from the top down, and giving a fit its contexts."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cortec.model.context.histories import Histories
+from cortec.model.distribution import Distribution, Rows
+from cortec.model.numeric import SEED
+from cortec.model.rows.population import MOST_ROWS
+from cortec.model.rows.reweight import Weighted
+from cortec.schema.amount import Amount
+from cortec.schema.kin import beside, with_context, with_summaries
+from cortec.schema.related import View
+
+Tables = dict[str | None, Rows]
+"""By the name of the table beneath, and the people by None."""
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Where a view's contexts come from while it is fitted."""
+
+    view: View
+    parents: Callable[[int, np.random.Generator], Rows]
+    """Draws so many of those that have rows."""
+    mean_rows: float
+    enough: float
+    """So many parents that their sampling error is small beside the real table's own."""
+
+    def simulated(
+        self, model: Distribution, amount: Amount, size: int, copies: int, rng: np.random.Generator
+    ) -> Weighted | None:
+        """Rows for about `size` contexts, weighted by their amounts. Rules may allow none."""
+        count = max(round(min(size / self.mean_rows, self.enough)), 30)
+        codes = Histories(self.view, self.parents(count, rng)).drawn(model, copies, rng).codes
+        return Weighted(codes, amount.by_row(codes).astype(np.float64)) if codes.size else None
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    views: Mapping[str, View]
+    people: Distribution
+    """As they were counted."""
+    real: float
+    """The noisy number of people."""
+    models: dict[str, Distribution] = field(default_factory=dict)
+    """Of the tables beneath that are fitted so far. Each comes after those that it rests on."""
+
+    def context(self, name: str, rests_on: Iterable[str]) -> Context:
+        """For a view whose contexts come from these tables too."""
+        view, people = self.views[name], self.people
+        top = view.parent or view
+        (axis,) = people.layout.over((people.layout.declared.axes[top.rows],))
+        if people.table((axis,)) @ (some := np.array(top.rows_by_bin) > 0) > 0:
+            people = people.given(axis, some)
+        mean = max(float(people.table((axis,)) @ top.rows_by_bin), 1.0)
+        earlier = self.behind(rests_on)
+
+        def parents(count: int, rng: np.random.Generator) -> Rows:
+            drawn = people.with_values(people.sample(count, rng), rng)
+            return _parents(view, self.beneath(drawn, earlier, rng))
+
+        if not earlier:
+            return Context(view, parents, mean, 5 * self.real)
+        # Drawing the earlier tables costs as much as a turn of the fit, so it is done only once.
+        count = round(min(2 * MOST_ROWS / self.rows_each(earlier), 5 * self.real)) + 30
+        pool = parents(count, np.random.default_rng(SEED + 3))
+        pool = pool.taken(np.flatnonzero(pool.ticks[view.rows] > 0))
+        size = len(pool.person)
+
+        def pooled(count: int, rng: np.random.Generator) -> Rows:
+            return pool.taken(np.resize(rng.permutation(size), count * bool(size)))
+
+        mean = max(pool.ticks[view.rows].sum() / max(size, 1), 1.0)
+        return Context(view, pooled, mean, 5 * self.real * size / count)
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """These fitted tables, with all that they rest on, in the order in which they are drawn."""
+        found = set(names)
+        for name in reversed(self.models):
+            if name in found:
+                view, tilts = self.views[name], self.models[name].tilts
+                found.update(view.rests_on(axis for axes in tilts for axis in axes))
+        return [name for name in self.models if name in found]
+
+    def rows_each(self, names: Iterable[str]) -> float:
+        """About how many rows a person has, with theirs in these tables."""
+        total, layout = 1.0, self.people.layout
+        for view in (self.views[name] for name in names):
+            top = view.parent or view
+            shares = self.people.table(layout.over((layout.declared.axes[top.rows],)))
+            total += float(shares @ top.rows_by_bin) * (view.limit / 2 if view.parent else 1)
+        return total
+
+    def beneath(
+        self, people: Rows, names: Collection[str], rng: np.random.Generator, balanced: bool = False
+    ) -> Tables:
+        found: Tables = {None: people}
+        for name in names:
+            histories = Histories(self.views[name], _parents(self.views[name], found))
+            found[name] = histories.sample(self.models[name], rng, balanced=balanced)
+        return found
+
+    def exact(self, tables: Tables) -> tuple[Tables, NDArray[np.bool_]]:
+        """With each summary as its rows give it. Also the people who then break a rule.
+
+        Steering misses where summaries cannot all hold, as when one row is both first and last.
+        """
+        views = {name: view for name, view in self.views.items() if name in tables}
+        faulty = np.zeros(len(tables[None].person), np.bool_)
+        if not any(view.exacting for view in views.values()):
+            return tables, faulty
+        family = {name: rows.kin() for name, rows in tables.items()}
+        found: Tables = {}
+        for name, kin in with_context(views, with_summaries(views, family)).items():
+            columns, ticks = kin.layout.columns, dict(tables[name].ticks)
+            for place in (place for place in ticks if columns[place].summary):
+                ticks[place] = columns[place].ruler.ticks_to(kin.values[place])
+            found[name] = replace(tables[name], codes=kin.codes, ticks=ticks)
+            faulty[kin.person[kin.faulty(views.get(name or ""))]] = True
+        return found, faulty
+
+
+def of_people(tables: Tables, kept: NDArray[np.bool_], views: Mapping[str, View]) -> Tables:
+    """Only the rows of these people, numbered afresh."""
+    found: Tables = {}
+    places = {name: np.cumsum(kept[rows.person]) - 1 for name, rows in tables.items()}
+    for name, rows in tables.items():
+        rows, above = rows.taken(np.flatnonzero(kept[rows.person])), name and views[name].parent
+        parent = places[above.name if above else None][rows.parent]
+        found[name] = replace(rows, person=places[None][rows.person], parent=parent)
+    return found
+
+
+def _parents(view: View, tables: Tables) -> Rows:
+    above = tables[view.owner]
+    codes = np.zeros((len(view.layout.axes), len(above.person)), np.uint16)
+    codes[: len(view.above)] = above.layout.declared_bins(above.codes)[list(view.sources)]
+    sides = {None, view.owner, *(own.table for own in view.beside)}
+    family = {name: rows.kin(values=False) for name, rows in tables.items() if name in sides}
+    for place, bins in beside(view, family).items():
+        codes[place] = bins
+    ticks = {n: above.ticks[own] for n, own in enumerate(view.sources) if own in above.ticks}
+    return Rows(view.layout, codes, ticks, above.person, above.parent)
