@@ -18,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from cortec.curator.methods import stages
+from cortec.model.context.clock import Timing
 from cortec.model.denoise.merge import absorb
 from cortec.model.denoise.shrink import Posterior
 
@@ -64,9 +65,9 @@ def without(step, planned=stages.stages):
     return planning
 
 
-def plain_steps(self, ticks, since, count):
+def plain_steps(self, ticks, since, end, count, later=Timing.later):
     """Each time is one draw from what is left, however many rows are still to come."""
-    return np.minimum(self._from(ticks) / self._from(since), 1) + 0.0 * count
+    return later(self, ticks, since, end, np.minimum(count, 1))
 
 
 SWITCHES = {
@@ -101,7 +102,7 @@ SWITCHES = {
     "tilts": Switch("model.fit.TiltFit.run", lambda *_: None, "by previous", BENEATH),
     "last turns": Switch("model.rows.reweight._LAST_TURNS", 0, "tv1", "households"),
     "thinning": Switch("model.context.histories.halvings", lambda *_: 0, "tv2", "cps"),
-    "room for later rows": Switch("model.context.clock.Timing._later", plain_steps, "tv1", "nafld"),
+    "room for later rows": Switch("model.context.clock.Timing.later", plain_steps, "tv1", "nafld"),
     "noise of draws": Switch("api.decode.blurred", lambda release, _: release, None),
     "details": Switch(
         "curator.methods.linked.stages", without(stages.Step.DETAILS), "values", f"{SMALL} adult"

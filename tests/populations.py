@@ -2,7 +2,8 @@
 
 There are rare groups, heaps, long tails, values past the edges, a column that settles another, a
 three-way effect, uneven weights, ties in time, and long histories. The seed also picks the shape:
-flat, with cohorts and a target, weighted, related, or related and weighted.
+flat, with cohorts and a target, weighted, related, related and weighted, or nested three deep with
+summaries and rules across rows.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 import cortec
 
-SHAPES = ("flat", "related", "weighted", "cohorts", "weighted and related", "unordered")
+SHAPES = ("flat", "related", "weighted", "cohorts", "weighted and related", "unordered", "nested")
 
 
 def category(size):
@@ -42,7 +43,7 @@ def _columns(rng, above):
 def population(seed):
     """The tables by name, and their schema."""
     rng, shape = np.random.default_rng(seed), SHAPES[seed % len(SHAPES)]
-    beneath = "related" in shape or shape == "unordered"
+    beneath = "related" in shape or shape in ("unordered", "nested")
     n = int(rng.integers(3_000, 6_000) * (1 if beneath else 3))
     old = rng.random(n) < rng.uniform(0.2, 0.5)
     top, columns = (pd.DataFrame(index=range(n)), {}) if beneath else _columns(rng, old)
@@ -68,4 +69,24 @@ def population(seed):
         table = {"person": "id", "max_rows_per_person": limit, "columns": own}
         keys["tables"] = {"rows": table | ({} if shape == "unordered" else {"order": "day"})}
         keys["privacy"]["person"] = "id"
+    if shape == "nested":
+        _nest(rng, tables, keys)
     return tables, cortec.Schema.from_dict(keys)
+
+
+def _nest(rng, tables, keys):
+    rows, table = tables["rows"], keys["tables"]["rows"]
+    rows["row"], table["key"] = range(len(rows)), "row"
+    row, kind = np.nonzero(rng.random((len(rows), 4)) < 0.1 + 0.4 * rows[["ill"]].to_numpy())
+    tables["items"] = pd.DataFrame({"row": row, "kind": kind, "new": 1 * (kind + row % 2 > 2)})
+    items = {"parent": "rows", "parent_key": "row", "max_rows_per_parent": 3, "unique": ["kind"]}
+    keys["tables"]["items"] = items | {"columns": {"kind": category(4), "new": category(2)}}
+    ill = {"table": "rows", "where": {"ill": "1"}}
+    keys["columns"] |= {
+        "fell ill": table["columns"]["day"] | {"nullable": True, "summary": ill | {"first": "day"}},
+        "times ill": {
+            "type": "integer",
+            "edges": [0, 1, 2, 4, 40],
+            "summary": ill | {"count": True},
+        },
+    }

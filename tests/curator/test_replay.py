@@ -34,6 +34,7 @@ from tests.invented import (
     survey_schema,
     without,
 )
+from tests.records import records, records_schema, without_patient
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
 from tests.tangled import tangled, tangled_schema
 
@@ -204,6 +205,36 @@ def test_a_reach_that_is_too_low_is_caught(monkeypatch):
     tables = family()
     with pytest.raises(AssertionError, match="over the budget"):
         replay(family_release(0), tables, without(tables, BUSIEST))
+
+
+def replay_records(delta=0.0):
+    tables = records(600)
+
+    def make(rows):
+        return cortec.release(rows, records_schema(), epsilon=EPSILON, delta=delta)
+
+    return replay(make, tables, without_patient(tables, BUSIEST), delta=delta)
+
+
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=pytest.mark.slow)])
+def test_a_person_with_the_most_rows_at_three_levels_stays_within_the_budget(delta):
+    assert replay_records(delta) > 0.15
+
+
+@pytest.mark.parametrize("level", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_reach_that_forgets_one_of_two_levels_is_caught(level, monkeypatch):
+    """As if a person had only one stay, or a stay only one drug."""
+    honest = Amount.reach
+
+    def forgetful(self, rows, rows_by_bin):
+        if len(rows_by_bin) == 2:
+            column = list(rows_by_bin)[level]
+            rows_by_bin = rows_by_bin | {column: np.minimum(rows_by_bin[column], 1).tolist()}
+        return honest(self, rows, rows_by_bin)
+
+    monkeypatch.setattr(Amount, "reach", forgetful)
+    with pytest.raises(AssertionError, match=r"over the budget|past its sensitivity"):
+        replay_records()
 
 
 # Under a limit of 45, the numbers of rows from 25 to 30 share a bin, and so do those from 39 to 44.

@@ -127,6 +127,8 @@ def decode(
         raise CortecError(
             "--pool and --decoder llm serve one flat table, with no weight or --draws."
         )
+    if decoder is not None and any(column.by for column in schema.columns.values()):
+        raise CortecError("--decoder llm takes no column whose bins go `by` another.")
     if (package and (output is None or draws is not None)) or (format and not schema.tables):
         raise CortecError("--package needs -o and no --draws, and --format is for related tables.")
     outputs = [output] if draws is None else _numbered(output, draws, schema)

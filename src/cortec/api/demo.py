@@ -25,7 +25,7 @@ _ROWS, _DRAW, _EPSILON, _SEED = 20_000, 1_000, 2, 2026
 def demo(output: PathLike = "demo", *, related: bool = False) -> Run:
     """Do the whole job on an invented clinic table, under a ledger that is thrown away.
 
-    With `related`, the tables are patients and their visits.
+    With `related`, the tables are patients, their visits and their drugs.
     """
     folder, text = Path(output), family.SCHEMA if related else clinic.SCHEMA
     schema, written = Schema.from_dict(tomllib.loads(text)), folder / "schema.toml"

@@ -79,9 +79,13 @@ def answers(
             errors.append(error)
     if not questions:
         raise min(errors, key=_is_of_a_name)
-    if len(questions) > 1 and people not in questions:
-        raise CortecError(f"That may be asked of {' or '.join(questions)}. Choose with --table.")
-    name = next(iter(questions))
+    # A table beneath sees the columns above it, but they are not its own.
+    name, *others = (
+        own for own in questions if own == people or held.views[own].owner not in questions
+    )
+    if others and name != people:
+        tables = " or ".join((name, *others))
+        raise CortecError(f"That may be asked of {tables}. Choose with --table.")
     with measured_step("Fitting the model"):
         basis = stand_in(release) if name == people else _beneath(release, name)
         return Answers(*basis, questions[name]).given(), layouts[name]

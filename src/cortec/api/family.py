@@ -1,4 +1,4 @@
-"""The related demo's tables: invented patients, each with any number of invented visits."""
+"""The related demo's tables: invented patients, their visits, and the drugs given in each."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,7 @@ from cortec.api.clinic import clinic_table
 
 SCHEMA = """\
 name = "patients"
-description = "Invented patients of an invented clinic, and their visits. No real person is in it."
+description = "An invented clinic: its patients, visits and drugs. No real person is in it."
 
 [privacy]
 person = "patient"
@@ -25,8 +25,14 @@ values = ["female", "male"]
 type = "category"
 values = ["no", "yes"]
 
+[columns.nights_in_all]
+type = "integer"
+edges = [0, 1, 3, 6, 12, 24, 120]
+summary = { table = "visits", sum = "nights" }
+
 [tables.visits]
 person = "patient"
+key = "visit"
 max_rows_per_person = 8
 order = "day"
 
@@ -45,11 +51,22 @@ edges = [0, 1, 2, 4, 7, 14, 60]
 [[tables.visits.forbid]]
 sex = ["male"]
 ward = ["maternity"]
+
+[tables.drugs]
+parent = "visits"
+parent_key = "visit"
+max_rows_per_parent = 3
+unique = ["drug"]
+
+[tables.drugs.columns.drug]
+type = "category"
+values = ["painkiller", "antibiotic", "statin", "insulin"]
 """
 
 
 def family_tables(people: int, seed: int) -> dict[str, pa.Table]:
-    """Older and diabetic patients come more often, and mostly return to the same ward."""
+    """Older and diabetic patients come more often, and mostly return to the same ward. The drugs
+    follow the ward, and insulin the patient."""
     clinic, rng = clinic_table(people, seed), np.random.default_rng(seed + 1)
     key = np.arange(1, people + 1)
     patients = clinic.select(["age", "sex", "diabetes"]).add_column(0, "patient", [key])
@@ -63,8 +80,17 @@ def family_tables(people: int, seed: int) -> dict[str, pa.Table]:
     usual = clinic["nights"].to_numpy()[person]
     visits = {
         "patient": key[person],
+        "visit": np.arange(1, len(person) + 1),
         "day": np.datetime64("2023-01-01") + day,
         "ward": ward,
         "nights": np.minimum(rng.poisson(0.6 * usual), 60),
     }
-    return {"patients": patients, "visits": pa.table(visits)}
+    chances = {
+        "painkiller": 0.3 + 0.5 * (ward == "surgery"),
+        "antibiotic": 0.1 + 0.3 * (ward == "surgery"),
+        "statin": 0.05 + 0.6 * (ward == "cardiology"),
+        "insulin": 0.7 * diabetic[person],
+    }
+    given, drug = np.nonzero(rng.random((len(person), 4)) < np.array([*chances.values()]).T)
+    drugs = {"visit": given + 1, "drug": np.array([*chances])[drug]}
+    return {"patients": patients, "visits": pa.table(visits), "drugs": pa.table(drugs)}

@@ -10,19 +10,21 @@ from functools import partial
 from pathlib import Path
 
 from cortec import limits
-from cortec.curator.draft.beneath import beneath_text, of_people
+from cortec.curator.draft.beneath import Family, open_beneath
 from cortec.curator.draft.codebook.reading import read_codebook
 from cortec.curator.draft.document import Subject
+from cortec.curator.draft.joins import Head, joins_of
 from cortec.curator.draft.modes import from_codebook, from_private, from_public, weight_lines
 from cortec.curator.draft.names import Choice, choose_columns
-from cortec.curator.draft.public import heaviest_weight
+from cortec.curator.draft.public import heaviest_weight, infer_columns
 from cortec.curator.draft.skeleton import skeleton
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
 from cortec.tables.read.opening import open_table
-from cortec.tables.read.related import Related
+from cortec.tables.read.raw import RawTable
+from cortec.tables.read.related import Related, tables_in
 from cortec.tables.read.source import Data, Identified, Source, as_source
 
 
@@ -60,7 +62,7 @@ def init(
     """Draft a schema: by default a skeleton to complete, from the table's header alone.
 
     Args:
-        data: The table.
+        data: The table. With `public`, it may be a folder of related tables.
         target: The column that analysts will predict.
         public: Read types, values and edges off the table, which must not be private.
         epsilon: Discover them privately instead, and charge this to the ledger.
@@ -86,50 +88,65 @@ def init(
         raise CortecError(
             "Give a table, or else --codebook, which goes with no other way to draft."
         )
-    if related and (budget or person is None):
-        raise CortecError("--related needs --person, and takes no --epsilon.")
+    if related and (budget or (person is None and not public)):
+        raise CortecError("--related needs --person or --public, and takes no --epsilon.")
     source = as_source(codebook or "" if data is None else data)
-    if public:  # nobody's privacy hangs on a doubtful quote here, so a warning will do
-        source = replace(source, multiline=True)
-    name = (_name_of(source) if name is None else name).strip()
-    if not 0 < len(name) <= 200 or not name.isprintable():
-        raise CortecError(f"{quoted(name)} cannot name a schema. Give a short one with --name.")
     if output is not None:
         check_writable(output, overwrite=False)
     choose = partial(choose_columns, target=target, person=person, only=only, weight=weight)
 
     def subject_of(choice: Choice, heaviest: object = None) -> Subject:
         lines = weight_lines(choice.weight, heaviest) if choice.weight else ()
-        return Subject(name, choice.target, choice.person, 1 if related else limit, lines)
+        own = (_name_of(source) if name is None else name).strip()
+        if not 0 < len(own) <= 200 or not own.isprintable():
+            raise CortecError(f"{quoted(own)} cannot name a schema. Give a short one with --name.")
+        return Subject(own, choice.target, choice.person, 1 if related else limit, lines)
 
-    if codebook is not None:
-        book = read_codebook(codebook)
-        choice = choose(book, person=book.person if person is None else person)
-        heaviest = next((one.high for one in book.variables if one.name == choice.weight), None)
-        text = from_codebook(book, choice, subject_of(choice, heaviest))
-    else:
-        with ExitStack() as stack:
-            table = stack.enter_context(
-                open_table(Identified(**vars(source), person="" if person is None else str(person)))
-            )
-            choice = choose(table)
+    with ExitStack() as stack:
+
+        def opened(data: Data) -> RawTable:
+            # In a public table nobody's privacy hangs on a doubtful quote, so a warning will do.
+            own = replace(as_source(data), multiline=True) if public else as_source(data)
+            key = "" if person is None else str(person)
+            return stack.enter_context(open_table(Identified(**vars(own), person=key)))
+
+        if codebook is not None:
+            book = read_codebook(codebook)
+            choice = choose(book, person=book.person if person is None else person)
+            heaviest = next((one.high for one in book.variables if one.name == choice.weight), None)
+            text = from_codebook(book, choice, subject_of(choice, heaviest))
+        elif public:
+            folder = {} if related else tables_in(source)
+            heads = {own: Head.of(opened(each)) for own, each in (related or folder).items()}
+            if folder:
+                joins = joins_of(heads, None, person)
+                source, table = as_source(folder[joins.people]), heads[joins.people].table
+            else:
+                table = opened(source)
+            choice, decimal, related = choose(table), source.decimal, related or folder
+            most = heaviest_weight(table, choice.weight, decimal) if choice.weight else None
+            subject = subject_of(choice, most)
+            if related:
+                if not folder:
+                    joins = joins_of(heads := {"": Head.of(table)} | heads, "", choice.person)
+                family = Family(heads, joins, choice, decimal, limit)
+                subject, choice = replace(subject, person=family.person), family.choice
+                text = from_public(table, choice, subject, family.entries) + family.text()
+            else:
+                text = from_public(
+                    table, choice, subject, partial(infer_columns, table, choice, decimal)
+                )
+        else:
+            choice = choose(table := opened(source))
             if budget is not None:
                 text = from_private(
                     table, choice, subject_of(choice), source.decimal, budget, output
                 )
-            elif public:
-                choice = of_people(table, choice) if related else choice
-                heaviest = (
-                    heaviest_weight(table, choice.weight, source.decimal) if choice.weight else None
-                )
-                text = from_public(table, choice, subject_of(choice, heaviest), source.decimal)
             else:
                 text = skeleton(subject_of(choice), choice.columns)
-            if related:
-                beneath = {
-                    own: stack.enter_context(open_table(each)) for own, each in related.items()
-                }
-                text += beneath_text(table, choice, beneath, limit, source.decimal, public=public)
+            if related and choice.person:
+                beneath = {own: opened(each) for own, each in related.items()}
+                text += open_beneath(choice.person, beneath, limit)
     if budget is None and output is not None:
         write_text(output, text, overwrite=False)
     keys = tomllib.loads(text)

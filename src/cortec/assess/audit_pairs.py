@@ -22,6 +22,7 @@ _LINKED_ROWS = 4_000  # in each of twelve cells: at epsilon 1, enough for every 
 _MOST_WEIGHT = 100
 # A higher limit gives the table beneath more of the budget, and makes each release slower.
 _MOST_VISITS = 8
+_MOST_DRUGS = 4
 
 Rows = Sequence[Mapping[str, object]]
 
@@ -59,7 +60,7 @@ class Pair:
 def pairs_for(method: Method, *, links: bool = False) -> list[Pair]:
     """Method `paper` takes no weights and no related tables, so it has only the flat pair."""
     first = flat_with_links() if links else flat()
-    return [first] if method == "paper" else [first, weighted(), related()]
+    return [first] if method == "paper" else [first, weighted(), related(), nested()]
 
 
 def flat() -> Pair:
@@ -105,6 +106,31 @@ def related() -> Pair:
         "visits": [{"id": 0, "ill": "yes"}] * (10 * _MOST_VISITS),
     }
     return Pair("related", schema, others, person, thinning=15, batch=50)
+
+
+def nested() -> Pair:
+    """The person is past the limit at both levels beneath, and alone in their summary's bin."""
+    drugs = {"parent": "visits", "parent_key": "visit", "max_rows_per_parent": _MOST_DRUGS}
+    visits = {"person": "id", "key": "visit", "max_rows_per_person": _MOST_VISITS // 2}
+    tables = {
+        "visits": visits | {"columns": {"ill": _TWO}},
+        "drugs": drugs | {"columns": {"new": _TWO}},
+    }
+    summary = {"table": "drugs", "count": True, "where": {"new": "yes"}}
+    columns = {"new drugs": {"type": "integer", "edges": [0, 1, 99], "summary": summary}}
+    keys, stays = range(1, _OTHERS + 1), range(-_MOST_VISITS, 0)
+    others: dict[str, Rows] = {
+        _PEOPLE: [{"id": key} for key in keys],
+        "visits": [{"id": key, "visit": key, "ill": "no"} for key in keys],
+        "drugs": [{"visit": key, "new": "no"} for key in keys],
+    }
+    person: dict[str, Rows] = {
+        _PEOPLE: [{"id": 0}],
+        "visits": [{"id": 0, "visit": key, "ill": "yes"} for key in stays],
+        "drugs": [{"visit": key, "new": "yes"} for key in stays] * (10 * _MOST_DRUGS),
+    }
+    schema = _schema(columns, person="id") | {"tables": tables}
+    return Pair("nested", schema, others, person, thinning=50, batch=25)
 
 
 def _schema(columns: Mapping[str, object], **privacy: str) -> dict[str, object]:

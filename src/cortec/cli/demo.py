@@ -10,7 +10,7 @@ def command(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
     ] = Path("demo"),
-    related: Annotated[bool, typer.Option("--related", help="Patients and their visits.")] = False,
+    related: Annotated[bool, typer.Option("--related", help="Patients, visits and drugs.")] = False,
 ) -> None:
     """Do the whole job on an invented clinic table.
 
@@ -23,7 +23,7 @@ def command(
     from cortec.api.demo import demo
 
     result = demo(output, related=related)
-    names = ("patients.csv", "visits.csv") if related else ("clinic.csv",)
-    files = " and ".join(str(output / name) for name in names)
+    names = ("patients.csv", "visits.csv", "drugs.csv") if related else ("clinic.csv",)
+    files = ", ".join(str(output / name) for name in names)
     print(f"{files}: the invented table{'s' * related}, described by {output / 'schema.toml'}")
     print_run(result)

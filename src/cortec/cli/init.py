@@ -66,9 +66,10 @@ def command(
     """Draft a schema.
 
     By default it is a skeleton from the header alone, to complete from a codebook. With --public,
-    types, values and edges are read off a public or stand-in table. With --epsilon and --delta,
-    they are discovered privately, and the ledger is charged. With --codebook, they come from public
-    metadata. The labels of a Stata or SPSS file that has rows are not public.
+    types, values and edges are read off a public or stand-in table, or a folder of related ones.
+    With --epsilon and --delta, they are discovered privately, and the ledger is charged. With
+    --codebook, they come from public metadata. The labels of a Stata or SPSS file that has rows are
+    not public.
 
     \b
     Example:
@@ -76,6 +77,7 @@ def command(
     """
     from cortec.api.init import init
     from cortec.schema.model import written_names
+    from cortec.schema.views import tables_of
     from cortec.tables.read.header import listed
 
     draft = init(
@@ -98,5 +100,7 @@ def command(
     if draft.schema is None:
         print(f"Wrote {output}. Complete it from a codebook, then try it with `cortec check`.")
     else:
-        count = len(written_names(draft.schema))
-        print(f"Wrote {output}, with {many(count, 'column')}. Read it before you use it.")
+        tables = tables_of(draft.schema).values()
+        count = many(sum(len(written_names(table.schema)) for table in tables), "column")
+        among = f" in {len(tables)} tables" if len(tables) > 1 else ""
+        print(f"Wrote {output}, with {count}{among}. Read it before you use it.")

@@ -61,6 +61,10 @@ class Bound:
         return numbers[self.lower] > self.ceiling(numbers[self.upper])
 
 
+def comparable(one: Column, other: Column) -> bool:
+    return not other.each and _ALIKE.get(one.type, one.type) == _ALIKE.get(other.type, other.type)
+
+
 def declared_bounds(columns: Mapping[str, Column], given: Collection[int]) -> tuple[Bound, ...]:
     """Those of the drawn columns. They may name the `given` ones."""
     names, own, found = list(columns), list(columns.values()), []
@@ -71,9 +75,7 @@ def declared_bounds(columns: Mapping[str, Column], given: Collection[int]) -> tu
             if other not in columns:
                 raise ValueError(f"columns.{name}.{key}: there is no column {quoted(other)}.")
             limit, ends = columns[other], (place, names.index(other))
-            if limit.each or _ALIKE.get(limit.type, limit.type) != _ALIKE.get(
-                column.type, column.type
-            ):
+            if not comparable(column, limit):
                 raise ValueError(
                     f"columns.{name}.{key}: {quoted(other)} is not on the scale of this "
                     f"{column.type}, so the two cannot be compared."

@@ -223,6 +223,9 @@ class Schema(Frozen):
         top = self.model_dump(exclude_defaults=True, exclude={"tables"})
         own, every = with_summaries(None, self.columns, self.tables)
         people = self.model_validate(top | {"columns": every, "output": ()}, context=_PART)
+        # Summaries say which facts of a history matter, and those that were added then matter less.
+        if any(column.summary for column in own.values()):
+            people._layout.incidental = frozenset(range(len(own), len(every)))
         beneath, flat = views_of(self.tables, (self.name, people._layout)), {}
         for name, table in self.tables.items():
             keys = (columns_of(key) for key in (table.person, table.parent_key, table.key))

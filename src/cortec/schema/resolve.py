@@ -103,7 +103,7 @@ class Layout:
         self.timed: Axes = ()
         """In a view with a clock, its gap and its time, which are always drawn together."""
         self.incidental: frozenset[int] = frozenset()
-        """The part of the context that only helps to draw: all but the columns of the person."""
+        """The columns that only help to draw others, such as a position or a number of rows."""
         self.standing: tuple[tuple[int, int], ...] = ()
         """In a view beneath, the place of each copy from the row before, with its column's."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}

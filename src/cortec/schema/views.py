@@ -47,7 +47,11 @@ class Views:
             10 * max(len(own.copied), 1) * (1 + own.limit.bit_length())
             for own in self.beneath.values()
         )
-        return [8 * (len(counted(self.people)) + 1), *beneath]
+        # A declared summary holds what the curator cares most about in a table beneath.
+        summaries = sum(
+            bool(c.summary) for c in self.tables[self.people.name].schema.columns.values()
+        )
+        return [8 * (len(counted(self.people)) + 1) + 60 * summaries, *beneath]
 
     @property
     def ownerless(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import views
 from cortec.schema.weight import UNITS, weight_amount
 from tests.invented import family, family_schema, survey, survey_schema
+from tests.records import records, records_schema
 
 ROWS = 6_000
 LIMIT = 3
@@ -104,10 +105,10 @@ def assert_conforms(data, person, **engine):
         assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS
 
 
-def assert_related_conform(tables, **engine):
-    """`tables` hold those of `family`."""
-    parts, found = views(family_schema()).on_grid(), []
-    for data, options in ((family(), {}), (tables, engine)):
+def assert_related_conform(tables, *, nested=False, **engine):
+    """`tables` hold those of `family`, or if `nested` those of `records`."""
+    parts, found = views(records_schema() if nested else family_schema()).on_grid(), []
+    for data, options in ((records() if nested else family(), {}), (tables, engine)):
         with open_related(data, parts, **options) as joined:
             counters = [reading.counter for reading in joined.readings.values()]
             sizes = [(own.rows, own.fingerprint, own.count([()])[0]) for own in counters]

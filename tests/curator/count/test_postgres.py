@@ -19,6 +19,7 @@ from tests.curator.count.conformance import (
 )
 from tests.curator.count.servers import SECRET, running_postgres, wait_until
 from tests.invented import family, survey
+from tests.records import records
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +63,14 @@ def test_related_tables_and_weights_conform(server):
             cursor.adbc_ingest(name, pa.Table.from_pandas(rows, preserve_index=False))
     assert_related_conform({name: Source(server.url, table=name) for name in family()})
     assert_weights_conform(Source(server.url, table="survey"))
+
+
+def test_three_levels_conform(server):
+    with server.connect() as connection, connection.cursor() as cursor:
+        for name, rows in records().items():
+            cursor.adbc_ingest(name, pa.Table.from_pandas(rows, preserve_index=False))
+    tables = {name: Source(server.url, table=name) for name in records()}
+    assert_related_conform(tables, nested=True)
 
 
 def test_each_type_is_read_as_psql_shows_it(server):

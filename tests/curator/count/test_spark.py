@@ -31,7 +31,8 @@ from tests.curator.count.conformance import (
     table_and_codes,
 )
 from tests.curator.count.servers import free_port, need, wait_until
-from tests.invented import family, family_schema, survey
+from tests.invented import BUSIEST, family, family_schema, survey
+from tests.records import records, records_schema
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
@@ -192,6 +193,16 @@ def test_related_tables_and_weights_conform(spark, tmp_path):
     family()["pets"].to_csv(tmp_path / "pets.csv", index=False)
     assert_related_conform(tables | {"pets": tmp_path / "pets.csv"})
     assert_weights_conform(spark.createDataFrame(survey()))
+
+
+def test_three_levels_conform_and_a_shared_key_stops_the_job(spark, tmp_path):
+    tables = {name: spark.createDataFrame(rows).repartition(2) for name, rows in records().items()}
+    records()["drugs"].to_csv(tmp_path / "drugs.csv", index=False)
+    assert_related_conform(tables | {"drugs": tmp_path / "drugs.csv"}, nested=True)
+    stays = records()["stays"]
+    stays.loc[stays.id == 5, "stay"] = stays.stay[stays.id == BUSIEST].iloc[0]
+    with pytest.raises(cortec.CortecError, match="belongs to several people"):
+        cortec.check(tables | {"stays": spark.createDataFrame(stays)}, records_schema())
 
 
 def test_a_table_beneath_may_be_empty(spark):

@@ -19,7 +19,7 @@ class Subject:
 
     name: str
     target: str | None
-    person: str | None
+    person: str | tuple[str, ...] | None
     max_rows_per_person: int | None
     weight: tuple[str, ...] = ()
     """The lines of a [weight] block."""
@@ -105,7 +105,8 @@ def privacy(subject: Subject) -> list[str]:
             '# person = "COLUMN"',
         ]
     else:
-        lines = [f"person = {string(person)}  # never released; rows over the limit are not used"]
+        lines = pairs([("person", person)])
+        lines[-1] += "  # never released; rows over the limit are not used"
     if limit is None:
         lines.append("# max_rows_per_person = 1  # required: the most rows that one person has")
     else:

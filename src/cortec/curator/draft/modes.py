@@ -1,13 +1,13 @@
 """Drafting a whole schema from a table's values: freely if it is public, at a price if not."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from cortec import limits
 from cortec.curator.draft.codebook.reading import Codebook
 from cortec.curator.draft.codebook.variable import entry_of
-from cortec.curator.draft.document import Subject, comment, document
+from cortec.curator.draft.document import Entry, Subject, comment, document
 from cortec.curator.draft.names import Choice
-from cortec.curator.draft.public import infer_columns
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.purchase import Purchase, digest
 from cortec.errors import CortecError, quoted
@@ -44,9 +44,15 @@ value that a published codebook has, and no others, and name an `other` for the 
 _ROOM = 10_000  # bytes of a draft, for each column
 
 
-def from_public(table: RawTable, choice: Choice, subject: Subject, decimal: str | None) -> str:
+def from_public(
+    table: RawTable,
+    choice: Choice,
+    subject: Subject,
+    drafted: Callable[[], list[Entry]],
+) -> str:
+    """`drafted` reads the table, once its header has passed."""
     subject = _ready(len(choice.columns), subject)
-    entries = infer_columns(table, choice, decimal)
+    entries = drafted()
     unusable = all(entry.column is None for entry in entries)
     for entry in entries:
         if entry.column is None and (unusable or entry.name == choice.target):

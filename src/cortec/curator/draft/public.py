@@ -28,10 +28,15 @@ from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.raw import RawTable
 
 
-def infer_columns(
-    table: RawTable, choice: Choice, decimal: str | None, *, outcome: bool = True
-) -> list[Entry]:
-    """The target always stays a counted column. As an `outcome`, it also has few classes."""
+def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[Entry]:
+    """The target always stays a counted column, with few classes."""
+    return related(*each_column(table, choice, decimal), choice.target, decimal)
+
+
+def each_column(
+    table: RawTable, choice: Choice, decimal: str | None
+) -> tuple[list[Entry], Sampled]:
+    """Each drafted by itself. Also the first rows, in which to look for rules between them."""
     sampled = Sampled(table)
     counted = read_frequencies(sampled, choice.columns, decimal)
     entries = []
@@ -41,11 +46,9 @@ def infer_columns(
                 keys = {"type": "category", "values": order, "ordered": True}
                 entries.append(Entry(name, Column.model_validate(keys | gap_keys(seen, ()))))
             else:
-                entries.append(
-                    infer(name, seen, target=outcome and name == choice.target, decimal=decimal)
-                )
+                entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
             advance(1)
-        return related(entries, sampled, choice.target, decimal)
+    return entries, sampled
 
 
 def heaviest_weight(table: RawTable, name: str, decimal: str | None) -> float | None:

@@ -1,44 +1,29 @@
-"""Rules between columns that hold in every row of a public table: sums, orders and bands."""
+"""Rules between columns that hold in every row of a public table: sums, orders and so on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cortec.curator.draft.cells import FEW_ROWS, REPEATS
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.edges import SINGLE_VALUES
 from cortec.curator.draft.numbers import amounts
 from cortec.curator.draft.sample import Sampled
+from cortec.curator.draft.seen import RULE_BY_CHANCE, SCREENED, Seen, limits_of
 from cortec.curator.draft.times import clocked
 from cortec.schema.band import Band
 from cortec.schema.column import CLOCKS, Column
 from cortec.schema.derived import Derived
+from cortec.schema.keys import Scale
 from cortec.schema.ruler import tidied
-from cortec.tables.matching import Matcher
 
-_SCREENED = 2_000  # rows on which a rule is looked for, before it is tried on all
 _MOST_TERMS = 30
 # An order is a rule if unrelated rows would break it this often. Numbers are more often in order
 # by accident, and lose more by being counted as differences.
 _BROKEN_BY_CHANCE = {"integer": 0.15, "real": 0.15}
-_DATES_BROKEN_BY_CHANCE = 0.02
-
-
-@dataclass(frozen=True, eq=False)
-class _Seen:
-    name: str
-    column: Column
-    bins: NDArray[np.intp]
-    numbers: NDArray[np.float64]
-    """NaN in a category, and where a number is special or missing."""
-
-    @property
-    def varied(self) -> bool:
-        own = self.numbers[:_SCREENED]
-        return not self.column.ruler.packing and len(np.unique(own[own == own])) > SINGLE_VALUES
+_MOST_KINDS = 50
 
 
 def related(
@@ -46,10 +31,13 @@ def related(
 ) -> list[Entry]:
     """The entries, with each column that follows from others redrafted. The target stays."""
     found = {entry.name: entry for entry in entries}
-    left = {e.name: _read(e.name, e.column, table, decimal) for e in entries if e.column}
+    left = {e.name: Seen.read(e.name, e.column, table, decimal) for e in entries if e.column}
     if sum(batch.num_rows for batch in table.kept) < FEW_ROWS:
         return entries
     rows = "every row" if table.whole else "the first rows. Try it on all, with `cortec check`"
+    for own, by, column in list(_kinds(list(left.values()), target)):
+        found[own.name] = Entry(own.name, column, "Each kind has a scale of its own.")
+        left = {name: one for name, one in left.items() if one not in (own, by)}
     for name, terms in _sums([own for own in left.values() if own.varied]):
         if name != target:
             formula = " ".join(f"{sign} {_operand(term)}" for sign, term in terms).lstrip("+ ")
@@ -60,6 +48,13 @@ def related(
     for own, column in _orders(varied, target):
         found[own.name] = Entry(own.name, column, f"This order holds in {rows}.")
         del left[own.name]
+    # Where either of two dates may be missing, or one has a time of day, `after` cannot serve.
+    dates = [own for own in varied if own.name in left and own.column.type in ("date", "datetime")]
+    for place, own in enumerate(dates):
+        if limits := {key: name.strip() for key, name in limits_of(own, dates[:place]).items()}:
+            column = own.column.model_copy(update=limits)
+            found[own.name] = Entry(own.name, column, f"This limit holds in {rows}.")
+            del left[own.name]
     for name, base, band, column in _bands(list(left.values()), target):
         found[base] = replace(found[base], column=column)
         note = f"It follows from that column in {rows}."
@@ -67,25 +62,39 @@ def related(
     return list(found.values())
 
 
-def _read(name: str, column: Column, table: Sampled, decimal: str | None) -> _Seen:
-    parts = [Matcher(column, decimal).match(batch[name]) for batch in table.kept]
-    bins = np.concatenate([part.by_row(part.bins) for part in parts]).astype(np.intp)
-    numbers = np.full(len(bins), np.nan)
-    if column.spans:
-        every = np.concatenate([p.by_row(p.numbers) for p in parts if p.numbers is not None])
-        numbers = np.where((bins < len(column.spans)) & np.isfinite(every), every, np.nan)
-    return _Seen(name, column, bins, numbers)
+def _kinds(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Seen, Column]]:
+    """Numbers whose scale a category sets, as a test does its result's. Also that category."""
+    kinds = [own for own in seen if 1 < len(own.column.values) <= _MOST_KINDS]
+    for own in (own for own in seen if own.column.type in ("integer", "real") and own.varied):
+        known = ~np.isnan(own.numbers)
+        for by in kinds if own.name != target and not own.column.special else ():
+            values, bins = by.column.values, by.bins[known]
+            groups = {v: own.numbers[known][bins == n] for n, v in enumerate(values) if n in bins}
+            ends = [np.quantile(g, (0.05, 0.95)) for g in groups.values() if len(g) >= FEW_ROWS]
+            ends = sorted((one for one in ends if one[0] < one[1]), key=min)
+            # Two kinds lie apart if the gap between them is far wider than the narrower is.
+            apart = [c - b > 2 * min(b - a, d - c) for (a, b), (c, d) in combinations(ends, 2)]
+            if apart and np.mean(apart) >= 0.5 and bins.max() < len(values):
+                scales = (amounts(*np.unique(g, return_counts=True), {}) for g in groups.values())
+                each = (one.model_dump(include=set(Scale.model_fields)) for one in scales)
+                keys = own.column.model_dump(include={"type", "nullable", "missing"})
+                keys |= {"by": by.name.strip(), "each": dict(zip(groups, each, strict=True))}
+                for scale in keys["each"].values() if keys["type"] == "real" else ():
+                    scale["decimals"] = scale["decimals"] or 0
+                keys["nullable"] |= len(groups) < by.column.size
+                yield own, by, Column.model_validate(keys)
+                break
 
 
 def _operand(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
-def _sums(seen: list[_Seen]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+def _sums(seen: list[Seen]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """Columns that are sums of smaller ones, with their signed terms."""
     seen = [s for s in seen if s.column.type in ("integer", "real", "date") and "`" not in s.name]
     seen.sort(key=lambda own: float(np.nanmean(np.abs(own.numbers))))
-    head = np.nan_to_num(np.array([own.numbers[:_SCREENED] for own in seen])).T
+    head = np.nan_to_num(np.array([own.numbers[:SCREENED] for own in seen])).T
     if len(seen) < 3 or len(head) < len(seen) + FEW_ROWS // 2:
         return
     sizes = np.linalg.norm(head, axis=0)
@@ -110,14 +119,14 @@ def _sums(seen: list[_Seen]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
             yield own.name, [("+" if sign > 0 else "-", term.name) for term, sign in terms]
 
 
-def _orders(seen: list[_Seen], target: str | None) -> Iterator[tuple[_Seen, Column]]:
+def _orders(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Column]]:
     """Columns that never lie before another, each redrafted after the nearest such."""
     seen = sorted(seen, key=lambda own: float(np.nanmean(own.numbers)))
     places = {own.name: own.column.places for own in seen}
     for place, own in enumerate(seen):
         kind = own.column.type
         for base in reversed(seen[:place]) if own.name != target else ():
-            if base.column.type != kind or not _follows(own, base, _SCREENED):
+            if base.column.type != kind or not _follows(own, base, SCREENED):
                 continue
             if not _follows(own, base, len(own.numbers)):
                 continue
@@ -134,16 +143,16 @@ def _orders(seen: list[_Seen], target: str | None) -> Iterator[tuple[_Seen, Colu
             break
 
 
-def _follows(own: _Seen, base: _Seen, rows: int) -> bool:
+def _follows(own: Seen, base: Seen, rows: int) -> bool:
     later, earlier = own.numbers[:rows], base.numbers[:rows]
     known = ~np.isnan(later)
     if known.sum() < FEW_ROWS or not (later[known] >= earlier[known]).all():
         return False
     before = np.searchsorted(np.sort(later[known]), earlier[known]).mean() / known.sum()
-    return bool(before >= _BROKEN_BY_CHANCE.get(own.column.type, _DATES_BROKEN_BY_CHANCE))
+    return bool(before >= _BROKEN_BY_CHANCE.get(own.column.type, RULE_BY_CHANCE))
 
 
-def _bands(seen: list[_Seen], target: str | None) -> Iterator[tuple[str, str, Band, Column]]:
+def _bands(seen: list[Seen], target: str | None) -> Iterator[tuple[str, str, Band, Column]]:
     """Categories that another column settles, each with that column as it must then be drafted."""
     seen = sorted(seen, key=lambda own: (bool(own.column.values), -own.column.size))
     columns = {own.name: own.column for own in seen}
@@ -163,7 +172,7 @@ def _bands(seen: list[_Seen], target: str | None) -> Iterator[tuple[str, str, Ba
                 break
 
 
-def _band(own: _Seen, base: _Seen, column: Column) -> Band | None:
+def _band(own: Seen, base: Seen, column: Column) -> Band | None:
     values = own.column.values
     known = own.bins < len(values)
     if (

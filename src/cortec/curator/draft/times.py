@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.frequencies import Frequencies
-from cortec.curator.draft.cells import few_words, gap_keys, summed, words_note
+from cortec.curator.draft.cells import FEW_ROWS, few_words, gap_keys, summed, words_note
 from cortec.curator.draft.columns import ranged
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import choose_cuts, date_marks, stepped_marks
@@ -18,6 +18,8 @@ from cortec.curator.kinds import (
     ticks_of,
     two_digit_years,
 )
+from cortec.errors import quoted
+from cortec.progress import log
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY
 from cortec.schema.ruler import Ruler
@@ -57,11 +59,27 @@ def draft_dates(name: str, seen: Frequencies) -> Entry | None:
     seconds = parse_moments(dated.texts, format, two_digit_years())[0]
     # One time of day on nearly every date, such as midnight, is only the export's habit.
     if summed(seconds % DAY, dated.counts)[1].max() < 0.9 * dated.counts.sum():
-        return Entry(
-            name, clocked(*summed(seconds, dated.counts), keys | {"type": "datetime"}), note
-        )
+        column = clocked(*summed(seconds, dated.counts), keys | {"type": "datetime"})
+        return Entry(name, column, note + _clock_note(name, dated, seconds, column))
     cuts = choose_cuts(*summed(fits[format][read].astype(np.int64), dated.counts), date_marks)
     return Entry(name, ranged(cuts, 0, type="date", **keys), note)
+
+
+def _clock_note(name: str, dated: Frequencies, seconds: NDArray[np.float64], column: Column) -> str:
+    """Tell the curator what becomes of offsets, and of a pattern in the time of day."""
+    said = []
+    if matches(dated.texts, r":[0-9.,]+ ?(UTC|GMT)?[+-][0-9]{2}(:?[0-9]{2})?$").any():
+        said.append("Its offsets from UTC are dropped, and each is read as its own local time.")
+    quarters = np.bincount((seconds % DAY * 4 // DAY).astype(np.intp), dated.counts, 4)
+    uneven = np.ptp(quarters) > max(quarters.mean() / 2, FEW_ROWS)
+    if uneven and np.median(np.diff(column.cuts)) > DAY:
+        said.append(
+            "Its bins span days, so synthetic times of day will be spread over all 24 hours. To "
+            'keep them, export the time of day as a column of its own, of type "time".'
+        )
+    if said:
+        log.warning(f"Column {quoted(name)} holds dates with times. {' '.join(said)}")
+    return " ".join(said)
 
 
 def draft_clocks(name: str, seen: Frequencies) -> Entry | None:

@@ -74,9 +74,12 @@ class Chooser:
         ]
 
     def choose(
-        self, model: Distribution, growth: Growth, shares: Sequence[Fraction]
+        self, model: Distribution, growth: Growth, shares: Sequence[Fraction], *, early: bool
     ) -> dict[Axes, Purpose]:
-        """Up to one table for each of these shares of the budget, by a noisy max."""
+        """Up to one table for each of these shares of the budget, by a noisy max.
+
+        An `early` round leaves out the incidental tables, so that the others get the tree's room.
+        """
         if not self._candidates:
             return {}
         layout, codes = model.layout, model.stand_in()
@@ -92,6 +95,8 @@ class Chooser:
         usable, chosen = np.ones(len(a), np.bool_), {}
         if layout.context and growth.full:
             usable = np.array([growth.holds(axes) for axes in self._candidates])
+        if early and 1 in self._discounts:
+            usable &= np.equal(self._discounts, 1)
         for share in shares:
             open_to = np.flatnonzero(
                 usable & ~(joined[a, b] | joined[a, c] | joined[b, c] & (b != c))

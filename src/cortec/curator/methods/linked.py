@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -22,13 +23,14 @@ from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
 from cortec.model.fit import Draft, fit
-from cortec.model.numeric import SEED
+from cortec.model.numeric import SEED, Floats
 from cortec.model.rows.coarsen import by_class, merge_bins
 from cortec.model.rows.population import MOST_ROWS, Population, population_size
+from cortec.model.rows.reweight import Weighted
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
 from cortec.release.derived import cell_names
-from cortec.release.measurement import Measured
+from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
 from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
 from cortec.schema.axis import Axes, cell_count
@@ -99,12 +101,22 @@ class Rounds:
         if self._context is not None:
             rng = np.random.default_rng(SEED + 1)
             rows = self._context.simulated(model, self._amount, MOST_ROWS // 2, 2, rng)
+        if rows is not None:
+            self._set_contexts(rows)
         codes = (
             rows.resampled(len(rows.weights))
             if rows
             else model.stand_in(population_size(self.rows))
         )
         return replace(model, population=model.population or Population(codes, ()))
+
+    def _set_contexts(self, rows: Weighted) -> None:
+        """Reweight them to what was counted. No table of this view can mend its contexts, so the
+        same tables would otherwise go on looking wrong, and be chosen again and again."""
+        rows.weights *= self.rows / rows.weights.sum()
+        for table in Measured.of(self._meter.grid, self._meter.released).on(self._layout).tables:
+            if given := self._layout.given(table.axes):
+                rows.match(given, partial(_counts_of, table))
 
     @property
     def rows(self) -> float:
@@ -161,14 +173,18 @@ class Rounds:
         """`choice` and `table` are the shares of one link."""
         meter, whole, chooser = self._meter, math.ceil(count), None
         worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
-        for batch in np.array_split(range(whole), min(_ROUNDS, whole)):
+        for turn, batch in enumerate(np.array_split(range(whole), rounds := min(_ROUNDS, whole))):
             model, before = self._model(), meter.left
             worth = worths[batch[0] : batch[-1] + 1]
             if sum(worth) < TOTAL:  # too little to tell anything
                 return
             noise = self._allowance.deviation(table)
             chooser = chooser or Chooser(meter, model, self._amount, self.rows, noise, whole)
-            chosen = chooser.choose(model, self._growth, [choice * max(w, TOTAL) for w in worth])
+            shares, early = [choice * max(w, TOTAL) for w in worth], turn < rounds // 2
+            import os
+
+            early = early and not (self._layout.context and os.environ.get("TOP"))
+            chosen = chooser.choose(model, self._growth, shares, early=early)
             if before == meter.left:  # there was nothing to choose from
                 return
             if chosen and self._has_room(chosen):
@@ -206,6 +222,10 @@ class Rounds:
         parts = by_size(share, [*tables, *rates], self._allowance)
         queries = zip([*tables, *rates], parts, amounts, strict=True)
         self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
+
+
+def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:
+    return table.summed(axes).counts.clip(0)
 
 
 def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:

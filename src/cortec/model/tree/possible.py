@@ -5,6 +5,7 @@ from copy import copy
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.junction import Model
 from cortec.schema.axis import Axes
+from cortec.schema.bounds import bounded
 from cortec.schema.model import Schema, layout
 from cortec.schema.resolve import Layout
 from cortec.schema.views import released, views
@@ -25,7 +26,9 @@ def check_possible(schema: Schema) -> None:
     beneath = views(schema).beneath.values() if schema.tables else ()
     for resolved in (layout(released(schema)), *(view.layout for view in beneath)):
         Model(Tree(resolved, named_scopes(resolved)))
-    for view in beneath:  # the rules must leave a row possible in some context, too
+    for view in beneath:  # the rules must leave a first row possible in some context, too
         whole = copy(view.layout)
         whole.context, whole.features = frozenset(), whole.axes
+        whole.forbid([{view.position: set(range(1, whole.axes[view.position].size))}])
+        whole.bind(b for b in whole.bounds if not any(whole.columns[i].after for i in bounded([b])))
         Model(Tree(whole, []))

@@ -13,7 +13,7 @@ from cortec.schema.axis import cell_count
 from cortec.schema.bounds import bounded
 from cortec.schema.cells import row_cells
 from cortec.schema.column import Column
-from cortec.schema.grid import starts
+from cortec.schema.grid import bins_at
 from cortec.schema.resolve import Layout
 
 Drift = Mapping[int, Sequence[Floats]]
@@ -76,7 +76,7 @@ def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:
     found = codes.copy()
     for index, own in ticks.items():
         old, new = source.columns[index], onto.columns[index]
-        inside = np.searchsorted(starts(new), own, "right") - 1
+        inside = bins_at(new, own)
         beyond = codes[index].astype(np.intp) + new.size - old.size
         found[index] = np.where(codes[index] < len(old.spans), inside, beyond)
     return found

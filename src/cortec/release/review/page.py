@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from cortec.pages.render import render
 from cortec.release.contents import Contents
 from cortec.release.derived import SUPPRESSED_SHARE
@@ -20,6 +22,7 @@ from cortec.release.warning import drowning, row_estimate
 from cortec.schema.after import counted_as
 from cortec.schema.amount import ONE
 from cortec.schema.document import as_toml
+from cortec.schema.keys import columns_of
 from cortec.schema.model import keys_of
 from cortec.schema.resolve import Layout
 
@@ -142,6 +145,7 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         at_limit=_at_limit(held),
         kept_map=kept_map(held),
         counted_as=counted_as,
+        key_of=lambda key: " with ".join(columns_of(key)),
     )
 
 
@@ -174,12 +178,13 @@ def _galleries(held: Contents, room: _Room) -> list[_Gallery]:
 
 
 def _at_limit(held: Contents) -> dict[str, float]:
-    """For each table beneath, the noisy count of people whose rows may have been cut short."""
+    """For each table beneath, the noisy share of parents whose rows may have been cut short."""
     found = {}
     for name, view in held.views.items():
-        axes = (held.layout.axes[view.rows],)
-        if tables := [t for t in held.tables if t.part == ALL_ROWS and t.axes[:1] == axes]:
-            found[name] = max(float(tables[0].counts[-1].sum()), 0)
+        above = held.measured(view.owner)
+        axes = above.layout.over((above.layout.declared.axes[view.sources[view.rows]],))
+        if counts := [own.summed(axes).counts for own in above.counts() if own.axes[:1] == axes]:
+            found[name] = float(np.clip(counts[0][-1] / max(counts[0].sum(), 1), 0, 1))
     return found
 
 

@@ -20,6 +20,8 @@ from cortec.tables.read.header import listed, locate
 from cortec.tables.read.raw import Piece, RawTable, pieces
 from cortec.tables.read.source import Source
 
+# Spark leaves _SUCCESS and .crc files beside its output, and Excel leaves ~$ lock files.
+_HIDDEN = (".", "_", "~$")
 _COMPRESSED = (".gz", ".bz2", ".zst")
 # The module that reads each kind of file. A file with any other suffix is taken for text.
 _READERS = {
@@ -56,16 +58,18 @@ def files_of(path: str) -> list[str]:
     return _once_each(found)
 
 
+def is_table(path: Path) -> bool:
+    return path.is_file() and _suffix(path.name) in _READERS and not path.name.startswith(_HIDDEN)
+
+
 def _in_folder(folder: str) -> list[str]:
     def refuse(error: OSError) -> None:
         raise CortecError(f"Cannot read the folder {error.filename}: {error.strerror}.")
 
-    # Spark leaves _SUCCESS and .crc files beside its output, and Excel leaves ~$ lock files.
-    hidden = (".", "_", "~$")
     files = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(hidden)]
-        files += [os.path.join(parent, name) for name in names if not name.startswith(hidden)]
+        folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
+        files += [os.path.join(parent, name) for name in names if not name.startswith(_HIDDEN)]
     tables = sorted(file for file in files if _suffix(file) in _READERS)
     if not tables:
         raise CortecError(

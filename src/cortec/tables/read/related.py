@@ -9,9 +9,11 @@ from typing import TypeAlias
 from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
 from cortec.schema.views import Views
+from cortec.tables.cells import folded
 from cortec.tables.read.header import search
 from cortec.tables.read.opening import open_table
-from cortec.tables.read.source import Data, as_source, url_scheme
+from cortec.tables.read.paths import is_table
+from cortec.tables.read.source import Data, Source, as_source, url_scheme
 
 Tables: TypeAlias = "Data | Mapping[str, Data]"
 Related: TypeAlias = "Mapping[str, Data] | None"
@@ -53,12 +55,26 @@ def as_headed(views: Views, tables: Mapping[str, Data]) -> Views:
     return views.with_person_in(found)
 
 
+def tables_in(source: Source) -> dict[str, Data]:
+    """A folder's tables by name. Nothing if its files share a header, as parts of one table do."""
+    if not isinstance(source.data, str | os.PathLike) or not os.path.isdir(source.data):
+        return {}
+    files, headers = [path for path in Path(source.data).iterdir() if is_table(path)], set()
+    for file in files:
+        with open_table(replace(source, data=file)) as table:
+            headers.add(frozenset(map(folded, table.header)))
+    names = [file.name.split(".")[0] for file in files]
+    return _in_folder(source, names) if len(headers) > 1 and len(set(names)) == len(names) else {}
+
+
 def _in_folder(data: Data, names: Sequence[str]) -> dict[str, Data]:
     source = as_source(data)
     if not isinstance(source.data, str | os.PathLike) or not os.path.isdir(source.data):
         return {}
     found: dict[str, Data] = {}
     for path in sorted(Path(source.data).iterdir()):
+        if path.suffix == ".toml":  # a schema is named after its people too
+            continue
         if (name := path.name.split(".")[0]) in found:
             raise CortecError(f"{source.data} has two files for {quoted(name)}. Remove one.")
         if name in names:

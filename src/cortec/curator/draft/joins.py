@@ -1,0 +1,151 @@
+"""How the tables of a public data set join: which holds the people, and by what keys."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cortec.curator.draft.names import choose_columns
+from cortec.curator.draft.sample import Sampled
+from cortec.errors import CortecError, quoted
+from cortec.tables.arrays import to_numpy
+from cortec.tables.cells import folded, identifiers, one_key
+from cortec.tables.read.raw import RawTable
+
+Key = tuple[str, ...]
+
+IDENTIFYING = re.compile(r"(?i)(^|[^a-z])(id|key|no|nbr|num|number|seq)$|(?-i:[a-z]I[dD]$)")
+_UNIQUE = 0.95  # of a table's rows have a key of their own, allowing for a few that are repeated
+_KNOWN, _NEARLY_ALL = 0.5, 0.98  # of the keys beneath are found above
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A public table's first rows, as identifiers."""
+
+    table: RawTable
+    cells: dict[str, pa.Array]
+
+    @classmethod
+    def of(cls, table: RawTable) -> "Head":
+        names = choose_columns(table, target=None, person=None, only=None).columns
+        sampled = Sampled(table)
+        for _ in sampled.batches(names):
+            if not sampled.whole:
+                break
+        if not sum(batch.num_rows for batch in sampled.kept):
+            raise CortecError(f"{table.name} has no rows. Check that it is the right table.")
+        own = {n: pa.concat_arrays([identifiers(b[n]) for b in sampled.kept]) for n in names}
+        return cls(table, own)
+
+    def key(self, columns: Key) -> pa.Array:
+        return one_key([self.cells[name] for name in columns])
+
+    def numbered(self, columns: Key) -> NDArray[np.intp]:
+        return to_numpy(self.key(columns).dictionary_encode().indices).astype(np.intp)
+
+    def distinct(self, columns: Key) -> float:
+        return len(self.key(columns).unique()) / len(self.cells[columns[0]])
+
+    def spelling(self, name: str) -> str | None:
+        return next((own for own in self.cells if folded(own) == folded(name)), None)
+
+
+@dataclass(frozen=True)
+class Join:
+    above: Key
+    beneath: Key
+    known: float
+    """The share of the keys beneath that the table above has."""
+
+
+@dataclass(frozen=True)
+class Joins:
+    people: str
+    person: Key
+    keys: dict[str, Key]
+    """By table beneath, the columns that name its person, if it has them."""
+    parents: dict[str, tuple[str, Join]]
+
+
+def joins_of(heads: Mapping[str, Head], people: str | None, person: str | None) -> Joins:
+    """Unless the table of `people` is named, it is the one that accounts best for all others."""
+    found = [_beneath(heads, name, person) for name in heads if people in (None, name)]
+    joins, lost, _ = min(found, key=lambda own: (len(own[1]), -own[2]))
+    if lost:
+        raise CortecError(
+            f"No column of {quoted(lost[0])} holds the people's keys, or those of a table beneath "
+            "them. Give it their name, and name it with --person. Tables nest at most three levels "
+            "deep, and one that several people share, as a many-to-many list, is not supported."
+        )
+    return joins
+
+
+def _beneath(
+    heads: Mapping[str, Head], people: str, person: str | None
+) -> tuple[Joins, list[str], float]:
+    """Also the tables that do not join, and how well the others do."""
+    top, others = heads[people], [name for name in heads if name != people]
+    named = None if person is None else top.spelling(person)
+    if person is not None and named is None:
+        return Joins(people, (), {}, {}), list(heads), 0.0
+    tried = {name: own for name in others if (own := _join(top, heads[name], named))}
+    # The tables must agree on who a person is, and the fullest key tells people apart best.
+    key = max((own.above for own in tried.values()), key=len, default=())
+    direct = {name: own for name, own in tried.items() if own.above == key}
+    parents: dict[str, tuple[str, Join]] = {}
+    for name in others:
+        for parent in (own for own in direct if own != name and own not in parents):
+            taken = name in parents or any(name == own for own, _ in parents.values())
+            join = None if taken else _join_by_name(heads[parent], heads[name], None)
+            more = set(join.above) - set(direct[parent].beneath) if join else set()
+            # Two tables of the same people may share a date, say, and still lie side by side.
+            sure = join and join.known >= _NEARLY_ALL and all(map(IDENTIFYING.search, more))
+            if join and more and (sure or name not in direct or direct[name].known < join.known):
+                parents[name] = parent, join
+    keys = {name: own.beneath for name, own in direct.items()}
+    lost = [name for name in others if name not in direct and name not in parents]
+    return Joins(people, key, keys, parents), lost, sum(own.known for own in direct.values())
+
+
+def _join(above: Head, beneath: Head, named: str | None) -> Join | None:
+    """By columns of the same names, or else by a column's values. A key holds the one `named`."""
+    if join := _join_by_name(above, beneath, named):
+        return join
+    singles = [named] if named else [n for n in above.cells if above.distinct((n,)) >= _UNIQUE]
+    found = (_tried(above, beneath, (a,), (b,)) for a in singles for b in beneath.cells)
+    # Small numbers of any kind lie among serial keys, so the one that names the most people wins.
+    known = (own for own in found if own.known >= _KNOWN)
+    return max(known, key=lambda own: own.known * beneath.distinct(own.beneath), default=None)
+
+
+def _join_by_name(above: Head, beneath: Head, named: str | None) -> Join | None:
+    """The shortest key that is most nearly unique above."""
+    shared = {name: own for name in above.cells if (own := beneath.spelling(name))}
+    if named and named not in shared:
+        return None
+    # In one long table that is given as both, every column is shared.
+    others = [] if list(above.cells) == list(beneath.cells) else sorted(shared.keys() - {named})
+    others = sorted(others, key=lambda name: -above.distinct((name,)))[:8]
+    lists = ({named, *own} for size in range(3) for own in combinations(others, size))
+    keys = filter(None, (tuple(name for name in shared if name in own) for own in lists))
+    found = [_tried(above, beneath, own, tuple(map(shared.__getitem__, own))) for own in keys]
+    # A named key is taken as it is: `check` will say if its values do not match.
+    fits = [
+        own
+        for own in found
+        if own.above == (named,) or (own.known >= _KNOWN and above.distinct(own.above) >= _UNIQUE)
+    ]
+    best = max((own.known for own in fits), default=0)
+    good = (own for own in fits if own.known >= _NEARLY_ALL * best)
+    return max(good, key=lambda own: (above.distinct(own.above), -len(own.above)), default=None)
+
+
+def _tried(above: Head, beneath: Head, a: Key, b: Key) -> Join:
+    found = pc.is_in(beneath.key(b).unique(), above.key(a).unique())
+    return Join(a, b, float(to_numpy(found).mean()))
