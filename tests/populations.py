@@ -81,12 +81,11 @@ def _nest(rng, tables, keys):
     tables["items"] = pd.DataFrame({"row": row, "kind": kind, "new": 1 * (kind + row % 2 > 2)})
     items = {"parent": "rows", "parent_key": "row", "max_rows_per_parent": 3, "unique": ["kind"]}
     keys["tables"]["items"] = items | {"columns": {"kind": category(4), "new": category(2)}}
-    ill = {"table": "rows", "where": {"ill": "1"}}
+    first = {"table": "rows", "first": "day", "where": {"ill": "1"}}
+    count = {"table": "items", "count": True, "where": {"new": "1"}}
+    table["columns"]["new here"] = {"type": "integer", "edges": [0, 1, 2, 3], "summary": count}
+    total = {"table": "rows", "sum": "new here"}
     keys["columns"] |= {
-        "fell ill": table["columns"]["day"] | {"nullable": True, "summary": ill | {"first": "day"}},
-        "times ill": {
-            "type": "integer",
-            "edges": [0, 1, 2, 4, 40],
-            "summary": ill | {"count": True},
-        },
+        "fell ill": table["columns"]["day"] | {"nullable": True, "summary": first},
+        "new items": {"type": "integer", "edges": [0, 1, 4, 120], "summary": total},
     }

@@ -78,11 +78,18 @@ def random_keys(rng):
         "columns": people,
         "tables": {
             "visits": {
-                "person": "id", "key": "visit", "max_rows_per_person": 5, "order": "day",
-                "columns": visits, "forbid": list(rules.values()), "unique": unique,
+                "person": "id",
+                "key": "visit",
+                "max_rows_per_person": 5,
+                "order": "day",
+                "columns": visits,
+                "forbid": list(rules.values()),
+                "unique": unique,
             },
             "items": {
-                "parent": "visits", "parent_key": "visit", "max_rows_per_parent": 2,
+                "parent": "visits",
+                "parent_key": "visit",
+                "max_rows_per_parent": 2,
                 "order": "day",
                 "columns": own | {"day": number(0, 10, 30, **some(at_least="visits.day"))},
             },

@@ -4,13 +4,14 @@ import numpy as np
 
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Rows
-from cortec.model.numeric import Floats, sums
+from cortec.model.numeric import Floats, rake, sums
 from cortec.model.rows.population import MOST_ROWS
 from cortec.model.values.inside import recoded
 from cortec.model.weighting import weighted_tables
 from cortec.release.measurement import UNMEASURED, Measured, Measurement
 from cortec.schema.axis import Axes
 from cortec.schema.cells import row_cells
+from cortec.schema.partition import cell_index
 
 # A table is missed if its squared errors, in deviations, add up to this much more than twice its
 # cells. Laplace noise puts one cell so far out less than once in ten million times.
@@ -37,6 +38,10 @@ def missed_tables(measured: Measured, rows: Rows, people: float) -> list[Axes]:
     mass, each, found = mass * total / mass.sum(), people * size / len(mass), []
     for table in tables:
         counts = sums(row_cells(codes, table.axes), mass, len(table.counts))
+        # This table says how the rows depend on one beside them, and not what that one holds.
+        if sides := tuple(axis for axis in table.axes if axis.column in measured.layout.beside):
+            wanted = table.summed(sides).counts.clip(0)
+            counts = rake(counts + 1e-9, [(cell_index(table.axes, sides), wanted)])
         made = Measurement(table.axes, counts, counts)
         scopes = dict.fromkeys((table.axes, *((axis,) for axis in table.axes)))
         if any(_apart(table.summed(own), made.summed(own).counts, each) for own in scopes):

@@ -61,6 +61,9 @@ def _bounds(view: View) -> Iterator[Bound]:
             if bound.column == own.source and limit in view.parent_own and not columns[limit].after:
                 pair = (own.place, limit) if bound.key == "at_most" else (limit, own.place)
                 yield Bound.of(columns, *pair)
+    for own in view.steering:
+        if own.kind == "count" and own.match and columns[own.place].cuts[0] <= 0:
+            yield Bound(own.place, view.rows)
     times = [own for own in ends if own.source == view.time and not own.bins]
     for a, b in permutations(times, 2):
         starts = a.place == view.start and b.kind == "first"

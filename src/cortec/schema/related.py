@@ -108,6 +108,7 @@ class View:
         )
         self.layout: Layout = layout
         layout.weight = people[1].weight
+        layout.beside = frozenset(beside)
         layout.incidental = layout.context - set(self.above)
         if self.limit > 1:
             layout.standing = tuple(zip(self.previous, self.copied, strict=True))

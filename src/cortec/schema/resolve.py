@@ -104,6 +104,8 @@ class Layout:
         """In a view with a clock, its gap and its time, which are always drawn together."""
         self.incidental: frozenset[int] = frozenset()
         """The columns that only help to draw others, such as a position or a number of rows."""
+        self.beside: frozenset[int] = frozenset()
+        """Those of them that summarise another table beneath the same parent."""
         self.standing: tuple[tuple[int, int], ...] = ()
         """In a view beneath, the place of each copy from the row before, with its column's."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}

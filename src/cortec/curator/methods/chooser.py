@@ -111,6 +111,9 @@ class Chooser:
             if purpose == "link" or not layout.context:
                 chosen[self._candidates[winner]] = purpose
             group = self._columns[:, winner]
+            # If an incidental column's own shares are off, all its tables look wrong at once.
+            once = list(layout.incidental & layout.context & set(group.tolist()))
+            usable &= ~np.isin(self._columns, once).any(axis=0)
             if len(shares) < len(layout.features):  # a longer round would run out of columns
                 group = np.flatnonzero(joined[group].any(axis=0))
             joined[np.ix_(group, group)] = True

@@ -181,9 +181,6 @@ class Rounds:
             noise = self._allowance.deviation(table)
             chooser = chooser or Chooser(meter, model, self._amount, self.rows, noise, whole)
             shares, early = [choice * max(w, TOTAL) for w in worth], turn < rounds // 2
-            import os
-
-            early = early and not (self._layout.context and os.environ.get("TOP"))
             chosen = chooser.choose(model, self._growth, shares, early=early)
             if before == meter.left:  # there was nothing to choose from
                 return

@@ -67,14 +67,23 @@ class Timing:
         if moment.first:
             steps[:, :-1], steps[:, -1:] = low, high + 1
         edges = np.append(self._times[0], self.latest + 1)
-        by_gap, by_time = (
-            self.later(np.minimum(own, high + 1), low, end, left) for own in (steps, edges)
+        # The two columns' edges cut the line into stretches, each in one bin of both.
+        cuts = np.hstack([self.later(own, low, end, left) for own in (steps, edges)])
+        cuts = np.maximum(cuts, self.later(high + 1, low, end, left))
+        order = np.argsort(-cuts, axis=1, kind="stable")
+        sizes = -np.diff(np.take_along_axis(cuts, order, axis=1))
+        line, stretch = np.nonzero(sizes)
+        gap = np.cumsum(order < steps.shape[1], axis=1)[line, stretch] - 1
+        cell = (gap, stretch - 1 - gap)
+        cells = np.ravel_multi_index(cell, self._per_share.shape, mode="clip")
+        inside = (np.minimum(*cell) >= 0) & (gap < steps.shape[1] - 1) & (cell[1] < len(edges) - 1)
+        chances, line, cells = (
+            np.zeros((len(first), self._per_share.size)),
+            line[inside],
+            cells[inside],
         )
-        chances = np.minimum(by_gap[:, :-1, None], by_time[:, None, :-1])
-        chances -= np.maximum(by_gap[:, 1:, None], by_time[:, None, 1:])
-        np.maximum(chances, 0, out=chances)
-        chances *= self._per_share
-        return Factor(self._axes, chances.reshape(len(first), -1), lines.ravel())
+        chances[line, cells] = sizes[line, stretch[inside]] * self._per_share.ravel()[cells]
+        return Factor(self._axes, chances, lines.ravel())
 
     def ticks(
         self, codes: Codes, moment: Moment, limits: Ints | None, rng: np.random.Generator

@@ -29,6 +29,9 @@ Peek = Callable[[Mask, list[Factor], Moment], tuple[Codes, Mask]]
 """Draws a row for some of the histories, which is looked at and thrown away."""
 
 _UNWANTED = 1e-30  # a factor that only loses to a rule
+# The part of a column's variance by which a row may stray from an even share of its sum. With more,
+# the last row is left to make up too much, and is unlike the others.
+_NEAR = 0.2
 _FREE, _MUST, _MUST_NOT = range(3)
 
 
@@ -113,20 +116,21 @@ class Steering:
         moment, due, free = self._appoint(who, moment, states, rng)
         owed = np.array([group.owed[who] for group in groups])
         tight = owed[[bool(group.summary.match) for group in groups]].sum(axis=0) >= moment.left
-        # Each group takes its own stretch of one number, so two that exclude each other agree.
-        luck = rng.random(len(who))
+        # Where no row is spare, each group takes its own stretch of one number, so that two which
+        # exclude each other never both want the row.
+        luck, odds = rng.random(len(who)), []
         for group, state, own in zip(groups, states, owed, strict=True):
             match, undecided = group.summary.match, state == _FREE
             share = undecided * own / np.maximum(free, 1) * bool(match)
             chosen, luck = luck < share, (luck - share) % 1
-            # Rows that are picked out by their time come when that time does.
-            dealt = group.counted and all(axis.column != self._clock for axis in match)
-            state[undecided & ~due & dealt] = _MUST_NOT
-            state[undecided & ((~due & chosen & (dealt | tight)) | (own >= moment.left))] = _MUST
+            state[undecided & ((~due & chosen & tight) | (own >= moment.left))] = _MUST
             state[(own == 0) & (group.counted | group.barred[who])] = _MUST_NOT
             state[:] = state if match else _MUST
+            if match and group.counted:
+                odds.append(self._odds(match, share))
+        # Otherwise the model decides, which keeps how a row depends on its place and the last.
         if (some := (open_ := (states == _FREE) & (owed > 0)).any(axis=0)).any():
-            tried, _ = peek(some, [*self._factors(who, moment, states)], moment)
+            tried, _ = peek(some, [*self._factors(who, moment, states), *odds], moment)
             for group, state, own in zip(groups, states, open_, strict=True):
                 matched = group.summary.matches(self._layout, tried)[own[some]]
                 state[own] = np.where(matched, _MUST, _MUST_NOT)
@@ -174,9 +178,13 @@ class Steering:
         # A first row may be moved back from the start that its parent was given.
         least = np.minimum(low, self._timing.earliest) if moment.first else low
         when = np.where(pending, soonest.clip(least, moment.end), end).astype(np.int64)
-        chance = self._timing.later(when, low, moment.end, np.maximum(free, 0))
+        column = self._view.layout.columns[self._clock]
+        # Only the start's bin is taken as known, so an appointment in that bin may be the start.
+        opening = np.array(spans_of(column))[bins_at(column, low)].T
+        since = opening[0] if moment.first else low
+        chance = self._timing.later(when, since, moment.end, np.maximum(free, 0))
         if moment.first:
-            chance = np.where(low == high, (when <= low) | (free <= 0), chance)
+            chance *= (when <= opening[1]) | (low < high) | (free <= 0)
         due = pending & (rng.random(len(who)) < chance)
         states[np.isfinite(times)] = _MUST_NOT
         states[due & (times == soonest)] = _MUST
@@ -195,6 +203,14 @@ class Steering:
                 close = [seen == 1 if aim.kind == "first" else (seen > 0) & last for aim in ends]
                 tied = np.any(close, axis=0) & (group.at[who] == moment.before)
                 yield self._on_last_cell((*self._view.same_time, *match), tied * _MUST_NOT)
+
+    def _odds(self, match: Axes, shares: Floats) -> Factor:
+        """Makes rows match at about these `shares`, in place of the usual one."""
+        axes = self._layout.over(match)
+        usual = float(self._model.tree.table(axes).flat[-1])
+        values = np.ones((len(shares), cell_count(axes)))
+        values[:, -1] = _odds_of(shares) / _odds_of(np.array(usual))
+        return Factor(axes, values, np.arange(len(shares)))
 
     def _on_last_cell(self, axes: Axes, lines: Index) -> Factor:
         values = np.ones((3, cell_count(axes)))
@@ -222,7 +238,7 @@ class Steering:
             yield Factor((self._layout.axes[place],), own, np.arange(len(who)))
 
     def _leaning(self, aim: _Aim, ends: tuple[int, int], who: Index, others: Ints) -> Floats:
-        """For each bin, how likely the `others` rows are to add up to what it would leave."""
+        """Favours the bins near an even share of what is left, for this row and the `others`."""
         axis, spans = self._layout.axes[aim.source], self._layout.columns[aim.source].spans
         bins = np.array([n for n, (low, _) in enumerate(spans) if ends[0] <= low <= ends[1]])
         grid, each = np.repeat(bins, 8), np.tile(np.arange(0.5, 8) / 8, len(bins))
@@ -231,10 +247,15 @@ class Steering:
         mean = np.average(ticks, weights=shares)
         variance = np.average((ticks - mean) ** 2, weights=shares) + 1
         rest, others = aim.ticks[who, None] - ticks, others[:, None]
-        logs = -((rest - others * mean) ** 2) / (2 * others * variance)
+        logs = -((ticks - aim.ticks[who, None] / (others + 1)) ** 2) / (2 * _NEAR * variance)
         beyond = (rest < others * (ends[0] - aim.shift)) | (rest > others * (ends[1] - aim.shift))
         logs = np.where(beyond, logs - 30, logs)
         found = np.full((len(who), axis.size), _UNWANTED)
         chances = np.exp(logs - logs.max(axis=1, keepdims=True)).reshape(len(who), len(bins), 8)
         found[:, bins] += chances.mean(axis=2)
         return found
+
+
+def _odds_of(shares: Floats) -> Floats:
+    shares = shares.clip(1e-6, 1 - 1e-6)
+    return np.asarray(shares / (1 - shares))
