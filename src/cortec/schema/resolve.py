@@ -26,6 +26,8 @@ from cortec.schema.keys import Condition
 from cortec.schema.rules import matching_bins, rule_axes
 from cortec.schema.weight import Weight
 
+_MOST_WORTH = 4  # or else one column of many kinds would starve all the others
+
 _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
 _Links = Annotated[tuple[tuple[Text, Text], ...], Field(max_length=limits.MAX_LINKS)]
 _Table = Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)]
@@ -178,6 +180,12 @@ class Layout:
         if not all(bins.values()):
             raise ValueError(f"{key}: its entries for one column share no value. Correct one.")
         return bins
+
+    def worth(self, axes: Iterable[Axis]) -> int:
+        """How many tables this one stands for when a budget is shared. A drawn column with bins by
+        kind is several columns in one, and its rarer kinds are known only from a few rows."""
+        kinds = (len(self.columns[axis.column].each) for axis in self.drawn(axes))
+        return min(max([1, *kinds]), _MOST_WORTH)
 
     def drawn(self, axes: Iterable[Axis]) -> Axes:
         """Those of `axes` that are not of the context."""

@@ -44,14 +44,16 @@ class Views:
         """How the budget is shared. A row beneath has more to be tied to than a person has."""
 
         beneath = (
-            10 * max(len(own.copied), 1) * (1 + own.limit.bit_length())
+            10
+            * max(sum(own.layout.worth([own.layout.axes[i]]) for i in own.copied), 1)
+            * (1 + own.limit.bit_length())
             for own in self.beneath.values()
         )
         # A declared summary holds what the curator cares most about in a table beneath.
         summaries = sum(
             bool(c.summary) for c in self.tables[self.people.name].schema.columns.values()
         )
-        return [8 * (len(counted(self.people)) + 1) + 60 * summaries, *beneath]
+        return [8 * (len(counted(self.people)) + 1) + 100 * summaries, *beneath]
 
     @property
     def ownerless(self) -> dict[str, str]:

@@ -131,7 +131,9 @@ class Rounds:
         share: Fraction,
         parts: Sequence[Part] = (ALL_ROWS,),
     ) -> list[NoisyTable]:
-        shared = list(zip(tables, by_size(share, tables, self._allowance), strict=True))
+        shared = list(
+            zip(tables, by_size(share, self._layout, tables, self._allowance), strict=True)
+        )
         return self._meter.tables(
             [Query(purpose, *own, part, amount=self._amount) for part in parts for own in shared]
         )
@@ -148,7 +150,7 @@ class Rounds:
     def _measure_links(
         self, tables: dict[Axes, Purpose], share: Fraction, last: float = 1.0
     ) -> None:
-        shares = by_size(share, list(tables), self._allowance, last)
+        shares = by_size(share, self._layout, list(tables), self._allowance, last)
         queries = zip(tables.values(), tables, shares, strict=True)
         self._meter.tables([Query(*query, amount=self._amount) for query in queries])
         for axes, purpose in tables.items():
@@ -216,7 +218,7 @@ class Rounds:
         # back. Rates keep whole weights, since their exact intervals rest on one table alone.
         amounts = [weight_amount(column, axis, UNITS // 2)] * len(tables)
         amounts += [weight_amount(column, axis)] * len(rates)
-        parts = by_size(share, [*tables, *rates], self._allowance)
+        parts = by_size(share, self._layout, [*tables, *rates], self._allowance)
         queries = zip([*tables, *rates], parts, amounts, strict=True)
         self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
 

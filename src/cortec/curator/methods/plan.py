@@ -118,7 +118,7 @@ def planned_tables(schema: Schema, settings: Settings, rows: int) -> list[tuple[
         (Step.HISTOGRAMS, [(axis, *resolved.outcome) for axis in resolved.features]),
         (Step.NAMED, [*((*link, *resolved.outcome) for link in resolved.links), *resolved.tables]),
     ):
-        parts = by_size(planned[step].share, tables, allowance) if tables else []
+        parts = by_size(planned[step].share, resolved, tables, allowance) if tables else []
         found += zip(tables, map(allowance.for_counts, parts), strict=True)
     return found
 

@@ -76,11 +76,12 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
+    counted = max(sum(grid.worth([axis]) for axis in grid.features), 1)
     named = len(grid.links) + _NAMED_TABLE * len(grid.tables)
     worth = {
         Step.HISTOGRAMS: _HISTOGRAM
         * (1 + bool(grid.target))
-        * width
+        * counted
         * ((links + named + 1) / width) ** (1 / 3),
         Step.NAMED: named,
         Step.CHOICES: links * _CHOOSING,
@@ -142,7 +143,8 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
     most = _DETAIL * math.sqrt(count / len(grid.drawn(grid.axes)))
     clear = clarity * (most / count) ** power / _CLEAR_DETAIL
     share = most * min(clear**2, 1, math.sqrt(2 / clear) + 0.2)
-    return float(share) if share > most / 10 else 0.0
+    worth = statistics.mean(grid.worth([grid.axes[index]]) for index in detailed(grid))
+    return float(min(share * worth, 0.5)) if share > most / 10 else 0.0
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:
@@ -167,11 +169,11 @@ def _links(layout: Layout, clarity: float, power: float) -> float:
 
 
 def by_size(
-    total: Fraction, tables: Sequence[Axes], allowance: Allowance, last: float = 1.0
+    total: Fraction, layout: Layout, tables: Sequence[Axes], allowance: Allowance, last: float = 1.0
 ) -> list[Fraction]:
     """Shares that minimise these tables' summed absolute noise. The `last` may get only a part."""
     power = 2 / 3 if allowance.concentrated else 1 / 2
-    weights = [cell_count(axes) ** power for axes in tables]
+    weights = [layout.worth(axes) * cell_count(axes) ** power for axes in tables]
     return apportion(total, [*weights[:-1], weights[-1] * last])
 
 
