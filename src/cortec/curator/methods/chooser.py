@@ -78,7 +78,8 @@ class Chooser:
     ) -> dict[Axes, Purpose]:
         """Up to one table for each of these shares of the budget, by a noisy max.
 
-        An `early` round leaves out the incidental tables, so that the others get the tree's room.
+        Incidental tables are large, and would fill the tree. Where there are any, an `early` round
+        is therefore kept for pairs of the other columns, on which most analyses rest.
         """
         if not self._candidates:
             return {}
@@ -95,8 +96,9 @@ class Chooser:
         usable, chosen = np.ones(len(a), np.bool_), {}
         if layout.context and growth.full:
             usable = np.array([growth.holds(axes) for axes in self._candidates])
-        if early and 1 in self._discounts:
-            usable &= np.equal(self._discounts, 1)
+        plain = usable & np.equal(self._discounts, 1) & (b == c)
+        if early and layout.incidental and plain.any():
+            usable = plain
         for share in shares:
             open_to = np.flatnonzero(
                 usable & ~(joined[a, b] | joined[a, c] | joined[b, c] & (b != c))
