@@ -18,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from cortec.curator.methods import stages
+from cortec.curator.methods.chooser import Chooser
 from cortec.model.context.clock import Timing
 from cortec.model.denoise.merge import absorb
 from cortec.model.denoise.shrink import Posterior
@@ -70,6 +71,15 @@ def plain_steps(self, ticks, since, end, count, later=Timing.later):
     return later(self, ticks, since, end, np.minimum(count, 1))
 
 
+def unsteered(self, who, moment, *_):
+    self._groups = []
+    return [], moment
+
+
+def never_early(self, *given, early, choose=Chooser.choose):
+    return choose(self, *given, early=False)
+
+
 SWITCHES = {
     "shrinking": Switch("model.denoise.denoiser.shrink", unshrunk, "tv2"),
     "smoother": Switch("model.denoise.denoiser.smooth", lambda *_: None, "tv2"),
@@ -103,6 +113,7 @@ SWITCHES = {
     "last turns": Switch("model.rows.reweight._LAST_TURNS", 0, "tv1", "households"),
     "thinning": Switch("model.context.histories.halvings", lambda *_: 0, "tv2", "cps"),
     "room for later rows": Switch("model.context.clock.Timing.later", plain_steps, "tv1", "nafld"),
+    "steering": Switch("model.context.steering.Steering.plan", unsteered, "with person", "nafld"),
     "noise of draws": Switch("api.decode.blurred", lambda release, _: release, None),
     "details": Switch(
         "curator.methods.linked.stages", without(stages.Step.DETAILS), "values", f"{SMALL} adult"
@@ -121,6 +132,12 @@ SWITCHES = {
         "curator.methods.candidates.whole_views", lambda _, views: views, "strays", "listings"
     ),
     "incidental tables": Switch("curator.methods.chooser._INCIDENTAL", 1, "tv2", BENEATH),
+    "counted contexts": Switch(
+        "curator.methods.linked.Rounds._set_contexts", lambda *_: None, "tv2", f"{BENEATH} nafld"
+    ),
+    "pairs first": Switch("curator.methods.chooser.Chooser.choose", never_early, None),
+    "worth of kinds": Switch("schema.resolve._MOST_WORTH", 1, None),
+    "tables beside": Switch("schema.related._MOST_BESIDE", 0, None),
 }
 
 

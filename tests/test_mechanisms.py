@@ -287,6 +287,65 @@ def test_visits_do_not_pile_up_at_the_end_of_the_year():
     assert (made.day == 364).mean() < 0.011
 
 
+def two_tables(tables, table, epsilon, people=None, **columns):
+    """The release of people with these tables beneath, each of which has the keys `table`."""
+    size = max(rows["id"].max() for rows in tables.values()) + 1
+    top = pd.DataFrame({"id": range(size), "old": np.arange(size) % 2, **(people or {})})
+    keys = flat({"old": category(2), **columns}, privacy={"person": "id", "max_rows_per_person": 1})
+    keys["tables"] = {name: {"person": "id", "max_rows_per_person": 3, **table} for name in tables}
+    return released(
+        {"t": top} | {name: pd.DataFrame(own) for name, own in tables.items()}, keys, epsilon
+    )
+
+
+@needs("tables beside")
+def test_tables_side_by_side_agree_on_a_fact_that_both_hold():
+    rng, tables = np.random.default_rng(0), {}
+    fact = rng.integers(2, size=3_000)
+    for name in ("notes", "claims"):
+        who = np.repeat(range(3_000), rng.integers(1, 4, 3_000))
+        tables[name] = {"id": who, "fact": fact[who]}
+    made = cortec.decode(two_tables(tables, {"columns": {"fact": category(2)}}, 12), seed=0)
+    values = pd.concat([made[name] for name in tables]).groupby("id").fact.nunique()
+    assert (values == 1).mean() > 0.95
+
+
+def first_costs(epsilon):
+    """The old have a dear first visit, and their other visits are like anyone's."""
+    rng, who = np.random.default_rng(0), np.repeat(range(2_000), 3)
+    turn = np.arange(len(who)) % 3
+    cost = np.where(turn, rng.integers(100, size=len(who)), 50 * (who % 2) + 7)
+    first = number(0, 50, 99) | {"nullable": True, "summary": {"table": "visits", "first": "cost"}}
+    table = {"order": "turn", "columns": {"cost": number(0, 50, 99)}}
+    people = {"tall": rng.integers(2, size=2_000)}
+    visits = {"visits": {"id": who, "turn": turn, "cost": cost}}
+    return two_tables(visits, table, epsilon, people, first=first, tall=category(2))
+
+
+@needs("steering")
+def test_rows_are_drawn_to_their_summary_and_not_the_other_way_round():
+    people = cortec.decode(first_costs(8), seed=0)["t"].astype(float)
+    assert (people["first"] == 50 * people.old + 7).mean() > 0.8
+
+
+@needs("pairs first")
+def test_beside_a_summary_the_first_choices_are_among_pairs_of_declared_columns():
+    first = next(one for one in first_costs(8).mechanisms if one.kind == "choice")
+    assert first.candidates == 3
+
+
+@needs("worth of kinds")
+def test_a_column_of_four_kinds_has_less_noise_than_one_of_as_many_bins():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(4, size=2_000)
+    each = {str(own): {"edges": [0, 5, 9]} for own in range(4)}
+    columns = {"value": {"type": "integer", "by": "kind", "each": each}, "other": category(8)}
+    rows = {"kind": kind, "value": rng.integers(10, size=2_000), "other": kind * 2}
+    made = released(rows, flat(columns | {"kind": category(4)}), 1).mechanisms
+    value, other, _ = (one.scale for one in made if getattr(one, "purpose", "") == "histogram")
+    assert value < other / 2
+
+
 @needs("triples")
 def test_an_effect_that_no_pair_shows_is_kept():
     a, b = np.random.default_rng(0).integers(2, size=(2, 3_000))

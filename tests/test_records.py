@@ -184,21 +184,6 @@ def test_a_key_of_several_columns_tells_people_apart_and_comes_back_joined():
     assert ((ours["visits"].ill == "yes") == (ours["visits"].site == "1")).mean() > 0.98
 
 
-def test_tables_side_by_side_agree_on_a_fact_that_both_hold():
-    rng, size = np.random.default_rng(0), 4_000
-    fact, tables = rng.integers(2, size=size), {}
-    for name in ("notes", "claims"):
-        who = np.repeat(range(size), rng.integers(1, 4, size))
-        tables[name] = pd.DataFrame({"id": who, "smokes": WORDS[fact[who]]})
-    table = {"person": "id", "max_rows_per_person": 3, "columns": {"smokes": TWO}}
-    keys = {"name": "people", "privacy": {"person": "id", "max_rows_per_person": 1}}
-    keys |= {"columns": {"old": TWO}, "tables": dict.fromkeys(tables, table)}
-    people = pd.DataFrame({"id": range(size), "old": WORDS[rng.integers(2, size=size)]})
-    ours = cortec.decode(released(tables | {"people": people}, keys), seed=0)
-    both = pd.concat([ours[name] for name in tables]).groupby("id").smokes.nunique()
-    assert (both == 1).mean() > 0.95
-
-
 def test_one_table_takes_limits_and_bins_by_kind():
     rng, size = np.random.default_rng(0), 3_000
     start, salt = rng.integers(100, size=size), rng.random(size) < 0.5

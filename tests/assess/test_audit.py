@@ -86,7 +86,7 @@ def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_relat
     lines = re.findall(r"The (\w+) pair .* of ([\d.]+), from ([\d,]+) releases", outcome.stdout)
     assert [(name, float(bound) > 1, runs) for name, bound, runs in lines] == [
         (name, name == "related", f"{only_related_leaks[name]:,}")
-        for name in ("flat", "weighted", "related")
+        for name in ("flat", "weighted", "related", "nested")
     ]
     assert outcome.status == 1
 
@@ -108,12 +108,12 @@ def test_a_planted_fault_exceeds_the_claim(fault, method, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_weighted_and_the_related_pair_each_catch_a_reach_of_one(monkeypatch):
+def test_each_pair_with_amounts_catches_a_reach_of_one(monkeypatch):
     """The person stands out by hundreds of scales. At this epsilon, 45 hits of 80 are enough."""
     monkeypatch.setattr(Amount, "reach", lambda *_: 1)
     outcome = cortec("audit", "--epsilon", 0.5, "--runs", 100, "--json")
     bounds = json.loads(outcome.stdout)["pairs"]
-    assert bounds["flat"] <= 0.5 < min(bounds["weighted"], bounds["related"])
+    assert bounds["flat"] <= 0.5 < min(bounds["weighted"], bounds["related"], bounds["nested"])
     assert outcome.status == 1
 
 
@@ -151,5 +151,5 @@ def test_the_default_audit_finds_at_least_half_of_the_claim():
     outcome = cortec("audit", "--epsilon", 1, "--json")
     result = json.loads(outcome.stdout)
     assert 0.5 < result["epsilon_lower_bound"] <= 1
-    assert list(result["pairs"]) == ["flat", "weighted", "related"]
+    assert list(result["pairs"]) == ["flat", "weighted", "related", "nested"]
     assert "Releasing both tables" in outcome.stderr
