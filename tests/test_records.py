@@ -220,3 +220,31 @@ def test_one_table_takes_limits_and_bins_by_kind():
     assert (ours.filed.dt.date <= pd.to_datetime(ours.due).dt.date).all()
     assert ours.value[ours.test == "acid"].between(7, 7.8).all()
     assert ours.value[ours.test == "salt"].isin(range(100, 181)).all()
+
+
+def payments(amounts, name="paid", **summary):
+    """The check of one person's payments, none of them late, under a summary of them."""
+    scales = {"no": {"edges": [0, 0.7, 10], "decimals": 1}, "yes": {"edges": [0, 10]}}
+    columns = {"late": TWO, "amount": {"type": "real", "by": "late", "each": scales}}
+    worked = {"type": "real", "edges": [0, 0.7, 15, 99], "nullable": True}
+    keys = {
+        "name": "people",
+        "privacy": {"person": "id", "max_rows_per_person": 1},
+        "columns": {name: worked | {"summary": {"table": "payments", "sum": "amount", **summary}}},
+        "tables": {"payments": {"person": "id", "max_rows_per_person": 4, "columns": columns}},
+    }
+    rows = pd.DataFrame({"id": 1, "late": "no", "amount": amounts})
+    found = cortec.check({"people": pd.DataFrame({"id": [1]}), "payments": rows}, keys)
+    every = found.columns | found.related["payments"].columns
+    return {name: max(own.counts, key=own.counts.get) for name, own in every.items()}
+
+
+def test_a_summary_named_after_its_table_leaves_the_number_of_rows_alone():
+    """That number bounds what a person can add to a table."""
+    assert payments([1, 1, 1], "payments", where={"late": "yes"})["payments (rows)"] == "3"
+
+
+def test_a_summary_takes_values_as_their_rows_are_counted():
+    assert payments([-999, 7])["paid"] == payments([999, 1])["paid"] == "0.7 to under 15"
+    found = payments(np.array([0.7], np.float32))
+    assert (found["paid"], found["amount"]) == ("0.7 to under 15", "no: 0.7 to 10")

@@ -175,6 +175,8 @@ def _parts(source: Source, read_as: Table, sides: Sides) -> Iterator[tuple[Part,
     """The parts are given only once all the table fits."""
     declared, order = read_as.schema, read_as.order
     timed = next((n for n, c in declared.columns.items() if n == order and c.type == "date"), None)
+    if timed in columns_of(declared.privacy.person):  # a key must keep its spelling
+        timed = None
     table: list[Ticket] = []
 
     def read() -> Iterator[Coded]:
@@ -236,6 +238,7 @@ def _real_batch(schema: Schema, coded: Coded) -> pa.RecordBatch:
             # A 32-bit 0.7 lies on the edge 0.7, but under it once widened, so no value is left
             # below the lower edge of its bin.
             floors = np.array([-np.inf, *column.cuts[1:]])
+            floors[[column.bins_of(kind)[0] for kind in column.kinds]] = -np.inf
             counted[i] = np.maximum(numbers[i], floors.take(codes[i], mode="clip"))
     batch, unread = batch_of(schema, codes, counted), schema.columns.keys() - read_columns(schema)
     for name in layout(schema).derived:

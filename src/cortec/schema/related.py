@@ -20,7 +20,7 @@ from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.grid import doubling, spans_of, whole_numbers
-from cortec.schema.keys import Condition
+from cortec.schema.keys import Condition, Summary
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.summaries import Summarised, offered, or_none, rows_name, start_name
 from cortec.schema.table import RelatedTable
@@ -68,6 +68,9 @@ class View:
         """The people's view, column for column, and then the columns of any row between."""
         self.parent_own: tuple[int, ...] = self.above[len(parent.above) if parent else 0 :]
         self.rows = self.sources.index(above.names.index(rows_name(name)))
+        # The guarantee rests on this column's bins, so no other may ever stand in for it.
+        if self._columns[list(self._columns)[self.rows]].summary != Summary(table=name, count=True):
+            raise ValueError(f"the name {quoted(rows_name(name))} is taken. Rename that column.")
         self.position, self.remaining = self._add(
             [
                 ("(position)", whole_numbers(doubling(1, self.limit))),

@@ -85,7 +85,9 @@ class Summarised:
                 bins = row_cells(codes, layout.over((layout.declared.axes[self.source],)))
                 each = np.array(self.bins, np.float64)[bins[rows]]
             else:
-                each = values[self.source][rows].clip(-1e200, 1e200)
+                each = _clamped(
+                    layout.columns[self.source], codes[self.source], values[self.source]
+                )[rows]
             if self.kind == "sum":
                 total, size = (np.bincount(owner[rows], x, owners) for x in (each, np.abs(each)))
                 found = tidied(total.astype(np.float64), size.astype(np.float64))
@@ -95,6 +97,15 @@ class Summarised:
                 found = np.append(each, 0)[ends]
         bins = found.astype(np.intp) if self.bins else bins_at(column, column.ruler.ticks_to(found))
         return np.where(none, column.size - 1, bins), np.where(none, np.nan, found)
+
+
+def _clamped(column: Column, bins: Places, values: Numbers) -> Numbers:
+    """Within the edges, as the rows themselves are counted. Those of a difference bind no value."""
+    ends = np.full((2, column.size), 1e200) * [[-1], [1]]
+    scales = [(kind.column, column.bins_of(kind)) for kind in column.kinds]
+    for own, held in () if column.after else scales or [(column, range(column.size))]:
+        ends[:, held] = [[own.cuts[0]], [own.cuts[-1]]]
+    return np.asarray(values.clip(*ends[:, bins]))
 
 
 def rows_name(table: str) -> str:
@@ -130,7 +141,7 @@ def added(name: str, table: RelatedTable, above: Mapping[str, Column]) -> dict[s
             where = (present if source.nullable or source.special else {}) | own.where
             if (its := Summary(table=name, count=True, where=where)) not in counts:
                 counts.append(its)
-                found[rows_name(key)] = whole_numbers(doubling(0, limit), summary=its)
+                found[f"{key} (rows taken)"] = whole_numbers(doubling(0, limit), summary=its)
     return found
 
 

@@ -214,7 +214,10 @@ def _values(matched: Matched, column: Column) -> NDArray[np.float64]:
     """Each row's number, or NaN if it is special or missing."""
     assert matched.numbers is not None
     low, high = column.cuts[0], column.cuts[-1]
-    finite = np.nan_to_num(matched.numbers, nan=np.nan, neginf=low, posinf=high)
+    numbers = matched.numbers
+    if numbers.dtype == np.float32:  # through text, so that its 0.7 stays 0.7
+        numbers = to_numpy(from_numpy(numbers).cast(pa.string()).cast(pa.float64()))
+    finite = np.nan_to_num(numbers, nan=np.nan, neginf=low, posinf=high)
     return matched.by_row(np.where(matched.bins < len(column.spans), finite, np.nan).astype(float))
 
 
