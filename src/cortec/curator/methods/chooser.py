@@ -78,8 +78,8 @@ class Chooser:
     ) -> dict[Axes, Purpose]:
         """Up to one table for each of these shares of the budget, by a noisy max.
 
-        Incidental tables are large, and would fill the tree. Where there are any, an `early` round
-        is therefore kept for pairs of the other columns, on which most analyses rest.
+        Incidental columns that are drawn too have large tables, which would fill the tree. An
+        `early` round is therefore kept for pairs of the others, on which most analyses rest.
         """
         if not self._candidates:
             return {}
@@ -97,7 +97,7 @@ class Chooser:
         if layout.context and growth.full:
             usable = np.array([growth.holds(axes) for axes in self._candidates])
         plain = usable & np.equal(self._discounts, 1) & (b == c)
-        if early and layout.incidental and plain.any():
+        if early and layout.incidental - layout.context and plain.any():
             usable = plain
         for share in shares:
             open_to = np.flatnonzero(

@@ -76,7 +76,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
-    counted = max(sum(grid.worth([axis]) for axis in grid.features), 1)
+    # A column with bins by kind is several histograms, and each has only a part of the rows.
+    counted = max(sum(grid.worth([axis]) ** 2 for axis in grid.features), 1)
     named = len(grid.links) + _NAMED_TABLE * len(grid.tables)
     worth = {
         Step.HISTOGRAMS: _HISTOGRAM
