@@ -133,7 +133,7 @@ SWITCHES = {
     ),
     "incidental tables": Switch("curator.methods.chooser._INCIDENTAL", 1, "tv2", BENEATH),
     "counted contexts": Switch(
-        "curator.methods.linked.Rounds._set_contexts", lambda *_: None, "tv2", f"{BENEATH} nafld"
+        "curator.methods.linked.Rounds._set_contexts", lambda *_: None, None
     ),
     "pairs first": Switch("curator.methods.chooser.Chooser.choose", never_early, None),
     "worth of kinds": Switch("schema.resolve._MOST_WORTH", 1, None),

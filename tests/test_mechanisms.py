@@ -334,6 +334,19 @@ def test_beside_a_summary_the_first_choices_are_among_pairs_of_declared_columns(
     assert first.candidates == 3
 
 
+@needs("counted contexts")
+def test_a_context_that_the_people_have_wrong_is_not_chosen_again_and_again():
+    rng, who = np.random.default_rng(0), np.repeat(range(2_000), 2)
+    visits = {"id": who} | {name: rng.integers(4, size=len(who)) for name in "abcd"}
+    table = {"columns": dict.fromkeys("abcd", category(4))}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cortec.schema.views.Views.weights", [1, 150])  # so the people are all noise
+        site = {"site": np.minimum(rng.geometric(0.5, 2_000), 5)}
+        made = two_tables({"visits": visits}, table, 10, site, site=category(6)).mechanisms
+    chosen = [{a.column for a in one.chosen} for one in made if one.kind == "choice" and one.table]
+    assert np.mean(["site" in own for own in chosen[len(chosen) // 2 :]]) < 0.5
+
+
 @needs("worth of kinds")
 def test_a_column_of_four_kinds_has_less_noise_than_one_of_as_many_bins():
     rng = np.random.default_rng(0)

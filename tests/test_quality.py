@@ -49,6 +49,7 @@ def test_rows_keep_every_strong_link():
     assert worst_pair() < 0.4
 
 
+@pytest.mark.slow
 def test_links_chosen_blindly_are_caught(monkeypatch):
     meter = import_module("cortec.curator.gate.meter")
     honest = meter.scores

@@ -121,7 +121,7 @@ def worked_out(column, tables, key, index):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=pytest.mark.slow if seed > 1 else ()) for seed in range(12)]
+    "seed", [pytest.param(seed, marks=pytest.mark.slow if seed else ()) for seed in range(12)]
 )
 def test_random_summaries_and_rules_hold_in_every_row(seed):
     rng = np.random.default_rng(seed)

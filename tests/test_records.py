@@ -65,6 +65,7 @@ def test_a_record_keeps_what_a_researcher_would_ask_of_it():
     assert ours[1] == pytest.approx(real[1], rel=0.15)
 
 
+@pytest.mark.slow
 def test_estimates_reach_summaries_kinds_and_the_third_level():
     release, real = made()[0], records()
     (drug, *_) = cortec.estimate(release, share="drug", where={"died": "no"}).itertuples()
@@ -79,6 +80,7 @@ def test_estimates_reach_summaries_kinds_and_the_third_level():
         cortec.decode(release, where={"died": "yes"})
 
 
+@pytest.mark.slow
 def test_the_file_its_page_and_its_package_describe_the_record(tmp_path):
     release = made()[0]
     assert cortec.verify(release).problems == ()

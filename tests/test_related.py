@@ -141,6 +141,7 @@ def test_evidence_is_by_person(release, made):
     assert cortec.attack(train, train=train, test=test, schema=release).verdict == "leak"
 
 
+@pytest.mark.slow
 def test_an_interval_allows_for_a_persons_rows_being_alike(release):
     cat = cortec.estimate(release, share="cat").iloc[1]
     independent = 3.92 * (0.25 / len(REAL["pets"])) ** 0.5

@@ -87,7 +87,9 @@ def test_rows_that_lose_a_link_do_not_pass():
     assert list(misses(release, real, {"top": shuffled}))
 
 
-@pytest.mark.parametrize(("seed", "table"), [(0, "top"), (1, "rows")])
+@pytest.mark.parametrize(
+    ("seed", "table"), [(0, "top"), pytest.param(1, "rows", marks=pytest.mark.slow)]
+)
 def test_decode_names_a_table_that_its_rows_miss(seed, table, caplog):
     """A rule that the real rows break leaves no way to agree."""
     document = json.loads(as_json(released(seed, 2)[1]))

@@ -94,8 +94,8 @@ def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_relat
 @pytest.mark.usefixtures("only_related_leaks")
 def test_the_pairs_share_the_chance_of_a_false_alarm():
     result = json.loads(cortec("audit", "--runs", 100, "--json").stdout)
-    # Three pairs have two rates each. All 80 scored runs are hits, and none is a false positive.
-    rate = ((1 - result["confidence"]) / 6) ** (1 / 80)
+    # Four pairs have two rates each. All 80 scored runs are hits, and none is a false positive.
+    rate = ((1 - result["confidence"]) / 8) ** (1 / 80)
     assert result["epsilon_lower_bound"] == pytest.approx(np.log(rate / (1 - rate)))
 
 

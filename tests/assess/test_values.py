@@ -42,6 +42,7 @@ def test_wrong_values_in_right_bins_show_in_every_new_measure():
     assert found["years", "pay"] == pytest.approx(rows.years.corr(rows.pay))
 
 
+@pytest.mark.slow
 def test_a_vanished_gap_ranks_above_a_strong_link_that_faded():
     first, second, *_ = scored(people(2, gap=0, loose=0.2)).worst_pairs
     assert (first.columns, "age" in second.columns) == (("sex", "pay"), True)

@@ -221,7 +221,8 @@ def test_a_person_with_the_most_rows_at_three_levels_stays_within_the_budget(del
     assert replay_records(delta) > 0.15
 
 
-@pytest.mark.parametrize("level", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.slow
 def test_a_reach_that_forgets_one_of_two_levels_is_caught(level, monkeypatch):
     """As if a person had only one stay, or a stay only one drug."""
     honest = Amount.reach

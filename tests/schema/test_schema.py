@@ -16,7 +16,7 @@ SCHEMAS = sorted((Path(__file__).parents[2] / "benchmarks" / "schemas").glob("*.
 
 
 def test_the_benchmarks_schemas_load():
-    assert [len(Schema.load(path).columns) for path in SCHEMAS] == [15, 15, 14, 23, 5, 10, 3]
+    assert [len(Schema.load(path).columns) for path in SCHEMAS] == [15, 15, 14, 23, 10]
 
 
 def test_bins_are_closed_on_the_left_and_the_last_holds_its_upper_edge():
