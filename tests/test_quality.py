@@ -8,6 +8,7 @@ import itertools
 from importlib import import_module
 
 import numpy as np
+import pytest
 
 import cortec
 from cortec.release.measurement import Measured

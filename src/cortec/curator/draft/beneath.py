@@ -29,7 +29,8 @@ from cortec.tables.read.raw import RawTable
 
 _COVERED = 0.99  # of the parents, by a drafted limit on rows
 _MOST_ROWS = 30
-_FEW_CONFLICTS = 0.05  # of the people: so many may have two values of what is still their own
+# A person's column may have two values for this part of the people that chance would give two.
+_FEW_CONFLICTS = 0.1
 _SLIPS = 0.001  # of the rows beneath may break a limit, as dates that were typed wrongly do
 
 
@@ -116,7 +117,10 @@ class Family:
         person, bins = head.numbered(self._joins.person), head.numbered((name,))
         owners = np.unique(person * len(bins) + bins) // len(bins)
         conflicts, rows = int((np.bincount(owners) > 1).sum()), np.bincount(person)
-        if conflicts > _FEW_CONFLICTS * ((rows > 1).sum() if long else len(rows)):
+        # In a long table, a rare value seldom conflicts even if it belongs to the row.
+        shares, (sizes, people) = np.bincount(bins) / len(bins), np.unique(rows, return_counts=True)
+        by_chance = people @ [1 - (shares**size).sum() for size in sizes]
+        if conflicts > _FEW_CONFLICTS * (max(by_chance, 0) if long else len(rows) / 2):
             return False
         if conflicts:
             log.warning(
