@@ -42,6 +42,7 @@ def test_a_record_keeps_its_rules_and_agrees_with_its_summaries():
     for rows in (stays, tables["labs"]):
         assert (rows.day <= rows.id.map(people.followed)).all()
     assert not (stays.groupby("id").died.shift() == "yes").any()
+    assert not stays[stays.duplicated(["id", "day"], keep=False)].died.eq("yes").any()
     assert stays.stay.is_unique
     assert drugs.stay.isin(stays.stay).all()
     assert not drugs.duplicated().any()

@@ -266,6 +266,10 @@ class View:
             kin = [(first, {self.position: {0}})]
         elif not self.layout.drawn(rule):  # no row may follow, so that one must be the last
             kin = [(previous | first, more | {self.position: {0}}), (previous, more | later)]
+        if self.clock and first.keys().isdisjoint(bins):
+            # Two rows at one time may be read in either order, so the rule holds both ways round.
+            swapped = previous | {own: copy for copy, own in previous.items()}
+            kin.append((swapped, later | {self.clock.gap: {0}}))
         for moved, found in kin:
             for place, own in bins.items():
                 at = moved.get(place, place)

@@ -74,7 +74,14 @@ def _kinds(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Seen, C
             ends = sorted((one for one in ends if one[0] < one[1]), key=min)
             # Two kinds lie apart if the gap between them is far wider than the narrower is.
             apart = [c - b > 2 * min(b - a, d - c) for (a, b), (c, d) in combinations(ends, 2)]
-            if apart and np.mean(apart) >= 0.5 and bins.max() < len(values):
+            # A grade that only cuts one scale into steps leaves them all of about one size.
+            sizes = [np.abs(one).max() for one in ends]
+            if (
+                apart
+                and np.mean(apart) >= 0.5
+                and max(sizes) >= 10 * min(sizes)
+                and bins.max() < len(values)
+            ):
                 scales = (amounts(*np.unique(g, return_counts=True), {}) for g in groups.values())
                 each = (one.model_dump(include=set(Scale.model_fields)) for one in scales)
                 keys = own.column.model_dump(include={"type", "nullable", "missing"})
