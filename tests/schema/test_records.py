@@ -5,7 +5,7 @@ import pytest
 import cortec
 from cortec.model.tree.possible import check_possible
 from tests.invented import TWO
-from tests.records import number, records_keys, records_schema
+from tests.records import number, records, records_keys, records_schema
 
 DEEPER = {"parent": "drugs", "parent_key": "k", "max_rows_per_parent": 2, "columns": {"x": TWO}}
 STAYS, LABS, DRUGS = (f"tables.{name}" for name in ("stays", "labs", "drugs"))
@@ -78,3 +78,10 @@ def test_a_flat_table_has_no_summary():
 def test_a_saved_schema_of_records_reads_back_the_same(tmp_path):
     records_schema().save(tmp_path / "schema.toml")
     assert cortec.Schema.load(tmp_path / "schema.toml") == records_schema()
+
+
+def test_a_table_of_one_row_each_takes_rules_on_the_previous_row():
+    keys = records_keys()
+    keys["tables"]["stays"]["max_rows_per_person"] = 1
+    release = cortec.release(records(50), keys, epsilon=1)
+    assert cortec.decode(release, 200)["stays"].id.is_unique

@@ -73,7 +73,7 @@ class View:
             raise ValueError(f"the name {quoted(rows_name(name))} is taken. Rename that column.")
         self.position, self.remaining = self._add(
             [
-                ("(position)", whole_numbers(doubling(1, self.limit))),
+                ("(position)", whole_numbers(doubling(1, max(self.limit, 2)))),
                 ("(rows after it)", whole_numbers([0, 1, 2, max(self.limit - 1, 2)])),
             ]
         )
