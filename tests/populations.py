@@ -87,5 +87,5 @@ def _nest(rng, tables, keys):
     total = {"table": "rows", "sum": "new here"}
     keys["columns"] |= {
         "fell ill": table["columns"]["day"] | {"nullable": True, "summary": first},
-        "new items": {"type": "integer", "edges": [0, 1, 4, 120], "summary": total},
+        "new items": {"type": "integer", "edges": [0, 1, 2, 4, 7, 12, 20, 120], "summary": total},
     }

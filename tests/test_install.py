@@ -41,5 +41,9 @@ def test_the_readme_command_a_wheel_and_a_git_url_each_give_a_working_demo(tmp_p
         run(cortec, "demo", "-o", name, cwd=tmp_path)
         assert written(tmp_path / name) >= OUTPUTS
         run(cortec, "demo", "--related", "-o", f"{name}-related", cwd=tmp_path)
-        assert written(tmp_path / f"{name}-related/synthetic") == {"patients.csv", "visits.csv"}
+        assert written(tmp_path / f"{name}-related/synthetic") == {
+            "patients.csv",
+            "visits.csv",
+            "drugs.csv",
+        }
     assert any((clone / ".venv").glob("lib/*/site-packages/cortec/py.typed"))

@@ -68,6 +68,8 @@ def test_rows_agree_with_their_release(seed, epsilon, caplog):
     # A survey's rows are of its population, so they are compared under the real weights.
     real["top"]["w"] = real["top"].w.clip(upper=schema.weight.max)
     total = real["top"].w.sum()
+    for name, table in schema.tables.items():  # a release describes only the rows that are kept
+        real[name] = real[name].sort_values("day").groupby("id").head(table.limit)
     # Each weighted table measures the total, and a share is also that of a sample of people.
     sums = (one for one in release.mechanisms if getattr(one, "purpose", "") == "sum")
     noise = min((len(one.counts) * one.noise.variance) ** 0.5 / one.sensitivity for one in sums)
