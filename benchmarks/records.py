@@ -13,16 +13,13 @@ sides  Two invented tables beneath 5,000 people, which hold the same fact in up 
 speed  `run` on nafld over `run` on Adult, and then on ten times its people.
 """
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from statsmodels.duration.hazard_regression import PHReg
 
 import cortec
-from benchmarks import process
 from benchmarks.frames import Figures, command_line, scratch_ledger, show
+from benchmarks.related import speed
 from benchmarks.tables import Case
 
 BUDGET = {"epsilon": 4, "delta": 1e-6}
@@ -104,34 +101,12 @@ def sides(people=5_000) -> Figures:
     return {"% of people whose rows all agree": 100 * (values == 1).mean()}
 
 
-def speed(folder: Path) -> None:
-    adult, flat = process.files(folder, "adult")
-    job = ("run", adult, "--schema", flat, "--epsilon", 2, "-o", "out")
-    base, costs = min(process.cortec(*job) for _ in range(3)), []
-    budget = (word for name, value in BUDGET.items() for word in (f"--{name}", value))
-    job = ("--schema", folder.resolve() / "nafld.toml", *budget, "-o", "out")
-    with tempfile.TemporaryDirectory() as scratch:
-        for times in (1, 10):
-            for name, rows in read(Case.load(folder, "nafld")).items():
-                with open(f"{scratch}/{name}.csv", "w") as file:
-                    for copy in range(times):
-                        rows.assign(id=rows.id * 10 + copy).to_csv(
-                            file, header=not copy, index=False
-                        )
-            costs.append(process.cortec("run", scratch, *job))
-    ratios = {
-        "nafld over Adult": costs[0].seconds / base.seconds,
-        "ten times the people": costs[1].seconds / costs[0].seconds,
-        "their MB": costs[1].megabytes,
-    }
-    show("`run`", [ratios])
-
-
 def main() -> None:
     given = command_line(__doc__, ["nafld", "stays", "sides", "speed"]).parse_args()
     for part in given.only:
         if part == "speed":
-            speed(given.data)
+            case = Case.load(given.data, "nafld")
+            speed(given.data, case.files, case.schema)
         elif part == "sides":
             show(part, (sides() for _ in range(given.releases)))
         else:

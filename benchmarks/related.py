@@ -59,35 +59,27 @@ def trial(tables: dict, schema: cortec.Schema, real: Linked, delta: float) -> Fi
     return asdict(found) | extras(name, made[name], len(made[schema.name]))
 
 
-def speed(folder: Path) -> None:
+def speed(folder: Path, files: dict, schema: cortec.Schema) -> None:
+    """`run` over `run` on Adult, and then on ten times the people."""
     adult, flat = process.files(folder, "adult")
-    base = min(
-        process.cortec("run", adult, "--schema", flat, "--epsilon", 2, "-o", "out")
-        for _ in range(2)
-    )
-    tables, costs = (
-        {
-            name: pd.read_csv(path, dtype=str, keep_default_na=False)
-            for name, path in players(folder)[0].items()
-        },
-        [],
-    )
+    job = ("run", adult, "--schema", flat, "--epsilon", 2, "-o", "out")
+    base, costs = min(process.cortec(*job) for _ in range(3)), []
+    declared = folder.resolve() / f"{schema.name}.toml"
+    job = ("--schema", declared, "--epsilon", EPSILON, "--delta", 1e-6, "-o", "out")
     with tempfile.TemporaryDirectory() as scratch:
         for times in (1, 10):
-            for (name, rows), key in zip(tables.items(), ("id", "player"), strict=True):
-                copies = (rows.assign(**{key: rows[key] + f"-{n}"}) for n in range(times))
-                pd.concat(copies).to_csv(f"{scratch}/{name}.csv", index=False)
-            job = (
-                "--schema",
-                folder.resolve() / "players.toml",
-                "--epsilon",
-                EPSILON,
-                "--delta",
-                1e-6,
-            )
-            costs.append(process.cortec("run", scratch, *job, "-o", "out"))
+            for name, table in views(schema).tables.items():
+                rows, (key,) = (
+                    pd.read_csv(files[name], dtype=str, keep_default_na=False),
+                    table.person,
+                )
+                with open(f"{scratch}/{name}.csv", "w") as file:
+                    for n in range(times):
+                        copy = rows.assign(**{key: rows[key] + f"-{n}"})
+                        copy.to_csv(file, header=not n, index=False)
+            costs.append(process.cortec("run", scratch, *job))
     ratios = {
-        "players over Adult": costs[0].seconds / base.seconds,
+        f"{schema.name} over Adult": costs[0].seconds / base.seconds,
         "ten times the people": costs[1].seconds / costs[0].seconds,
         "their MB": costs[1].megabytes,
     }
@@ -101,7 +93,7 @@ def main() -> None:
     given = parser.parse_args()
     for part in given.only:
         if part == "speed":
-            speed(given.data)
+            speed(given.data, *players(given.data))
             continue
         tables, schema = cases[part](given.data)
         real = Linked(tables, views(schema))

@@ -46,13 +46,9 @@ class Bound:
 
     def ceiling(self, upper: Numbers) -> Numbers:
         """The most that the lower column may be."""
-        return (
-            (upper + 1) * DAY - 1e-3
-            if self.by_day[0]
-            else upper // DAY
-            if self.by_day[1]
-            else upper
-        )
+        if self.by_day[0]:
+            return (upper + 1) * DAY - 1e-3
+        return upper // DAY if self.by_day[1] else upper
 
     def floor(self, lower: Numbers) -> Numbers:
         return lower // DAY if self.by_day[0] else lower * DAY if self.by_day[1] else lower

@@ -17,7 +17,7 @@ from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
 from cortec.schema.keys import Condition, Key, columns_of, key_words
-from cortec.schema.parts import check_places, check_tree, views_of, with_summaries, within
+from cortec.schema.parts import check_places, check_tree, views_of, with_added, within
 from cortec.schema.related import View
 from cortec.schema.resolve import Layout, Workload
 from cortec.schema.table import RelatedTable
@@ -143,7 +143,7 @@ class Schema(Frozen):
             check_tree(self.tables, columns_of(self.privacy.person) or ("",))
             check_places(self, self.target, self.tables)
         elif info.context != _PART:
-            with_summaries(None, self.columns, {})  # which refuses any
+            with_added(None, self.columns, {})  # which refuses any
         self._check_names()
         if self.origin:
             self.origin._check_covers(self.privacy)
@@ -221,7 +221,7 @@ class Schema(Frozen):
     def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:
         """Of related tables: the people alone, their view, each table beneath alone, its view."""
         top = self.model_dump(exclude_defaults=True, exclude={"tables"})
-        own, every = with_summaries(None, self.columns, self.tables)
+        own, every = with_added(None, self.columns, self.tables)
         people = self.model_validate(top | {"columns": every, "output": ()}, context=_PART)
         # Summaries say which facts of a history matter, and those that were added then matter less.
         if any(column.summary for column in own.values()):
@@ -233,7 +233,7 @@ class Schema(Frozen):
             privacy = {"person": person, "max_rows_per_person": table.limit}
             alone = table.model_dump(include={"description", "bands", "derived", "output"})
             with within(name):
-                columns = with_summaries(name, table.columns, self.tables)[0]
+                columns = with_added(name, table.columns, self.tables)[0]
                 flat[name] = self._part(alone | {"name": name, "privacy": privacy}, columns)
         return self._part(top, own), people, flat, beneath
 

@@ -83,7 +83,7 @@ def _check_width(key: str, own: tuple[str, ...], above: tuple[str, ...]) -> None
         )
 
 
-def with_summaries(
+def with_added(
     name: str | None, declared: Mapping[str, Column], tables: Tables
 ) -> tuple[dict[str, Column], dict[str, Column]]:
     """Of the table so named, or of the people: the declared columns, and those with the added."""
@@ -111,7 +111,7 @@ def views_of(tables: Tables, people: tuple[str, Layout]) -> dict[str, View]:
         table, parent = tables[name], found.get(tables[name].parent or "")
         earlier = [view for view in found.values() if view.parent is parent]
         with within(name):
-            columns = with_summaries(name, table.columns, tables)[1]
+            columns = with_added(name, table.columns, tables)[1]
             found[name] = view = View(name, table, columns, people, parent, earlier)
             imply(view, parent.layout if parent else people[1])
         view.layout.elsewhere = _elsewhere(tables, name, view.layout.named)

@@ -8,7 +8,7 @@ columns are the view's *context*. A row's *parent* is the person, or the row bet
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -26,17 +26,6 @@ from cortec.schema.summaries import Summarised, offered, or_none, rows_name, sta
 from cortec.schema.table import RelatedTable
 
 _MOST_BESIDE = 40  # summaries of earlier tables in one view: each is a candidate with every column
-
-
-@dataclass(frozen=True)
-class Clock:
-    """The released column that orders a parent's rows, and the two that are worked out of it."""
-
-    column: int
-    start: int
-    """The parent's first value."""
-    gap: int
-    """The distance from the row before."""
 
 
 class View:
@@ -87,12 +76,14 @@ class View:
         self.own: tuple[int, ...] = self._add(columns.items())
         self.written = self.own[: len(table.columns)]
         """Those of its own columns that the schema declares."""
-        self.clock = None
+        self.timed = order is not None
+        """Whether the column that orders a parent's rows is released."""
+        self.time = self.start = self.gap = -1
+        """That column, the parent's first value of it, and the distance from the row before.
+        Unless the view is `timed`, they are places that no column has."""
         if order is not None:
-            start = self.sources.index(above.names.index(start_name(name, order)))
-            self.clock = Clock(self.own[list(columns).index(order)], start, gap[0])
-        self.time, self.start = (self.clock.column, self.clock.start) if self.clock else (-1, -1)
-        """Of the clock, or else places that no column has."""
+            self.time, self.gap = self.own[list(columns).index(order)], gap[0]
+            self.start = self.sources.index(above.names.index(start_name(name, order)))
         self.copied = (*gap, *(place for place in self.own if place != self.time))
         """The columns of which the next row holds a copy, matching `previous`."""
         offers = [own for view in reversed(earlier) for own in view._offers()]
@@ -115,8 +106,8 @@ class View:
         layout.incidental = layout.context - set(self.above)
         if self.limit > 1:
             layout.standing = tuple(zip(self.previous, self.copied, strict=True))
-        if self.clock:
-            layout.timed = tuple(layout.axes[c] for c in (gap[0], self.clock.column))
+        if self.timed:
+            layout.timed = tuple(layout.axes[c] for c in (self.gap, self.time))
         layout.rows_by_bin = above.rows_by_bin | {self.rows: self.rows_by_bin}
         layout.forbidden = tuple(self._rule(rule, n) for n, rule in enumerate(table.forbid, 1))
         stated = tuple(own for rule in layout.forbidden for own in self._with_kin(rule))
@@ -144,7 +135,7 @@ class View:
     @property
     def copies(self) -> list[tuple[int, int, int | None]]:
         """Each copied column, with its copies from the row before and from the first row."""
-        firsts = [None] * (self.clock is not None) + [*self.first]
+        firsts = [None] * self.timed + [*self.first]
         return list(zip(self.copied, self.previous, firsts, strict=True))
 
     @property
@@ -155,7 +146,7 @@ class View:
     @property
     def same_time(self) -> Axes:
         """With a clock, the axis whose last place holds the rows that tie with the one before."""
-        return self.layout.narrowing({self.clock.gap: {0}}) if self.clock else ()
+        return self.layout.narrowing({self.gap: {0}}) if self.timed else ()
 
     @property
     def distinct(self) -> Axes:
@@ -166,7 +157,7 @@ class View:
     @property
     def exacting(self) -> bool:
         """Whether drawn rows must still be held to a summary, a limit or `unique`."""
-        return bool(self.unique or self.layout.bounds or len(self.summaries) > 1 + bool(self.clock))
+        return bool(self.unique or self.layout.bounds or len(self.summaries) > 1 + self.timed)
 
     def rests_on(self, axes: Iterable[Axis]) -> list[str]:
         """The tables that give a model of these axes its context: its parent, and some beside."""
@@ -266,10 +257,10 @@ class View:
             kin = [(first, {self.position: {0}})]
         elif not self.layout.drawn(rule):  # no row may follow, so that one must be the last
             kin = [(previous | first, more | {self.position: {0}}), (previous, more | later)]
-        if self.clock and first.keys().isdisjoint(bins):
+        if self.timed and first.keys().isdisjoint(bins):
             # Two rows at one time may be read in either order, so the rule holds both ways round.
             swapped = previous | {own: copy for copy, own in previous.items()}
-            kin.append((swapped, later | {self.clock.gap: {0}}))
+            kin.append((swapped, later | {self.gap: {0}}))
         for moved, found in kin:
             for place, own in bins.items():
                 at = moved.get(place, place)

@@ -1,6 +1,5 @@
 """Choosing the engine that counts a table."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
@@ -12,7 +11,7 @@ from cortec.errors import CortecError, quoted
 from cortec.schema.model import Schema
 from cortec.schema.views import Views
 from cortec.tables.read.related import as_headed
-from cortec.tables.read.source import Data, Source, as_source
+from cortec.tables.read.source import Data, Source, as_source, is_spark_frame
 
 __all__ = ["Counter", "open_counter", "open_reading", "open_related"]
 
@@ -65,14 +64,8 @@ def _open(
 def _on_spark(sources: Iterable[Source], engine: str, master: str | None) -> bool:
     if engine not in ("local", "spark"):
         raise CortecError(f"There is no engine {quoted(engine)}. Choose local or spark.")
-    if engine == "spark" or any(map(_is_spark_frame, sources)):
+    if engine == "spark" or any(map(is_spark_frame, sources)):
         return True
     if master is not None:
         raise CortecError("--master names a Spark cluster. Add --engine spark, or leave it out.")
     return False
-
-
-def _is_spark_frame(source: Source) -> bool:
-    # Whoever holds such a frame has imported Spark, and nobody else should wait for it.
-    spark = sys.modules.get("pyspark.sql")
-    return spark is not None and isinstance(source.data, spark.DataFrame)

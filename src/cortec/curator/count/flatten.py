@@ -20,7 +20,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from cortec.curator.count.counter import Joining
 from cortec.curator.count.hashing import Hashes, mix, row_hashes, text_hashes
@@ -29,13 +28,12 @@ from cortec.curator.count.tagging import Tagging
 from cortec.schema.grid import bins_at, spans_of
 from cortec.schema.kin import Kin, beside, with_context, with_summaries
 from cortec.schema.model import layout
+from cortec.schema.partition import Index
 from cortec.schema.related import View
 from cortec.schema.ruler import Numbers
 from cortec.schema.views import Views
 from cortec.tables.arrays import to_numpy
 from cortec.tables.code.coding import Codes
-
-Index = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -135,13 +133,13 @@ class _Reader:
         codes = np.zeros((len(coding.columns), len(person)), np.uint16)
         codes[list(view.written)] = self._tags.bins(rows, name)
         values = {view.own[i]: own for i, own in self._tags.values(rows, name).items()}
-        if clock := view.clock:
-            column, gaps = coding.columns[clock.column], coding.columns[clock.gap]
+        if view.timed:
+            column, gaps = coding.columns[view.time], coding.columns[view.gap]
             times, spans = self._tags.order(rows), spans_of(column)
-            values.setdefault(clock.column, times)
+            values.setdefault(view.time, times)
             ticks = column.ruler.ticks_to(times).clip(spans[0][0], spans[-1][1])
             later = bins_at(gaps, ticks - np.roll(ticks, 1))
-            codes[clock.gap] = np.where(place_in_run(parent) > 0, later, gaps.size - 1)
+            codes[view.gap] = np.where(place_in_run(parent) > 0, later, gaps.size - 1)
         return Kin(coding, codes, values, person, parent)
 
     def _in_order(self, rows: Owned, name: str, parent: Index, salt: Hashes) -> Index:

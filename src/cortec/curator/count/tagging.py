@@ -37,10 +37,10 @@ class Tagging:
         self.valued = {name: _valued(views, name) for name in self.names}
         """For each table, the places among its columns of those whose exact values travel."""
         self._ends = {n: _BINS + len(counted(own.schema)) for n, own in views.tables.items()}
-        self._width = max(
-            self._ends[name] + 4 * (bool(own.key) + bool(own.parent_key) + len(self.valued[name]))
-            for name, own in views.tables.items()
-        )
+        self._stops = {
+            n: self._ends[n] + 4 * (bool(own.key) + bool(own.parent_key) + len(self.valued[n]))
+            for n, own in views.tables.items()
+        }
 
     def tagged(self, coded: Coded, name: str) -> Iterator[Owned]:
         """A batch's rows, and then any claims. Those with `owners` are still dealt by a key."""
@@ -57,7 +57,7 @@ class Tagging:
             more += (each.view(np.uint64) for each in own)
         order = np.zeros(size) if coded.order is None else coded.order + 0.0
         words = [np.full((1, size), self.names.index(name)), _words(order), coded.codes]
-        codes = np.zeros((self._width, size), np.uint16)
+        codes = np.zeros((max(self._stops.values()), size), np.uint16)
         filled = np.vstack([*words, *map(_words, more)], dtype=np.uint16, casting="unsafe")
         codes[: len(filled)] = filled
         if name in self._views.ownerless:
@@ -102,9 +102,7 @@ class Tagging:
 
     def content(self, rows: Owned, name: str) -> Codes:
         """The bins, and all that follows them."""
-        table = self._views.tables[name]
-        more = bool(table.key) + bool(table.parent_key) + len(self.valued[name])
-        return rows.codes[_BINS : self._ends[name] + 4 * more]
+        return rows.codes[_BINS : self._stops[name]]
 
     def order(self, rows: Owned) -> Numbers:
         return _word(rows.codes, 1).view("<f8")
@@ -116,7 +114,7 @@ class Tagging:
         return _word(rows.codes, self._ends[name] + 4 * bool(self._views.tables[name].key))
 
     def values(self, rows: Owned, name: str) -> dict[int, Numbers]:
-        start = _BINS + len(self.content(rows, name)) - 4 * len(self.valued[name])
+        start = self._stops[name] - 4 * len(self.valued[name])
         places = enumerate(self.valued[name])
         return {own: _word(rows.codes, start + 4 * n).view("<f8") for n, own in places}
 

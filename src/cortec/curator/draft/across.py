@@ -7,7 +7,6 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from cortec.curator.count.people import place_in_run
 from cortec.curator.draft.cells import FEW_ROWS
@@ -15,12 +14,11 @@ from cortec.curator.draft.joins import IDENTIFYING
 from cortec.curator.draft.seen import Seen
 from cortec.schema.column import Column
 from cortec.schema.keys import Summary
+from cortec.schema.partition import Index
 from cortec.schema.ruler import Numbers
 from cortec.schema.summaries import fitted
 from cortec.schema.table import RelatedTable
 from cortec.tables.code.extras import order_keys
-
-Index = NDArray[np.intp]
 
 # Such a name is no measurement. A looser one, such as time_in_hospital, may well be.
 _ORDINAL = re.compile(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cortec import limits
-from cortec.curator.draft.across import Index, final_values, order_of, summaries_in, unique_in
+from cortec.curator.draft.across import final_values, order_of, summaries_in, unique_in
 from cortec.curator.draft.document import Entry, column_blocks, comment
 from cortec.curator.draft.joins import Head, Joins
 from cortec.curator.draft.names import Choice, choose_columns
@@ -21,6 +21,7 @@ from cortec.progress import log
 from cortec.schema.column import Column
 from cortec.schema.document import joined, key, pairs, string
 from cortec.schema.keys import key_words
+from cortec.schema.partition import Index
 from cortec.schema.ruler import Numbers
 from cortec.schema.table import RelatedTable
 from cortec.tables.arrays import to_numpy
@@ -42,6 +43,20 @@ class _Drafted:
     """Each column as it was drafted by itself, before any rule."""
     whole: bool
     lines: list[list[str]] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        head: Head,
+        entries: list[Entry],
+        sampled: Sampled,
+        read: dict[str, Seen],
+        fixed: str | None,
+    ) -> "_Drafted":
+        """The column `fixed` stays a counted one."""
+        seen = {entry.name: read[entry.name] for entry in entries if entry.column}
+        found = related(entries, sampled, seen, fixed)
+        return cls(head, {own.name: own for own in found}, seen, sampled.whole)
 
     def plain(self) -> list[Seen]:
         """The columns that are still counted as they are read."""
@@ -74,11 +89,11 @@ class Family:
             raise CortecError(
                 f"{head.table.name} needs a column, and any target, that is constant for a person."
             )
-        entries, sampled = each_column(head.table, replace(choice, columns=own), decimal)
+        entries, sampled, read = each_column(head.table, replace(choice, columns=own), decimal)
         for place, entry in enumerate(entries):
             if entry.name in joins.person and not (entry.column and entry.column.values):
                 entries[place] = Entry(entry.name, None, "It is a part of the key.")
-        self._top = self._drafted(head, entries, sampled, choice.target)
+        self._top = _Drafted.of(head, entries, sampled, read, choice.target)
         for name in () if long else (name for name in names if name not in own):
             note = "It varies within a person, and so belongs in a table beneath."
             self._top.entries[name] = Entry(name, None, note)
@@ -129,16 +144,6 @@ class Family:
             )
         return True
 
-    def _drafted(
-        self, head: Head, entries: list[Entry], sampled: Sampled, fixed: str | None
-    ) -> _Drafted:
-        """The column `fixed` stays a counted one."""
-        seen = {
-            e.name: Seen.read(e.name, e.column, sampled, self._decimal) for e in entries if e.column
-        }
-        found = related(entries, sampled, fixed, self._decimal)
-        return _Drafted(head, {own.name: own for own in found}, seen, sampled.whole)
-
     def _add(self, name: str, limit: int | None) -> None:
         head, joins, path = self._heads[name], self._joins, f"tables.{key(name)}"
         keys: dict[str, object] = {"person": joins.keys.get(name, ())}
@@ -153,7 +158,7 @@ class Family:
         names = tuple(own for own in head.cells if own not in taken)[: limits.MAX_RELATED_COLUMNS]
         if not names:
             raise CortecError(f"{head.table.name} has no column of its own, beside its keys.")
-        entries, sampled = each_column(head.table, Choice(names, None, None), self._decimal)
+        entries, sampled, read = each_column(head.table, Choice(names, None, None), self._decimal)
         size = min(len(head.cells[link[0]]), sum(batch.num_rows for batch in sampled.kept))
         group = head.numbered(link)
         most = int(np.quantile(np.bincount(group), _COVERED, method="higher"))
@@ -162,11 +167,7 @@ class Family:
             "key": own_key,
             f"max_rows_per_{'parent' if 'parent' in keys else 'person'}": limit,
         }
-        seen = {
-            e.name: Seen.read(e.name, e.column, sampled, self._decimal).taken(np.arange(size))
-            for e in entries
-            if e.column
-        }
+        seen = {n: own.taken(np.arange(size)) for n, own in read.items()}
         cells = {
             n: head.cells[n][:size]
             for n in head.cells
@@ -180,7 +181,7 @@ class Family:
         if numbering and len(seen.keys() - {order}):
             note = "It only numbers the rows, which `order` does afresh."
             entries = [Entry(e.name, None, note) if e.name == order else e for e in entries]
-        self._tables[name] = own = self._drafted(head, entries, sampled, order)
+        self._tables[name] = own = _Drafted.of(head, entries, sampled, read, order)
         own.seen = {n: seen[n] for n in own.seen}
         others, rows = [s for s in own.plain() if s.name != order], np.lexsort((times, group))
         rules = {"order": order, "unique": tuple(filter(None, [unique_in(others, group)]))}

@@ -20,6 +20,7 @@ from cortec.curator.draft.names import Choice
 from cortec.curator.draft.numbers import draft_numbers
 from cortec.curator.draft.relations import related
 from cortec.curator.draft.sample import Sampled
+from cortec.curator.draft.seen import Seen
 from cortec.curator.draft.times import draft_clocks, draft_dates
 from cortec.curator.kinds import MAX_LENGTH, MISSING_SPELLINGS
 from cortec.progress import step
@@ -30,13 +31,13 @@ from cortec.tables.read.raw import RawTable
 
 def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[Entry]:
     """The target always stays a counted column, with few classes."""
-    return related(*each_column(table, choice, decimal), choice.target, decimal)
+    return related(*each_column(table, choice, decimal), choice.target)
 
 
 def each_column(
     table: RawTable, choice: Choice, decimal: str | None
-) -> tuple[list[Entry], Sampled]:
-    """Each drafted by itself. Also the first rows, in which to look for rules between them."""
+) -> tuple[list[Entry], Sampled, dict[str, Seen]]:
+    """Each drafted by itself. Also the first rows and their values, in which to look for rules."""
     sampled = Sampled(table)
     counted = read_frequencies(sampled, choice.columns, decimal)
     entries = []
@@ -48,7 +49,8 @@ def each_column(
             else:
                 entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
             advance(1)
-    return entries, sampled
+    read = {e.name: Seen.read(e.name, e.column, sampled, decimal) for e in entries if e.column}
+    return entries, sampled, read
 
 
 def heaviest_weight(table: RawTable, name: str, decimal: str | None) -> float | None:

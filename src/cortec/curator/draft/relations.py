@@ -27,11 +27,11 @@ _MOST_KINDS = 50
 
 
 def related(
-    entries: list[Entry], table: Sampled, target: str | None, decimal: str | None
+    entries: list[Entry], table: Sampled, seen: dict[str, Seen], target: str | None
 ) -> list[Entry]:
     """The entries, with each column that follows from others redrafted. The target stays."""
     found = {entry.name: entry for entry in entries}
-    left = {e.name: Seen.read(e.name, e.column, table, decimal) for e in entries if e.column}
+    left = {entry.name: seen[entry.name] for entry in entries if entry.column}
     if sum(batch.num_rows for batch in table.kept) < FEW_ROWS:
         return entries
     rows = "every row" if table.whole else "the first rows. Try it on all, with `cortec check`"

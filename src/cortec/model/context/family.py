@@ -109,8 +109,7 @@ class Family:
 
         Steering misses where summaries cannot all hold, as when one row is both first and last.
         """
-        views = {name: view for name, view in self.views.items() if name in tables}
-        faulty = np.zeros(len(tables[None].person), np.bool_)
+        views, faulty = self.views, np.zeros(len(tables[None].person), np.bool_)
         if not any(view.exacting for view in views.values()):
             return tables, faulty
         family = {name: rows.kin() for name, rows in tables.items()}
@@ -129,8 +128,8 @@ def of_people(tables: Tables, kept: NDArray[np.bool_], views: Mapping[str, View]
     found: Tables = {}
     places = {name: np.cumsum(kept[rows.person]) - 1 for name, rows in tables.items()}
     for name, rows in tables.items():
-        rows, above = rows.taken(np.flatnonzero(kept[rows.person])), name and views[name].parent
-        parent = places[above.name if above else None][rows.parent]
+        rows = rows.taken(np.flatnonzero(kept[rows.person]))
+        parent = places[name and views[name].owner][rows.parent]
         found[name] = replace(rows, person=places[None][rows.person], parent=parent)
     return found
 

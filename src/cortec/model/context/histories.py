@@ -114,7 +114,7 @@ class Histories:
         self, model: Distribution, copies: int, rng: np.random.Generator
     ) -> Iterator[Drawn]:
         view, layout, sizes = self.view, model.layout, self.parents.ticks[self.view.rows]
-        timing, clock = Timing(model) if view.clock else None, view.time
+        timing, clock = Timing(model) if view.timed else None, view.time
         steering, used = Steering(view, model, self.parents, timing), _Used(view, model, len(sizes))
         who, codes = np.arange(len(sizes)), self.parents.codes.copy()
         times = np.full(len(who), timing.earliest if timing else 0)
@@ -165,13 +165,13 @@ class Histories:
 
     def _started(self, moment: Moment, who: Index) -> Moment:
         """A first row lies at its parent's start."""
-        parents, clock = self.parents, self.view.clock
-        if clock is None or not moment.first:
+        parents, view = self.parents, self.view
+        if not (view.timed and moment.first):
             return moment
-        bins = parents.codes[clock.start].astype(np.int64)
-        start = np.clip(parents.ticks.get(clock.start, bins)[who], moment.low, moment.high)
+        bins = parents.codes[view.start].astype(np.int64)
+        start = np.clip(parents.ticks.get(view.start, bins)[who], moment.low, moment.high)
         # Noise can give someone rows but no start. Theirs may then be at any time.
-        free = (bins[who] == parents.layout.axes[clock.start].size - 1) | (moment.low > moment.high)
+        free = (bins[who] == parents.layout.axes[view.start].size - 1) | (moment.low > moment.high)
         low, high = (np.where(free, own, start) for own in (moment.low, moment.high))
         return replace(moment, low=low, high=high)
 

@@ -13,7 +13,7 @@ from cortec.tables.cells import folded
 from cortec.tables.read.header import search
 from cortec.tables.read.opening import open_table
 from cortec.tables.read.paths import is_table
-from cortec.tables.read.source import Data, Source, as_source, url_scheme
+from cortec.tables.read.source import Data, Source, as_source, is_spark_frame, url_scheme
 
 Tables: TypeAlias = "Data | Mapping[str, Data]"
 Related: TypeAlias = "Mapping[str, Data] | None"
@@ -38,7 +38,7 @@ def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> 
 
 def header_of(data: Data, schema: Schema) -> Sequence[str]:
     source = as_source(data)
-    if hasattr(type(source.data), "sparkSession"):
+    if is_spark_frame(source):
         return list(getattr(source.data, "columns", ()))
     with open_table(source, schema) as table:
         return table.header

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -102,3 +103,9 @@ def as_source(data: Data) -> Source:
 def url_scheme(data: object) -> str | None:
     url = _URL.match(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
     return url[1] if url else None
+
+
+def is_spark_frame(source: Source) -> bool:
+    # Whoever holds such a frame has imported Spark, and nobody else should wait for it.
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(source.data, spark.DataFrame)
