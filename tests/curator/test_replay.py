@@ -34,7 +34,7 @@ from tests.invented import (
     survey_schema,
     without,
 )
-from tests.records import records, records_schema, without_patient
+from tests.records import records, records_keys, records_schema, without_patient
 from tests.small import NAMED, RULES, release_of, small_codes, small_schema
 from tests.tangled import tangled, tangled_schema
 
@@ -219,6 +219,30 @@ def replay_records(delta=0.0):
 @pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=pytest.mark.slow)])
 def test_a_person_with_the_most_rows_at_three_levels_stays_within_the_budget(delta):
     assert replay_records(delta) > 0.15
+
+
+@pytest.mark.slow
+def test_a_person_of_two_columns_whose_stays_count_from_one_stays_within_the_budget():
+    """Everyone has a stay 1, so the drugs find their stay within each person."""
+    whole, keys = records(600), records_keys()
+    for table in (keys["privacy"], *keys["tables"].values()):
+        table["person"] = ["site", "n"]
+    stays = whole["stays"].set_index("stay")
+    turn = stays.groupby("id").cumcount() + 1
+
+    def make(tables):
+        drugs = tables["drugs"]
+        tables = tables | {
+            "stays": tables["stays"].assign(stay=tables["stays"].stay.map(turn)),
+            "drugs": drugs.assign(id=drugs.stay.map(stays.id), stay=drugs.stay.map(turn)),
+        }
+        keyed = {
+            name: rows.assign(site=rows.id % 3, n=rows.id // 3).drop(columns="id")
+            for name, rows in tables.items()
+        }
+        return cortec.release(keyed, keys, epsilon=EPSILON)
+
+    assert replay(make, whole, without_patient(whole, BUSIEST)) > 0.15
 
 
 @pytest.mark.parametrize("level", [0, 1])
