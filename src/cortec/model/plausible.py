@@ -6,7 +6,7 @@ import numpy as np
 
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import Floats
-from cortec.release.mechanism import Mechanism, Table
+from cortec.release.mechanism import Choice, Mechanism, Table
 from cortec.release.model import Release
 
 _DRIFT = 0.2  # in log-odds: a correlation of about 0.1 between a column and a place inside a bin
@@ -43,9 +43,10 @@ def _moves(shares: Floats, ordered: bool, rng: np.random.Generator) -> Floats:
 
 
 def _blurred(mechanism: Mechanism, rng: np.random.Generator) -> Mechanism:
-    if not isinstance(mechanism, Table):
+    if isinstance(mechanism, Choice):
         return mechanism
-    noise, size = mechanism.noise, len(mechanism.counts)
+    key = "counts" if isinstance(mechanism, Table) else "sums"
+    noise, size = mechanism.noise, len(seen := getattr(mechanism, key))
     unit = rng.normal(size=size) if noise.concentrated else rng.laplace(0, 0.5**0.5, size)
-    counts = np.rint(np.array(mechanism.counts) + unit * noise.variance**0.5).clip(-9e18, 9e18)
-    return mechanism.model_copy(update={"counts": tuple(counts.astype(np.int64).tolist())})
+    counts = np.rint(np.array(seen) + unit * noise.variance**0.5).clip(-9e18, 9e18)
+    return mechanism.model_copy(update={key: tuple(counts.astype(np.int64).tolist())})

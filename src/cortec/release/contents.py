@@ -10,7 +10,7 @@ from pydantic import Field
 from cortec import limits
 from cortec.errors import quoted
 from cortec.release.measurement import Measured
-from cortec.release.mechanism import EVERYONE, Mechanism, StoredAxes, StoredAxis, Table
+from cortec.release.mechanism import EVERYONE, Mechanism, StoredAxes, StoredAxis, Table, Vector
 from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count
@@ -63,7 +63,9 @@ class Contents:
         self._chosen = [axis for own in (*workload.levels, *workload.links) for axis in own]
         self._parts = {part.name: part for part in (ALL_ROWS, *self.cohorts)}
         self._stored: dict[str | None, list[Table]] = {name: [] for name in self._layouts}
-        if sum(len(one.counts) for one in ran if isinstance(one, Table)) > limits.MAX_RELEASE_CELLS:
+        self.vectors = [one for one in ran if isinstance(one, Vector)]
+        cells = sum(len(one.counts) for one in ran if isinstance(one, Table))
+        if cells + sum(len(one.sums) for one in self.vectors) > limits.MAX_RELEASE_CELLS:
             raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
         for mechanism in ran:
             self._admit(mechanism)
@@ -105,7 +107,8 @@ class Contents:
         return Amount(self._axes(stored.axes, layout or self.layout_of(mechanism)), stored.values)
 
     def _measured(self, name: str | None) -> Measured:
-        return Measured.of(self.grids[name], self.released[name])
+        vectors = [one for one in self.vectors if one.table == name]
+        return Measured.of(self.grids[name], self.released[name], vectors)
 
     def _axes(self, stored: Sequence[StoredAxis], layout: Layout) -> Axes:
         require_distinct((axis.column for axis in stored), "a list of axes")
@@ -117,6 +120,11 @@ class Contents:
         if mechanism.table not in self._layouts:
             raise ValueError(f"the schema has no table {quoted(mechanism.table)}.")
         own, amount = self.layout_of(mechanism), self.amount_of(mechanism)
+        if isinstance(mechanism, Vector):
+            size = mechanism.clipping.size(mechanism.function.entries(own))
+            if mechanism.covers != EVERYONE or len(mechanism.sums) != size:
+                raise ValueError(f"a vector sum counts everyone, and this one has {size:,} sums.")
+            return
         stored = mechanism.axes if isinstance(mechanism, Table) else mechanism.chosen
         every = (*stored, *(mechanism.amount.axes if mechanism.amount else ()))
         if own.given(self._axis(axis, own) for axis in every if axis.ticks):

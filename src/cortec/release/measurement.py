@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.release.mechanism import Purpose
+from cortec.release.mechanism import Mechanism, Purpose, Vector
 from cortec.release.noisy import NoisyTable, Part
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, Axis, cell_count
@@ -65,10 +65,14 @@ class Measured:
     """What a row adds to the view's ordinary tables. Beneath, it is the row's part of a person."""
     unit: int = 1
     """The most that one person's rows add up to, if that amount is not one."""
+    vectors: tuple[Vector, ...] = ()
 
     @classmethod
-    def of(cls, grid: Layout, tables: Sequence[NoisyTable]) -> Self:
-        """`tables` are over `grid`, but for the axes of their cohorts, which are as declared."""
+    def of(cls, grid: Layout, tables: Sequence[NoisyTable], ran: Sequence[Mechanism] = ()) -> Self:
+        """`tables` are over `grid`, but for the axes of their cohorts, which are as declared.
+
+        Of the mechanisms that `ran` on this view, the vector sums are kept.
+        """
         # A part that is measured twice over the same axes starts a second measurement.
         turns: Counter[object] = Counter()
         alike: dict[object, list[NoisyTable]] = {}
@@ -76,7 +80,8 @@ class Measured:
             turns[key := (table.part, table.axes, table.amount)] += 1
             alike.setdefault((table.part.axes, *key[1:], turns[key]), []).append(table)
         found = tuple(one for group in alike.values() for one in _measurements(grid, group))
-        made = cls(grid, found, not any(table.noise.concentrated for table in tables))
+        laplace = not any(table.noise.concentrated for table in tables)
+        made = cls(grid, found, laplace, vectors=tuple(v for v in ran if isinstance(v, Vector)))
         if grid.context and tables:
             return replace(made, amount=tables[0].amount, unit=tables[0].noise.sensitivity)
         return made

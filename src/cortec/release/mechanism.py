@@ -1,4 +1,4 @@
-"""The record of one mechanism that ran: a table of noisy counts, or a noisy choice."""
+"""The record of one mechanism that ran: a table of noisy counts, a noisy choice or a vector sum."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,9 @@ from pydantic import Field, model_validator
 
 from cortec import limits
 from cortec.errors import quoted
+from cortec.privacy.clipping import MAX_NORM, Clipping
 from cortec.privacy.costs import Distribution, Noise
+from cortec.release.vectors.moments import Moments
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.base import Frozen, Number, Whole
@@ -170,4 +172,31 @@ class Choice(_Mechanism):
     chosen: StoredAxes
 
 
-Mechanism = Annotated[Table | Choice, Field(discriminator="kind")]
+Function = Moments
+
+
+class Vector(_Mechanism):
+    """The noisy sum of a vector of integers, which `function` gives each row from its bins."""
+
+    kind: Literal["vector"]
+    distribution: Literal["discrete_laplace", "discrete_gaussian"]
+    function: Function
+    norm: Whole = Field(
+        ge=1,
+        le=MAX_NORM,
+        description="A longer vector was scaled down to this: in L2 under zCDP, and else in L1.",
+    )
+    sums: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
+        max_length=limits.MAX_TABLE_CELLS, description="The raw noisy integers."
+    )
+
+    @property
+    def clipping(self) -> Clipping:
+        return clipping_for(self.function, self.norm, concentrated=self.noise.concentrated)
+
+
+def clipping_for(function: Function, norm: int, *, concentrated: bool) -> Clipping:
+    return Clipping(norm, euclidean=concentrated, products=isinstance(function, Moments))
+
+
+Mechanism = Annotated[Table | Choice | Vector, Field(discriminator="kind")]

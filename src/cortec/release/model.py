@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Final, Literal, Self
 
@@ -11,7 +12,7 @@ from cortec import limits
 from cortec.errors import CortecError, explain
 from cortec.files import PathLike, read_text, write_text
 from cortec.release.contents import ChosenWorkload, Contents
-from cortec.release.mechanism import Mechanism
+from cortec.release.mechanism import Mechanism, Vector
 from cortec.release.text import readable_json
 from cortec.schema.base import Frozen, Number
 from cortec.schema.model import Schema, keys_of
@@ -119,8 +120,10 @@ class Release(Frozen):
         return hashlib.sha256(as_json(self).encode()).hexdigest()
 
 
-def format_for(schema: Schema) -> Literal[2, 3]:
-    """The oldest format that holds this schema, so that as many readers as possible can open it."""
+def format_for(schema: Schema, ran: Sequence[Mechanism]) -> Literal[2, 3]:
+    """The oldest format that holds this release, so that as many readers as possible open it."""
+    if any(isinstance(one, Vector) for one in ran):
+        return 3
     keys = [own.by or own.at_least or own.at_most for own in schema.columns.values()]
     labels = schema.origin and schema.origin.source == "labels"
     return (

@@ -12,7 +12,7 @@ from cortec.release.contents import Contents
 from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import discovery_cost, guarantee_for, row_limits_accepted
 from cortec.release.impossible import impossible_counts
-from cortec.release.mechanism import EVERYONE
+from cortec.release.mechanism import EVERYONE, Vector
 from cortec.release.model import Release, contents, fingerprint
 from cortec.release.noisy import ALL_ROWS, REMAINDER, Part
 from cortec.schema.amount import ONE
@@ -114,8 +114,9 @@ def _mispriced(release: Release) -> Iterator[str]:
         amount = held.amount_of(mechanism)
         rows = limit if mechanism.table is None else held.views[mechanism.table].reach
         reach = amount.reach(rows, held.layout_of(mechanism).rows_by_bin)
+        reach *= mechanism.clipping.reach if isinstance(mechanism, Vector) else 1
         if noise.sensitivity != reach:
-            unit = "rows" if amount == ONE else "units"
+            unit = "units" if amount != ONE or isinstance(mechanism, Vector) else "rows"
             yield f"Mechanism {number} allows for {noise.sensitivity} {unit} a person, not {reach}."
         elif noise.concentrated != concentrated or stated is None or unused is not None:
             yield f"Mechanism {number} mixes pure epsilon with zCDP."

@@ -9,7 +9,17 @@ from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import Census
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
+from cortec.schema.cells import Places
 from cortec.tables.code.findings import Findings
+
+
+class Summand(Protocol):
+    """Sums of integers over some rows. Those of two sets of rows add up to those of both."""
+
+    @property
+    def size(self) -> int: ...
+
+    def __call__(self, codes: Places, /) -> Counts: ...
 
 
 class Counter(Protocol):
@@ -28,6 +38,9 @@ class Counter(Protocol):
 
         With `amounts`, one for each table, a row adds its amount in place of 1.
         """
+
+    def add_up(self, summand: Summand) -> Counts:
+        """The exact sums over all rows."""
 
 
 @dataclass(frozen=True)

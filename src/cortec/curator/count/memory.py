@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
+from cortec.curator.count.counter import Summand
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.spill import Spill, Ticket, gathered
@@ -34,6 +35,9 @@ class CodedCounter:
     def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
         chunks = (fetch() for fetch in self._chunks)
         return tally(chunks, tables, amounts, self.rows, pa.cpu_count())
+
+    def add_up(self, summand: Summand) -> Counts:
+        return sum((summand(fetch()) for fetch in self._chunks), np.zeros(summand.size, np.int64))
 
 
 class SpilledCounter(CodedCounter):

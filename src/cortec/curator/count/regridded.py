@@ -14,7 +14,7 @@ from cortec.schema.resolve import Layout
 
 class Regridded:
     def __init__(self, counter: Counter, grid: Layout, coarser: Layout) -> None:
-        self._counter = counter
+        self._counter, self.add_up = counter, counter.add_up
 
         @cache  # equal axes may differ in name and labels, so those are part of the key
         def lifted(axis: Axis, name: str, labels: tuple[str, ...]) -> Axis:

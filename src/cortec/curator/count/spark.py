@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cortec.curator.count import spark_tasks as tasks
-from cortec.curator.count.counter import Joined, Reading
+from cortec.curator.count.counter import Joined, Reading, Summand
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import SHARDS
@@ -64,11 +64,18 @@ class SparkCounter:
         if not tables:
             return []
         share = self.rows // self._blobs.sparkSession.sparkContext.defaultParallelism
+        task = partial(tasks.count_cells, tables, amounts, share)
+        counts = self._summed(task, [*map(cell_count, tables)])
+        return [table.reshape(shape_of(axes)) for table, axes in zip(counts, tables, strict=True)]
+
+    def add_up(self, summand: Summand) -> Counts:
+        return self._summed(partial(tasks.add_up, summand), [summand.size])[0]
+
+    def _summed(self, task: Callable[..., Any], sizes: Sequence[int]) -> list[Counts]:
         with explained():
-            task = partial(tasks.count_cells, tables, amounts, share)
             sums = self._blobs.mapInArrow(task, tasks.SUMS)
             cells, totals = sums.groupBy("cell").sum("amount").toArrow().columns
-        ends = np.cumsum([tasks.DIGEST_CELLS, *map(cell_count, tables)])
+        ends = np.cumsum([tasks.DIGEST_CELLS, *sizes])
         flat = np.zeros(ends[-1], np.int64)
         flat[cells.to_numpy()] = totals.to_numpy()
         digest, *counts = np.split(flat, ends[:-1])
@@ -78,7 +85,7 @@ class SparkCounter:
                 f"{self._name} changed between two passes of Spark, so its counts were not used. "
                 "Count a copy or a snapshot that holds still."
             )
-        return [table.reshape(shape_of(axes)) for table, axes in zip(counts, tables, strict=True)]
+        return counts
 
 
 @contextmanager

@@ -7,7 +7,7 @@ A blob's `shard` says which people it holds, or is `NOTES` for what a task tells
 import collections
 import glob
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from itertools import groupby
@@ -15,12 +15,13 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from cortec.curator.count.counter import Joining
+from cortec.curator.count.counter import Joining, Summand
 from cortec.curator.count.flatten import flattened
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.joined import dealt_apart, whole_shards
 from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import CHUNK_BYTES, rechunked
+from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import SHARDS, Census, Owned, dealt, limit_shard
 from cortec.curator.count.tagging import Tagging
 from cortec.curator.count.tally import tally
@@ -187,7 +188,18 @@ def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
 def count_cells(
     tables: Sequence[Axes], amounts: Sequence[Amount], rows: int, batches: Batches
 ) -> Iterator[pa.RecordBatch]:
-    """The digest of a partition, then the cells of all tables end to end, less the zeros."""
+    return _sums(lambda chunks: tally(chunks, tables, amounts, rows, threads=1), batches)
+
+
+def add_up(summand: Summand, batches: Batches) -> Iterator[pa.RecordBatch]:
+    zeros = np.zeros(summand.size, np.int64)
+    return _sums(lambda chunks: [sum(map(summand, chunks), zeros)], batches)
+
+
+def _sums(
+    count: Callable[[Iterator[Codes]], list[Counts]], batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    """The digest of a partition, then all the cells of `count` end to end, less the zeros."""
     digest = Digest()
 
     def chunks() -> Iterator[Codes]:
@@ -197,7 +209,7 @@ def count_cells(
             digest += Digest.of(codes)
             yield codes
 
-    counts = tally(chunks(), tables, amounts, rows, threads=1)
+    counts = count(chunks())
     # In halves, so that Spark's signed sums cannot overflow.
     halves = divmod(digest.total, 2**32)
     totals = np.concatenate([[digest.rows, *halves], *(table.ravel() for table in counts)])

@@ -1,6 +1,6 @@
 """The gate between the private table and the methods.
 
-A method holds a `Meter` and never the table. The meter's two operations are the only readers of
+A method holds a `Meter` and never the table. The meter's three operations are the only readers of
 exact counts in a release, and each gives back nothing but the output of one OpenDP mechanism. So
 whatever a method does with those outputs, its release is private if its `Purse` and these hold:
 
@@ -9,13 +9,15 @@ whatever a method does with those outputs, its release is private if its `Purse`
    the public domain is noised, empty ones too.
 2. `choose`: a score is a sum over cells of a function that moves no further than its cell's
    count does, so a person moves it no further than its table. Its other inputs are public.
+3. `vector`: each row's vector is clipped here, whatever function gave it, and the noise is
+   calibrated to that norm times the reach of the row's amount.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import TypedDict
 
 import numpy as np
@@ -25,10 +27,21 @@ from cortec.curator.count.engine import Counter
 from cortec.curator.count.regridded import Regridded
 from cortec.curator.gate.purse import Purse
 from cortec.curator.gate.scores import Scoreboard, count_candidates, scores
+from cortec.curator.gate.vectors import ClippedSum
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.costs import Noise
 from cortec.progress import report
-from cortec.release.mechanism import Choice, Purpose, StoredAmount, Table, store
+from cortec.release.mechanism import (
+    Choice,
+    Function,
+    Mechanism,
+    Purpose,
+    StoredAmount,
+    Table,
+    Vector,
+    clipping_for,
+    store,
+)
 from cortec.release.noisy import ALL_ROWS, NoisyTable, Part
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count
@@ -63,7 +76,7 @@ class Meter:
         self.grid, self.allowance, self._table = grid, allowance, table
         """The layout on which the rows are coded. Only details are asked on it."""
         self.layout = grid.for_links()
-        self.mechanisms: list[Table | Choice] = []
+        self.mechanisms: list[Mechanism] = []
         self.released: list[NoisyTable] = []
         """All tables so far, as a release would give them: over the grid."""
         self._counter = Regridded(counter, grid, self.layout)
@@ -124,6 +137,29 @@ class Meter:
         )
         self.mechanisms.append(record)
         return winner
+
+    def vector(
+        self, function: Function, norm: int, share: Fraction, amount: Amount = ONE
+    ) -> Vector:
+        """The sum of each row's vector, clipped to `norm` and counted its `amount` of times."""
+        clipping = clipping_for(function, norm, concentrated=self.allowance.concentrated)
+        on_grid = replace(amount, axes=self._counter.on_grid(amount.axes))
+        vectors, entries = partial(function.vectors, self.grid), function.entries(self.grid)
+        exact = self._counter.add_up(ClippedSum(vectors, entries, clipping, on_grid))
+        reach = clipping.reach * self.allowance_for(amount).rows_per_person
+        noisy, noise = self._purse.counts(exact, share, ALL_ROWS, reach)
+        report(share / self.among)
+        record = Vector(
+            kind="vector",
+            covers=ALL_ROWS.name,
+            distribution="discrete_gaussian" if noise.concentrated else "discrete_laplace",
+            function=function,
+            norm=norm,
+            sums=tuple(noisy.tolist()),
+            **self._priced(noise, amount),
+        )
+        self.mechanisms.append(record)
+        return record
 
     def _record(self, query: Query, noise: Noise, noisy: NDArray[np.int64]) -> NoisyTable:
         omitted = query.omitted_class

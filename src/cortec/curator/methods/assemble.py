@@ -32,8 +32,9 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         if allowance.concentrated
         else None
     )
+    ran = tuple(one for own in meters for one in own.mechanisms)
     return Release(
-        format_version=format_for(schema),
+        format_version=format_for(schema, ran),
         method=settings.method,
         guarantee=guarantee_for(schema, settings.budget, rho),
         schema=schema,
@@ -44,7 +45,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
             levels=tuple(store(level, resolved) for level in workload.levels),
             links=tuple(store(link, resolved.declared) for link in links),
         ),
-        mechanisms=tuple(one for own in meters for one in own.mechanisms),
+        mechanisms=ran,
     )
 
 

@@ -91,7 +91,7 @@ class Rounds:
 
     def draft(self) -> Distribution:
         """A quick fit to all that is released so far."""
-        measured = Measured.of(self._meter.grid, self._meter.released)
+        measured = Measured.of(self._meter.grid, self._meter.released, self._meter.mechanisms)
         return fit(measured, self._layout, context=self._context, draft=self._draft)
 
     def _model(self) -> Distribution:

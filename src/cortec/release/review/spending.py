@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from cortec.pages.bars import Series, bars
 from cortec.release.intervals import margin
-from cortec.release.mechanism import EVERYONE, Choice, Table
+from cortec.release.mechanism import EVERYONE, Choice, Mechanism, Table, Vector
 from cortec.release.model import Guarantee, Release
 
 PURPOSES = {
@@ -22,6 +22,7 @@ PURPOSES = {
     "link": ("Linked columns", "How many rows hold each combination of values."),
     "crossing": ("Wider tables", "The same for up to four columns, where links left a gap."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
+    "moments": ("Trends of all pairs", "How far each two columns rise and fall together."),
     "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
     "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip
@@ -39,9 +40,11 @@ class Item:
     """The least and greatest 95% margin of its tables. A choice has none."""
 
 
-def purpose_of(mechanism: Table | Choice) -> str:
+def purpose_of(mechanism: Mechanism) -> str:
     if isinstance(mechanism, Choice):
         return "choice"
+    if isinstance(mechanism, Vector):
+        return mechanism.function.purpose
     if mechanism.table is not None:
         return "beneath"
     return "level" if mechanism.purpose.startswith("level") else mechanism.purpose
