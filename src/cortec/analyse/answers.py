@@ -1,31 +1,33 @@
-"""Answering a question from a release's tables and its stand-in rows."""
+"""Answering a question, and saying how far the answer can be trusted."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
-from statistics import NormalDist, median
+from itertools import combinations, islice
+from statistics import NormalDist
 
 import numpy as np
 
-from cortec.analyse import summaries
-from cortec.analyse.correction import Corrected, Correction, Doubt, Matrix
-from cortec.analyse.evidence import evidence_on
-from cortec.analyse.question import Question, is_number, sources
-from cortec.analyse.standin import StandIn
-from cortec.analyse.summaries import Linear, Rows
+from cortec.analyse.basis import Basis
+from cortec.analyse.correction import Corrected, Correction
+from cortec.analyse.doubts import doubts, joint_cells
+from cortec.analyse.edges import Beyond, beyond_edges
+from cortec.analyse.estimates import Estimates
+from cortec.analyse.evidence import sums_on, tables_on
+from cortec.analyse.question import Question
+from cortec.analyse.summaries import Linear
 from cortec.errors import CortecError
-from cortec.model.numeric import Floats, one_blas_thread
-from cortec.release.measurement import Measurement
+from cortec.model.numeric import one_blas_thread
 from cortec.schema.axis import Axes
-from cortec.schema.cells import row_cells
 
-_Z = NormalDist().inv_cdf(0.975)
-_UNMEASURED = 0.25  # of an estimate's variance: past this, the pairs were measured too coarsely
-_CLEAR_GROUP = 2.0  # deviations that a group must stand above zero, or it may be empty
-_PAIR_DOUBT = (0.03, 0.2)  # the least, and the most: that of a release with no links
-_FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
-_AT_ONCE = 100  # estimates
+# An answer is `measured` while what rests on the model stays under these parts: of the variance of
+# the answer, and of the variance between rows. Past either, the model's error decides.
+_MOST_MODEL, _MOST_ASSUMED = 0.6, 0.25
+_WIDENED = 0.1  # in standard deviations, the doubt in what an answer that is not measured assumes
+# Deviations that a group must stand above zero: to be told from empty, and to be a steady divisor.
+_CLEAR_GROUP, _STEADY_GROUP = 2.0, 4.0
+_MOVED = 0.6  # standard errors by which values past an edge may move an answer, and go unmentioned
+_AT_ONCE = 50  # estimates
 
 
 @dataclass(frozen=True)
@@ -35,58 +37,63 @@ class Answer:
     estimate: float | None
     low: float | None
     high: float | None
-    """The ends of the 95% interval. All three are None where the group may be empty."""
+    """The ends of the interval. These three and the standard error are None if it is withheld."""
     measured: bool
     note: str
     """Why the answer is not `measured`."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Group:
-    by: dict[str, str]
-    size: Linear
-    estimates: list[Linear]
+    standard_error: float | None
+    question: str
 
 
 class Answers:
     @one_blas_thread()
-    def __init__(self, rows: StandIn, tables: Sequence[Measurement], question: Question) -> None:
-        layout, self._question = rows.layout, question
-        grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
-        on_bins = question.kind == "share"
-        read = (
-            {layout.named[name].column} if on_bins else sources(layout, name)
-            for name in question.names
-        )
-        columns = sorted(grouping.union(*read))
+    def __init__(self, basis: Basis, question: Question) -> None:
+        layout, self._basis, self._question = basis.rows.layout, basis, question
+        columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
         singles = dict.fromkeys((*axes, *(layout.axes[index] for index in columns)))
         cells = [(axis,) for axis in singles] + [axes] * (
             question.analysis is None and len(axes) > 1
         )
-        self._rows = rows = rows.filled(cells)
-        self._weight = rows.weights
-        evidence = evidence_on(tables, {*columns, *rows.beside})
-        self._correction = Correction(rows, evidence, axes, cells, _doubt(tables, rows))
-        self._missing = _missing(axes, [one.axes for one in evidence])
-        self._names = " by ".join(axis.name for axis in axes)
+        self._rows = rows = basis.rows.filled(cells)
+        self.estimates = Estimates(rows, question)
+        self.estimates.check_defined()
+        tables = tables_on(basis.tables, {*columns, *rows.beside})
+        sums = sums_on(rows, basis.measured.vectors, set(columns))
+        doubted = doubts(rows, basis.tables, tables, axes, cells)
+        self._correction = Correction(rows, tables, sums, doubted, joint_cells(rows, axes))
+        held = [{axis.column for axis in one.axes if axis.size > 1} for one in tables]
+        self._axes = tuple(axis for axis in axes if axis.size > 1)
+        self._missing = _missing(self._axes, [*held, *sums.columns])
+        self._assumed = _assumed(self._axes, held)
 
     @one_blas_thread()
-    def given(self) -> list[Answer]:
-        found = []
-        groups = list(self._groups())
-        sizes = self.corrected([group.size for group in groups])
-        corrected = iter(self.corrected([one for group in groups for one in group.estimates]))
-        for group, size in zip(groups, sizes, strict=True):
-            clear = group.size.start + size.shift > _CLEAR_GROUP * size.noise**0.5
-            for one in group.estimates:
-                answer = self._answer(one, group.by, next(corrected))
-                if not clear and self._question.kind != "total":
-                    note = "withheld: the group cannot be told from empty"
-                    answer = replace(
-                        answer, estimate=None, low=None, high=None, measured=False, note=note
-                    )
-                found.append(answer)
+    def given(self, level: float = 0.95) -> list[Answer]:
+        z, found, title = NormalDist().inv_cdf((1 + level) / 2), [], self.estimates.title
+        groups, totals = list(self.estimates.groups()), self._question.kind == "total"
+        beyond = beyond_edges(self._basis, self._rows, self._question)
+        sizes = self._corrected(group.size for group in groups)
+        clear = [(one.start + own.shift) / (own.noise + 1e-9) ** 0.5 for one, own in sizes]
+        order: list[int] = []
+
+        def estimates() -> Iterator[Linear]:
+            for place, group in enumerate(groups):
+                for one in group.estimates:
+                    order.append(place)
+                    yield one
+
+        for number, (one, corrected) in enumerate(self._corrected(estimates())):
+            by, deviations = groups[order[number]].by, np.inf if totals else clear[order[number]]
+            if deviations < _CLEAR_GROUP:
+                note = "withheld: the group cannot be told from empty"
+                found.append(Answer(one.term, by, None, None, None, False, note, None, title))
+                continue
+            error, note = self._error(one, corrected, deviations)
+            centre = one.start + corrected.shift
+            estimate, low, high = (one.finish(centre + side * z * error) for side in (0, -1, 1))
+            error = (high - low) / (2 * z) if self._question.kind == "quantile" else error
+            answer = Answer(one.term, by, estimate, low, high, not note, note, error, title)
+            found.append(_stretched(answer, one, beyond))
         if all(answer.estimate is None for answer in found):
             raise CortecError(
                 "That group is empty, or too small to tell from empty through the noise. Ask for a "
@@ -94,100 +101,68 @@ class Answers:
             )
         return found
 
-    def estimates(self) -> list[Linear]:
-        return [one for group in self._groups() for one in group.estimates]
+    def _corrected(self, estimates: Iterator[Linear]) -> Iterator[tuple[Linear, Corrected]]:
+        while some := list(islice(estimates, _AT_ONCE)):
+            functions = np.zeros((len(self._rows.mass), len(some)))
+            for place, one in enumerate(some):
+                functions[one.rows, place] = one.influence
+            yield from zip(some, self._correction.of(functions), strict=True)
 
-    def corrected(self, estimates: Sequence[Linear]) -> list[Corrected]:
-        found = []
-        for start in range(0, len(estimates), _AT_ONCE):
-            some = estimates[start : start + _AT_ONCE]
-            which = np.repeat(np.arange(len(some)), [len(one.rows) for one in some])
-            places = np.concatenate([one.rows for one in some]), which
-            values = np.concatenate([one.influence for one in some])
-            found += self._correction.of(
-                Matrix((values, places), shape=(len(self._weight), len(some)))
-            )
-        return found
-
-    def _answer(self, one: Linear, by: dict[str, str], found: Corrected) -> Answer:
-        centre, reach = one.start + found.shift, _Z * found.error
-        note = ""
-        if self._rows.class_weights is not None:
-            unknown = self._rows.weight_error * centre * (self._question.kind == "total")
-            reach = _Z * math.hypot(found.error, unknown)
-            note = "widened: this table was not measured with its weights, only with their classes"
+    def _error(self, one: Linear, found: Corrected, deviations: float) -> tuple[float, str]:
+        """The standard error, with the reason why it was widened."""
+        unlinked = (self._basis.unlinked - 1) * found.sampling  # were a person's rows all alike
+        variance = found.noise + found.model + found.sampling + unlinked
+        if (unknown := self._rows.weight_error) is not None:
+            variance += (
+                unknown * (one.start + found.shift) * (self._question.kind == "total")
+            ) ** 2
+            why = "this table was not measured with its weights, only with their classes"
         elif self._missing:
-            note = f"widened: {', '.join(self._missing)} not measured"
-        elif found.unmeasured > _UNMEASURED:
-            note = f"widened: {self._names} measured too coarsely"
-        estimate, low, high = (one.finish(centre + side * reach) for side in (0, -1, 1))
-        return Answer(one.term, by, estimate, low, high, not note, note)
-
-    def _groups(self) -> Iterator[_Group]:
-        question, stand_in, layout = self._question, self._rows, self._rows.layout
-        numbers, wanted = stand_in.numbers, np.ones(len(self._weight), bool)
-        for axis, places in question.where:
-            wanted &= places[row_cells(stand_in.codes, layout.over((axis,)))]
-        values: dict[str, Floats] = {}
-        for name in question.names:
-            if question.kind != "share" and is_number(layout, name):
-                values[name] = numbers[name]
-            else:
-                axis = layout.named[name]
-                values[name] = row_cells(stand_in.codes, (axis,)).astype(float)
-                if question.analysis and layout.columns[axis.column].nullable:
-                    values[name][values[name] == axis.size - 1] = np.nan
-            wanted &= ~np.isnan(values[name])
-        cells = row_cells(stand_in.codes, layout.over(question.by))
-        for cell, labels in enumerate(product(*(axis.labels for axis in question.by))):
-            rows = np.flatnonzero(wanted & (cells == cell) & (self._weight > 0))
-            if len(rows):
-                by = {axis.name: label for axis, label in zip(question.by, labels, strict=True)}
-                mass, ones = stand_in.mass[rows], np.ones(len(rows))
-                own = {name: each[rows] for name, each in values.items()}
-                estimates = list(self._estimates(own, rows, mass, self._weight[rows]))
-                yield _Group(by, summaries.total("", ones, rows, mass, ones), estimates)
-
-    def _estimates(
-        self, values: dict[str, Floats], *group: *tuple[Rows, Floats, Floats]
-    ) -> Iterator[Linear]:
-        question, layout = self._question, self._rows.layout
-        name = question.names[0]
-        if question.analysis:
-            from cortec.analyse.regression import categories, coefficients
-
-            columns = {
-                n: own if is_number(layout, n) else categories(layout, n, own)
-                for n, own in values.items()
-            }
-            yield from coefficients(question.analysis, columns, *group)
-        elif question.kind == "mean":
-            yield summaries.mean(name, values[name], *group)
-        elif question.kind == "quantile":
-            yield summaries.quantile(name, question.level, values[name], *group)
-        elif question.kind == "total" and is_number(layout, name):
-            yield summaries.total(name, values[name], *group)
+            why = self._missing
+        elif found.assumed > _MOST_ASSUMED * found.whole or found.model > _MOST_MODEL * variance:
+            why = self._assumed
+        elif found.model + unlinked > _MOST_MODEL * variance:
+            why = "the release does not show which rows are one person's"
+        elif deviations < _STEADY_GROUP:
+            variance, why = (
+                variance * (_STEADY_GROUP / deviations),
+                "the group is small beside the noise",
+            )
         else:
-            summary = summaries.share if question.kind == "share" else summaries.total
-            for place, label in enumerate(layout.named[name].labels):
-                yield summary(label, 1.0 * (values[name] == place), *group)
+            return math.sqrt(variance), ""
+        return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
-def _doubt(tables: Sequence[Measurement], rows: StandIn) -> Doubt:
-    """A pair goes unmeasured if it is faint beside the noise, or if no link is bought."""
-    noise = median(
-        t.variance.min() ** 0.5 / (np.abs(t.amount.by_row(rows.codes[:, ::97])).mean() or 1)
-        for t in tables
-    )
-    linked = any(table.purpose in ("link", "crossing") for table in tables)
-    faint = _FAINT * (noise / rows.mass.sum()) ** 0.5 if linked else np.inf
-    return Doubt(float(np.clip(faint, *_PAIR_DOUBT)), float(noise))
+def _stretched(answer: Answer, one: Linear, beyond: Sequence[Beyond]) -> Answer:
+    """Marked and widened, if the answer would move were the clamped values put back."""
+    for edge in beyond:
+        start = one.finish(one.start)
+        moved = edge.estimates.get((*answer.by.values(), one.term), start) - start
+        if abs(moved) > _MOVED * (answer.standard_error or 0) + 1e-9 * abs(start):
+            answer = replace(
+                answer,
+                low=one.bounded((answer.low or 0) + 2 * min(moved, 0)),
+                high=one.bounded((answer.high or 0) + 2 * max(moved, 0)),
+                standard_error=math.hypot(answer.standard_error or 0, moved),
+                measured=False,
+                note=f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}",
+            )
+    return answer
 
 
-def _missing(axes: Axes, measured: Sequence[Axes]) -> list[str]:
-    held = [{axis.column for axis in own if axis.size > 1} for own in measured]
-    return [
-        f"{a.name} by {b.name}"
-        for a, b in combinations((axis for axis in axes if axis.size > 1), 2)
-        if not any({a.column, b.column} <= own for own in held)
+def _missing(axes: Axes, held: Sequence[set[int]], size: int = 2) -> str:
+    """In words, the sets of so many columns that nothing measured together."""
+    lacking = [
+        " by ".join(axis.name for axis in some)
+        for some in combinations(axes, size)
+        if not any({axis.column for axis in some} <= own for own in held)
     ]
+    return f"{', '.join(lacking)} not measured" if lacking else ""
+
+
+def _assumed(axes: Axes, held: Sequence[set[int]]) -> str:
+    """Why an answer rests on the model, although something is known of each pair."""
+    names = " by ".join(axis.name for axis in axes)
+    if len(axes) > 1 and _missing(axes, held, len(axes)):
+        return f"{names} not counted together"
+    return f"{names} measured too coarsely"

@@ -1,19 +1,69 @@
-"""What a release's raw counts say about a few columns, with no shrinkage."""
+"""What a release's raw counts and sums say about a few columns, with no shrinkage."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from cortec.analyse.standin import StandIn
 from cortec.model.denoise.merge import pooled
+from cortec.model.numeric import Floats
+from cortec.model.scores import added
 from cortec.release.measurement import UNMEASURED, Measurement
+from cortec.release.mechanism import Vector
+from cortec.release.noisy import LEAST_VARIANCE
+from cortec.release.vectors.moments import Moments
+from cortec.release.vectors.score import Score
 from cortec.schema.axis import shape_of
 from cortec.schema.partition import covers
+from cortec.schema.variables import sources
 
 _MOST_CELLS = 3_000  # one system of equations holds them all
+_MOST_SUMS = 250  # past which no more moments are taken: each has a number for every row
 
 
-def evidence_on(tables: Sequence[Measurement], columns: Collection[int]) -> list[Measurement]:
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Some entries of the vector sums."""
+
+    added: Floats
+    """What each stand-in row adds to each, as (entries, rows)."""
+    seen: Floats
+    variance: Floats
+    columns: list[set[int]]
+    """The sets of columns whose dependence they measure."""
+
+
+def sums_on(rows: StandIn, vectors: Sequence[Vector], columns: set[int]) -> Sums:
+    """The scores of regressions among these columns, and the moments of their pairs."""
+    layout, parts, held = rows.layout, [(np.zeros((0, len(rows.mass))), np.zeros(0), 0.0)], []
+    for one in vectors:
+        function, seen = one.function, np.array(one.sums, np.float64)
+        variance = max(one.noise.variance, LEAST_VARIANCE)
+        if isinstance(function, Score):
+            read = {i for name in function.named(layout).names for i in sources(layout, name)}
+            if read <= columns:
+                parts.append((added([one], rows.rows), seen, variance))
+                held.append(read)
+        elif isinstance(function, Moments):
+            of = np.array([layout.names.index(own.column) for own in function.scores])
+            first, second = np.triu_indices(len(of), 1)
+            wanted = np.isin(of, [*columns, *rows.beside])
+            kept = np.flatnonzero(wanted[first] & wanted[second] & (of[first] != of[second]))
+            if len(kept := kept[: max(_MOST_SUMS - sum(len(own[1]) for own in parts), 0)]):
+                scores = one.clipping.clipped(function.vectors(layout, rows.codes))
+                parts.append(
+                    (1.0 * scores[first[kept]] * scores[second[kept]], seen[kept], variance)
+                )
+                held += [{of[first[n]], of[second[n]]} for n in kept]
+    variances = np.concatenate([np.full(len(seen), variance) for _, seen, variance in parts])
+    return Sums(
+        np.vstack([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), variances, held
+    )
+
+
+def tables_on(tables: Sequence[Measurement], columns: Collection[int]) -> list[Measurement]:
     """Each table summed over all other columns, and pooled with those that then match it."""
     summed = [_summed(table, columns) for table in tables]
     counted = [one for one in summed if one.variance.min() < UNMEASURED]

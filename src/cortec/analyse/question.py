@@ -1,21 +1,61 @@
 """What an analyst asks, checked against the schema."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec import limits
 from cortec.errors import CortecError, quoted
 from cortec.model.where import Where, find, group, named_axis
-from cortec.schema.analysis import Analysis, parse_analysis
+from cortec.schema.analysis import Analysis, Family, parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.resolve import Layout
+from cortec.schema.variables import check_analysis, count_of_terms, is_number, sources
 
-Kind = Literal["share", "mean", "quantile", "total", "regress"]
+Kind = Literal["share", "mean", "quantile", "total", "regress", "survival"]
 
-_MOST_ESTIMATES = 2_000
+_MOST_ESTIMATES = 2_000  # of one question
+_MOST_QUESTIONS = 100
+_CURVE = 20  # times at which a survival curve is given, unless they are asked for
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One question as it was put, before it is matched to a table."""
+
+    kind: Kind
+    subject: Any
+    by: Sequence[str] = ()
+    where: Where | None = None
+    at: Sequence[float] = ()
+    family: Family | None = None
+
+    @classmethod
+    def each(
+        cls, subjects: Mapping[Kind, Any], by: Any, where: Where | None, at: Any, family: Any
+    ) -> list["Asked"]:
+        by = [by] if isinstance(by, str | int) else by
+        found = [
+            cls(kind, own, by, where, _times(at), family if kind == "regress" else None)
+            for kind, given in subjects.items()
+            for own in _listed(kind, given)
+        ]
+        kinds = {own.kind for own in found}
+        if not 0 < len(found) <= _MOST_QUESTIONS:
+            raise CortecError(
+                "Ask for one of --share, --mean, --quantile, --total, --regress and --survival, or "
+                f"for up to {_MOST_QUESTIONS} of them."
+            )
+        if family not in (None, *get_args(Family)):
+            raise CortecError(
+                f"There is no family {quoted(family)}. Choose {', '.join(get_args(Family))}."
+            )
+        if (found[0].at and "survival" not in kinds) or (family and "regress" not in kinds):
+            raise CortecError("--at goes with --survival, and --family with --regress.")
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,66 +65,130 @@ class Question:
     """The columns, bands or derived columns that are summarised."""
     by: Axes
     where: tuple[tuple[Axis, NDArray[np.bool_]], ...]
-    level: float = 0.0
+    points: tuple[float, ...] = ()
+    """A quantile's share, or the times of a survival curve."""
     analysis: Analysis | None = None
 
     @classmethod
-    def of(
-        cls, layout: Layout, asked: Mapping[Kind, object], by: Sequence[str], where: Where
-    ) -> "Question":
-        """`asked` holds the one kind of estimate that is wanted, with what it is wanted of."""
-        if len(asked) != 1:
-            raise CortecError("Ask for one of --share, --mean, --quantile, --total and --regress.")
-        ((kind, subject),) = asked.items()
-        groups = tuple(dict.fromkeys(named_axis(layout, name) for name in by))
-        level, analysis, known = 0.0, None, [*layout.named, *layout.derived]
+    def of(cls, layout: Layout, asked: Asked) -> "Question":
+        kind, subject, known = asked.kind, asked.subject, [*layout.named, *layout.derived]
+        groups = tuple(dict.fromkeys(named_axis(layout, name) for name in asked.by))
+        points: tuple[float, ...] = ()
+        analysis = None
         if kind == "quantile":
-            subject, level = _quantile(subject)
-        if kind == "regress":
-            try:
-                analysis = parse_analysis(str(subject), [*known, *layout.elsewhere])
-            except ValueError as error:
-                raise CortecError(str(error)) from None
-            names = [n if n in known else named_axis(layout, n).name for n in analysis.names]
+            subject, points = _quantile(subject)
+        if kind in ("regress", "survival"):
+            text = str(subject) if kind == "regress" else _survival(subject)
+            analysis = _analysis(layout, text, asked)
+            names = analysis.names
+            points = _curve(layout, analysis, asked.at) if kind == "survival" else ()
         elif kind != "share" and (place := find(known, str(subject).strip())) is not None:
             names = [known[place]]
         else:
             names = [named_axis(layout, subject).name]
         if kind in ("mean", "quantile") and not is_number(layout, names[0]):
             raise CortecError(f"{quoted(names[0])} is not a number. Ask for its --share.")
-        values = (
-            layout.named[names[0]].size
-            if kind in ("share", "total") and names[0] in layout.named
-            else 1
-        )
+        binned = kind in ("share", "total") and names[0] in layout.named
+        values = layout.named[names[0]].size if binned else len(points)
         if cell_count(groups) * max(values, len(names)) > _MOST_ESTIMATES:
             raise CortecError(f"That is over {_MOST_ESTIMATES:,} estimates. Use bands, or --where.")
-        return cls(kind, tuple(names), groups, tuple(group(layout, where)), level, analysis)
+        return cls(
+            kind, tuple(names), groups, tuple(group(layout, asked.where or {})), points, analysis
+        )
+
+    def valued(self, layout: Layout) -> set[int]:
+        """The columns whose values are read, and not only their bins."""
+        numbers = (n for n in self.names if self.kind != "share" and is_number(layout, n))
+        return {index for name in numbers for index in sources(layout, name)}
+
+    def columns(self, layout: Layout) -> list[int]:
+        named = (layout.named[name] for name in self.names if name in layout.named)
+        axes = (*named, *self.by, *(axis for axis, _ in self.where))
+        return sorted(self.valued(layout).union(axis.column for axis in axes))
 
 
-def is_number(layout: Layout, name: str) -> bool:
-    return name in layout.derived or (
-        name in layout.names and bool(layout.columns[layout.names.index(name)].spans)
-    )
+def _listed(kind: Kind, given: Any) -> Iterator[Any]:
+    """A quantile and a survival curve are each a pair, which is not two questions."""
+    if isinstance(given, Mapping):
+        yield from given.items()
+    elif isinstance(given, str) or not np.iterable(given):
+        yield from [given] * (given is not None)
+    elif (
+        len(given := list(given)) == 2
+        and kind in ("quantile", "survival")
+        and (
+            isinstance(given[0], str | int)
+            and {"quantile": "=", "survival": ","}[kind] not in str(given[1])
+            and (isinstance(given[1], str) or not np.iterable(given[1]))
+        )
+    ):
+        yield given
+    else:
+        yield from given
 
 
-def sources(layout: Layout, name: str) -> set[int]:
-    """The counted columns that a value comes from."""
-    if name in layout.derived:
-        return set().union(*(sources(layout, own) for own in layout.formulas[name].operands))
-    index = layout.named[name].column
-    base = layout.columns[index].after if name in layout.names else None
-    return {index, *(sources(layout, base) if base else ())}
+def _times(at: Any) -> tuple[float, ...]:
+    try:
+        times = np.asarray(at, np.float64).ravel()
+    except (TypeError, ValueError):
+        times = np.array([np.nan])
+    if not np.isfinite(times).all():
+        raise CortecError("--at takes numbers, in the units of the column of times.")
+    return tuple(dict.fromkeys(times.tolist()))
 
 
-def _quantile(subject: object) -> tuple[object, float]:
-    if isinstance(subject, Mapping) and len(subject) == 1:
-        (subject,) = subject.items()
-    elif isinstance(subject, str):
+def _quantile(subject: object) -> tuple[object, tuple[float]]:
+    if isinstance(subject, str):
         subject = subject.rsplit("=", 1)
     try:
         if isinstance(subject, Sequence) and len(subject) == 2 and 0 < float(subject[1]) < 1:
-            return subject[0], float(subject[1])
+            return subject[0], (float(subject[1]),)
     except (TypeError, ValueError):
         pass
     raise CortecError("A quantile is a column and a share between 0 and 1, such as age=0.5.")
+
+
+def _survival(subject: Any) -> str:
+    names = subject.split(",") if isinstance(subject, str) else np.ravel(subject)
+    if len(names) != 2 or any("`" in str(name) or not str(name).strip() for name in names):
+        raise CortecError("--survival takes a column of times and one of events: futime,death.")
+    return "Surv(`{}`, `{}`) ~ 1".format(*(str(name).strip() for name in names))
+
+
+def _analysis(layout: Layout, text: str, asked: Asked) -> Analysis:
+    try:
+        known = [*layout.named, *layout.derived]
+        analysis = parse_analysis(text, [*known, *layout.elsewhere], asked.family)
+        for name in set(analysis.names) - set(known):
+            named_axis(layout, name)  # which says in what table it is
+        check_analysis(layout, analysis)
+    except ValueError as error:
+        raise CortecError(str(error)) from None
+    if (terms := count_of_terms(layout, analysis)) > limits.MAX_TERMS:
+        raise CortecError(
+            f"The regression has over {limits.MAX_TERMS} terms. Use bands of its columns."
+        )
+    if asked.kind == "regress" and not terms:
+        raise CortecError(
+            "A Cox regression needs a column after the ~. For a curve, use --survival."
+        )
+    return analysis
+
+
+def _curve(layout: Layout, analysis: Analysis, at: Sequence[float]) -> tuple[float, ...]:
+    """The times that were asked for, or else round ones over the whole of follow-up."""
+    assert analysis.time is not None
+    name = analysis.time.names[0]
+    column = layout.columns[layout.names.index(name)] if name in layout.names else None
+    if column is None or column.after or column.each:
+        if not at:
+            raise CortecError(f"{quoted(name)} has no edges of its own. Give some times with --at.")
+        return tuple(at)
+    low, high = column.cuts[0], column.cuts[-1]
+    if max(at, default=high) > high:
+        raise CortecError(f"--at {max(at):g} is past the last edge of {quoted(name)}, {high:g}.")
+    least = max((high - low) / _CURVE, 10.0**-column.places)
+    step = min(s for k in (1, 2, 5, 10) if (s := k * 10 ** np.floor(np.log10(least))) >= least)
+    return tuple(at) or tuple(
+        (step * np.arange(low // step + 1, high // step + 1)).round(12).tolist()
+    )

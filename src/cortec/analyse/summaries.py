@@ -1,12 +1,12 @@
-"""Shares, means, totals and quantiles within groups, each as a sum over rows."""
+"""Shares, means, totals, quantiles and survival within groups, each as a sum over rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.numeric import Floats
+from cortec.model.numeric import Floats, ratio, sums
 
 Rows = NDArray[np.intp]
 
@@ -20,13 +20,20 @@ class Linear:
     rows: Rows
     influence: Floats
     """For each of `rows`. It is zero on all others."""
-    finish: Callable[[float], float] = float
+    scale: Callable[[float], float] = float
     """From this scale to the answer's. It never falls."""
+    limits: tuple[float, float] = (-np.inf, np.inf)
+
+    def finish(self, found: float) -> float:
+        return self.bounded(self.scale(found))
+
+    def bounded(self, answer: float) -> float:
+        return min(max(answer, self.limits[0]), self.limits[1])
 
 
 def share(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
     found = mean(term, values, rows, mass, weight)
-    return replace(found, finish=lambda share: min(max(share, 0.0), 1.0))
+    return replace(found, limits=(0.0, 1.0))
 
 
 def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
@@ -39,7 +46,7 @@ def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) ->
 def total(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
     least = 0.0 if values.min() >= 0 else -np.inf
     start = float(mass @ (weight * values))
-    return Linear(term, start, rows, weight * values, lambda found: max(found, least))
+    return Linear(term, start, rows, weight * values, limits=(least, np.inf))
 
 
 def quantile(
@@ -59,3 +66,21 @@ def quantile(
     ]
     under = min(sides, key=lambda side: abs(side.start - level) + 2 * (not 0 < side.start < 1))
     return Linear(term, level, rows, -under.influence, value_at)
+
+
+def survival(
+    times: Sequence[float], time: Floats, event: Floats, rows: Rows, mass: Floats, weight: Floats
+) -> Iterator[Linear]:
+    """Kaplan and Meier's share who are still without the event after each of these `times`."""
+    distinct, at = np.unique(time, return_inverse=True)
+    at_risk = sums(at, mass * weight, 0)[::-1].cumsum()[::-1]
+    events = sums(at, mass * weight * event, 0)
+    left = at_risk - events
+    left[left < 1e-9 * at_risk] = 0
+    curve, expected = np.cumprod(left / at_risk), np.cumsum(ratio(events / at_risk, left))
+    seen = ratio(event, left[at])
+    for moment in times:
+        last = int(np.searchsorted(distinct, moment, "right")) - 1
+        start = float(curve[last]) if last >= 0 else 1.0
+        excess = (seen * (at <= last) - expected[np.minimum(at, last)]) * (last >= 0)
+        yield Linear(f"{moment:.15g}", start, rows, -start * weight * excess, limits=(0.0, 1.0))

@@ -1,70 +1,114 @@
 """`cortec.estimate`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from numbers import Real
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cortec.analyse.answers import Answer, Answers
-from cortec.analyse.question import Kind, Question
-from cortec.analyse.standin import StandIn
+from cortec.analyse.basis import Bases
+from cortec.analyse.question import Asked, Kind, Question
+from cortec.analyse.results import Result
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.errors import CortecError, quoted
-from cortec.model.denoise.merge import merge, positive
-from cortec.model.fit import fit_family, fit_sample, of_population
-from cortec.model.numeric import ratio
-from cortec.model.weighting import weighted_tables
+from cortec.files import PathLike
 from cortec.model.where import Where, check_where
 from cortec.progress import measured_step
-from cortec.release.measurement import Measurement
 from cortec.release.model import Release, contents
-from cortec.schema.amount import Amount
-from cortec.schema.resolve import Layout
+from cortec.schema.analysis import Family
 
 if TYPE_CHECKING:
     import pandas
+
+_Names = str | Sequence[str] | None
+_Quantile = str | tuple[str, float]
+_RATIOS = {"logistic": "odds ratios", "poisson": "rate ratios", "cox": "hazard ratios"}
 
 
 def estimate(
     release: ReleaseLike,
     *,
-    share: str | None = None,
-    mean: str | None = None,
-    quantile: str | tuple[str, float] | Mapping[str, float] | None = None,
-    total: str | None = None,
-    regress: str | None = None,
+    share: _Names = None,
+    mean: _Names = None,
+    quantile: _Quantile | Sequence[_Quantile] | Mapping[str, float] | None = None,
+    total: _Names = None,
+    regress: _Names = None,
+    family: Family | None = None,
+    survival: _Names = None,
+    at: float | Sequence[float] = (),
     by: str | Sequence[str] = (),
     where: Where | None = None,
     table: str | None = None,
+    level: float = 0.95,
+    ratios: bool = False,
+    output: PathLike | None = None,
 ) -> "pandas.DataFrame":
-    """One kind of estimate with 95% intervals, from a release alone and at no cost in privacy.
+    """Estimates with intervals, from a release alone and at no cost in privacy.
 
-    The frame has `term`, `by`, `estimate`, `low`, `high`, `measured` and `note`. An interval is for
-    the population behind the table: it holds sampling error, the noise, and what the release
-    leaves unknown. `measured` is false where it rests on dependence that was not measured.
+    Each kind of question takes one subject or a list. `survival` is "time,event", and gives the
+    Kaplan-Meier curve `at` some times. `ratios` gives odds, rate or hazard ratios.
+    `output` is a CSV file, or an HTML page that draws the answers.
+
+    The frame has `term`, `by`, `estimate`, `low`, `high`, `measured`, `note`, `standard_error` and
+    `question`. An interval is for the population behind the table: it holds sampling error, the
+    noise, and what the release leaves unknown. Where it rests on something that was not measured,
+    `measured` is false and `note` says what.
 
     Of related tables, the first that has all the named columns is asked, unless `table` says.
     """
     import pandas
 
-    asked: dict[Kind, object] = {
-        "share": share, "mean": mean, "quantile": quantile, "total": total, "regress": regress
+    subjects: dict[Kind, object] = {
+        "share": share, "mean": mean, "quantile": quantile, "total": total,
+        "regress": regress, "survival": survival,
     }  # fmt: skip
-    found, _ = answers(as_checked_release(release), asked, by, where, table)
-    numbers = dict.fromkeys(("estimate", "low", "high"), float)
-    return pandas.DataFrame(map(asdict, found)).astype(numbers)
+    asked = Asked.each(subjects, by, where, at, family)
+    found = results(release, asked, table, level, ratios, output)
+    numbers = dict.fromkeys(("estimate", "low", "high", "standard_error"), float)
+    return pandas.DataFrame(asdict(one) for own in found for one in own.answers).astype(numbers)
 
 
-def answers(
-    release: Release,
-    asked: Mapping[Kind, object],
-    by: str | Sequence[str],
-    where: Where | None,
+def results(
+    release: ReleaseLike,
+    asked: Sequence[Asked],
     table: str | None,
-) -> tuple[list[Answer], Layout]:
-    check_where(where)
-    given = {kind: subject for kind, subject in asked.items() if subject is not None}
+    level: float,
+    ratios: bool,
+    output: PathLike | None,
+) -> list[Result]:
+    if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
+        raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
+    if ratios and not any(one.kind == "regress" for one in asked):
+        raise CortecError("--ratios goes with a logistic, Poisson or Cox regression.")
+    loaded = as_checked_release(release)
+    questions, bases, found = [_matched(loaded, one, table) for one in asked], Bases(loaded), []
+    with measured_step("Fitting the model"):
+        for name, question in questions:
+            answers = Answers(basis := bases.of(name), question)
+            given, ratio = answers.given(level), _RATIOS.get(answers.estimates.model or "")
+            if scaled := bool(ratios and ratio and question.kind == "regress"):
+                given = [_as_ratio(one, str(ratio)) for one in given]
+            found.append(Result(question, basis.rows.layout.declared, given, level, scaled))
+    if ratios and not any(one.ratios for one in found):
+        raise CortecError("A linear regression has no --ratios. Its coefficients are differences.")
+    return found
+
+
+def _as_ratio(one: Answer, words: str) -> Answer:
+    """The standard error is by the delta method, and the interval is that of the log."""
+    one = replace(one, question=f"{one.question}, as {words}")
+    if one.estimate is None or one.low is None or one.high is None or one.standard_error is None:
+        return one
+    estimate, low, high = (math.exp(min(x, 600)) for x in (one.estimate, one.low, one.high))
+    return replace(
+        one, estimate=estimate, low=low, high=high, standard_error=estimate * one.standard_error
+    )
+
+
+def _matched(release: Release, asked: Asked, table: str | None) -> tuple[str | None, Question]:
+    """The table beneath that a question is about, if it is not about the top one."""
+    check_where(asked.where)
     held, people = contents(release), release.table_schema.name
     layouts = {people: held.layout} | {name: view.layout for name, view in held.views.items()}
     if table not in (None, *layouts):
@@ -72,9 +116,7 @@ def answers(
     questions, errors = {}, []
     for name in [table] if table else layouts:
         try:
-            questions[name] = Question.of(
-                layouts[name], given, [by] if isinstance(by, str | int) else by, where or {}
-            )
+            questions[name] = Question.of(layouts[name], asked)
         except CortecError as error:
             errors.append(error)
     if not questions:
@@ -86,42 +128,9 @@ def answers(
     if others and name != people:
         tables = " or ".join((name, *others))
         raise CortecError(f"That may be asked of {tables}. Choose with --table.")
-    with measured_step("Fitting the model"):
-        basis = stand_in(release) if name == people else _beneath(release, name)
-        return Answers(*basis, questions[name]).given(), layouts[name]
+    return None if name == people else name, questions[name]
 
 
 def _is_of_a_name(error: CortecError) -> tuple[bool, bool]:
     """The table that knows the most of a question has the most to say of what is wrong with it."""
     return "no column or band" in str(error), "is a column of the table" in str(error)
-
-
-def stand_in(release: Release) -> tuple[StandIn, Sequence[Measurement]]:
-    held = contents(release)
-    measured = held.measured(None)
-    return StandIn.drawn(fit_sample(release), measured.layout, held.rows), measured.tables
-
-
-def _beneath(release: Release, name: str) -> tuple[StandIn, Sequence[Measurement]]:
-    held, people = contents(release), fit_sample(release)
-    view, measured = held.views[name], held.measured(name)
-    rows = StandIn.beneath(fit_family(release, people, [name]), name, measured.layout)
-    if (weight := held.layout.weight) is not None:
-        classes, population = (
-            people.layout.over((held.layout.axes[weight],)),
-            of_population(release, people),
-        )
-        means = ratio(
-            population.people * population.table(classes), held.rows * people.table(classes)
-        )
-        total = merge((), weighted_tables(held.measured(None)))
-        error = float(total.variance[0] ** 0.5 / positive(total)[0])
-        rows = replace(rows, class_weights=means, weight_error=error)
-    # A table of people by their number of rows is one of first rows, but for those who have none.
-    position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
-    first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
-    for table in () if view.parent else held.measured(None).on(held.layout).counts():
-        if table.axes[:1] == (sizes,):
-            own = table.summed((sizes,))
-            counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
-    return rows, [*measured.tables, *counted]

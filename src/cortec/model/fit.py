@@ -16,6 +16,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
 from cortec.model.rows.population import MOST_ROWS, fit_population
 from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
+from cortec.model.scores import with_scores
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.fit import TreeFit
 from cortec.model.tree.least_squares import fit_least_squares
@@ -75,10 +76,10 @@ def fit(
         TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate)
         return replace(model, tilts=dict(kept.tilts))
     if any(table.crossing for table in tables):
-        return replace(
+        model = replace(
             model, population=fit_population(fitted.model, tables, fitted.total, denoiser.sweeps)
         )
-    return model
+    return with_scores(model, measured.vectors, fitted.total)
 
 
 def _check_histograms(layout: Layout, tables: Sequence[Measurement]) -> None:

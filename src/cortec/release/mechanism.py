@@ -11,6 +11,7 @@ from cortec.errors import quoted
 from cortec.privacy.clipping import MAX_NORM, Clipping
 from cortec.privacy.costs import Distribution, Noise
 from cortec.release.vectors.moments import Moments
+from cortec.release.vectors.score import Score
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
 from cortec.schema.base import Frozen, Number, Whole
@@ -172,7 +173,7 @@ class Choice(_Mechanism):
     chosen: StoredAxes
 
 
-Function = Moments
+Function = Annotated[Moments | Score, Field(discriminator="purpose")]
 
 
 class Vector(_Mechanism):

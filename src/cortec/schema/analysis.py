@@ -1,76 +1,181 @@
-"""The formula of a regression, such as `income ~ age + sex`.
+"""The formula of a regression, such as `income ~ log(age) + sex`.
 
-Formulaic would run a call or a brace as Python. So it is shown only names and the signs between
-them, and each name has been matched to the schema first.
+Formulaic would run a call or a brace as Python. So each call is read here, and Formulaic is shown
+only quoted names and the signs between them.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from itertools import accumulate, combinations
+from typing import Any, Literal
 
 from cortec.errors import quoted
+from cortec.schema.arithmetic import FUNCTIONS, NAME, Arithmetic
 
-_NAME = r"`[^`]+`|[^\W\d][\w.]*"
+Family = Literal["linear", "logistic", "poisson"]
+
+_EXAMPLE = 'Write it as "y ~ a + b", with a:b or a*b for an interaction.'
+_GRAMMAR = (
+    "A formula holds only columns, log(x), sqrt(x), I(x**2), C(x, Treatment('first')), offset(x) "
+    f"and Surv(time, event). {_EXAMPLE} Put a name with other signs in `backticks`."
+)
 _MOST_NAMES, _MOST_PRODUCTS = 30, 4  # each * doubles the terms
+_TEXT = r"""'[^']*'|"[^"]*\""""
+# The reference level, as Patsy, Formulaic and R spell it.
+_REFERENCE = rf"(?:(?:Treatment|contr\.treatment)\s*\()?\s*(?:\w+\s*=)?\s*({_TEXT}|\w+)\s*\)?"
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One variable of a formula."""
+
+    label: str
+    names: tuple[str, ...]
+    """The columns, bands or derived columns that it reads."""
+    arithmetic: Arithmetic | None = None
+    category: bool = False
+    """Whether a number is taken by its bins."""
+    reference: str | None = None
 
 
 @dataclass(frozen=True)
 class Analysis:
-    outcome: str
-    terms: tuple[tuple[str, ...], ...]
-    """The columns of each term but the intercept."""
+    text: str
+    outcome: Factor
+    """In a survival analysis, whether the event was seen."""
+    time: Factor | None
+    terms: tuple[tuple[Factor, ...], ...]
+    """All but the intercept."""
+    offsets: tuple[Factor, ...]
     right: Any
-    """Formulaic's own right-hand side."""
+    """Formulaic's own right-hand side, over the factors' labels."""
+    family: Family | None = None
+    """Without one, the outcome decides."""
+
+    @property
+    def factors(self) -> list[Factor]:
+        right = (*(factor for term in self.terms for factor in term), *self.offsets)
+        return list(dict.fromkeys(filter(None, (self.time, self.outcome, *right))))
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys((self.outcome, *(name for term in self.terms for name in term))))
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.names))
 
     @property
     def needs(self) -> list[frozenset[str]]:
         """The sets of columns whose joint counts decide the coefficients."""
-        sets = {frozenset(a + b) for a, b in combinations(((self.outcome,), *self.terms), 2)}
-        widest = (own for own in sets if not any(own < other for other in sets))
-        return sorted(widest, key=sorted)
+        left = tuple(filter(None, (self.time, self.outcome, *self.offsets)))
+        pairs = combinations(((), left, *self.terms), 2)
+        sets = {frozenset(name for factor in a + b for name in factor.names) for a, b in pairs}
+        return sorted((own for own in sets if not any(own < other for other in sets)), key=sorted)
 
 
-def parse_analysis(text: str, known: Collection[str]) -> Analysis:
+def parse_analysis(text: str, known: Collection[str], family: Family | None = None) -> Analysis:
     """Raises ValueError, with a sentence for the user."""
     from formulaic import Formula
     from formulaic.errors import FormulaicError
 
-    example = 'Write it as "y ~ a + b", with a:b or a*b for an interaction.'
-    outside = re.sub("`[^`]+`", "x", text[:2_001])
-    odd = re.sub(rf"{_NAME}|[~+:*\-01()\s]", "", outside)
-    if odd or len(text) > 2_000 or re.search(r"[\w.)]\s*\(|\*\s*\*", outside):
-        raise ValueError(
-            f"A formula holds only columns, and a category needs no C(). {example} Put a name "
-            "with other signs in `backticks`."
-        )
-    if len(re.findall(_NAME, text)) > _MOST_NAMES or sum(map(outside.count, "*(")) > _MOST_PRODUCTS:
+    factors: dict[str, Factor] = {}
+    special: dict[str, list[Factor]] = {"Surv": [], "offset": []}
+    signs, shown, pieces = "", "", list(_pieces(text[:2_001]))
+    for before, name, inside in pieces:
+        signs, shown = signs + before + "x" * bool(name), shown + before
+        if name in special and inside is not None:
+            special[name] += (_factor(*_whole(own), known) for own in _split(inside))
+            shown += f"`{name}({len(special[name])})`"
+        elif name:
+            factor = _factor(name, inside, known)
+            if factor.label not in factors or factor.reference is not None:
+                factors[factor.label] = factor
+            shown += f"`{factor.label}`"
+    if len(text) > 2_000 or re.search(r"[^x~+:*\-01()\s]|[x01)]\s*\(|\*\s*\*", signs):
+        raise ValueError(_GRAMMAR)
+    if signs.count("x") > _MOST_NAMES or sum(map(signs.count, "*(")) > _MOST_PRODUCTS:
         raise ValueError(f"A formula has at most {_MOST_NAMES} names and {_MOST_PRODUCTS} * or (.")
-    spelled = {name.casefold(): name for name in known}
-
-    def matched(found: re.Match[str]) -> str:
-        name = found[0].strip("`")
-        if name not in known and name.casefold() not in spelled:
-            raise ValueError(f"There is no column or band {quoted(name)}.")
-        return f"`{name if name in known else spelled[name.casefold()]}`"
-
+    survival, offsets = special["Surv"], tuple(special["offset"])
     try:
-        formula: Any = Formula(re.sub(_NAME, matched, text))
-        left, right = (
-            [
-                tuple(f.expr for f in term.factors if f.eval_method.value == "lookup")
-                for term in side
-            ]
-            for side in (formula.lhs, formula.rhs)
-        )
+        formula: Any = Formula(shown)
+        left, right = ({_labels(own): own for own in side} for side in (formula.lhs, formula.rhs))
+        for place in range(len(offsets)):
+            del right[f"offset({place + 1})",]
+        terms = tuple(tuple(map(factors.__getitem__, labels)) for labels in right if labels)
+        ((label,),) = left
+        time, outcome = survival or (None, factors[label])
     except (FormulaicError, SyntaxError, AttributeError, TypeError) as error:
-        raise ValueError(f"{quoted(text)} is not a formula. {example}") from error
-    terms, outcome = tuple(filter(None, right)), "".join(name for term in left for name in term)
-    if left != [(outcome,)] or not terms or any(outcome in term for term in terms):
-        raise ValueError(f"A formula has one outcome, and other columns after the ~. {example}")
-    return Analysis(outcome, terms, formula.rhs)
+        raise ValueError(f"{quoted(text)} is not a formula. {_EXAMPLE}") from error
+    except (KeyError, ValueError):
+        terms, time, outcome, label = (), None, None, ""
+    read = {name for term in terms for factor in term for name in factor.names}
+    if (
+        not outcome
+        or not (terms or time)
+        or read.intersection(outcome.names)
+        or (time and label in factors)
+    ):
+        raise ValueError(f"A formula has one outcome, and other columns after the ~. {_EXAMPLE}")
+    if time and family:
+        raise ValueError("Surv(time, event) asks for a Cox regression, which takes no family.")
+    # A Cox model has no intercept of its own, but its categories are coded as if it had.
+    kept = Formula([*right.values()]) if not time or () in right else None
+    if kept is None:
+        raise ValueError("A Cox regression has no intercept to take out.")
+    return Analysis(text, outcome, time, terms, offsets, kept, family)
+
+
+def _labels(term: Any) -> tuple[str, ...]:
+    return tuple(own.expr for own in term.factors if own.eval_method.value == "lookup")
+
+
+def _pieces(text: str) -> Iterator[tuple[str, str, str | None]]:
+    """The signs before each name, the name, and what stands in its brackets if it is called."""
+    hidden, done = _hidden(text), 0
+    while found := re.compile(rf"({NAME})(\s*\()?").search(text, done):
+        before, done, inside = text[done : found.start()], found.end(), None
+        if found[2]:
+            depths = accumulate((sign == "(") - (sign == ")") for sign in hidden[done:])
+            if (size := next((n for n, depth in enumerate(depths) if depth < 0), None)) is None:
+                raise ValueError(f"A bracket is left open. {_EXAMPLE}")
+            inside, done = text[done : done + size], done + size + 1
+        yield before, found[1], inside
+    yield text[done:], "", None
+
+
+def _hidden(text: str) -> str:
+    """With all that is quoted blanked out, so that its commas and brackets do not count."""
+    return re.sub(rf"`[^`]+`|{_TEXT}", lambda found: "_" * len(found[0]), text)
+
+
+def _split(inside: str) -> list[str]:
+    comma = _hidden(inside).find(",")
+    return [inside] if comma < 0 else [inside[:comma], inside[comma + 1 :]]
+
+
+def _whole(text: str) -> tuple[str, str | None]:
+    """An argument as a name, or else as arithmetic."""
+    return (text.strip(), None) if re.fullmatch(NAME, text.strip()) else ("I", text)
+
+
+def _factor(name: str, inside: str | None, known: Collection[str]) -> Factor:
+    if inside is None:
+        return Factor(column := _column(name, known), (column,))
+    if name in FUNCTIONS:
+        text = f"{name}({' '.join(inside.split())})"
+        arithmetic = Arithmetic(text)
+        leaves = (_column(x, known) if isinstance(x, str) else x for x in arithmetic.leaves)
+        arithmetic.leaves = list(leaves)
+        if arithmetic.operands:
+            return Factor(text.replace("`", ""), tuple(arithmetic.operands), arithmetic)
+    first, *rest = map(str.strip, _split(inside))
+    level = re.fullmatch(_REFERENCE, rest[0]) if rest else None
+    if name not in ("C", "relevel") or not re.fullmatch(NAME, first) or (rest and not level):
+        raise ValueError(_GRAMMAR)
+    reference = level and (level[1][1:-1] if level[1][0] in "'\"" else level[1])
+    return Factor(f"C({(column := _column(first, known))})", (column,), None, True, reference)
+
+
+def _column(name: str, known: Collection[str]) -> str:
+    name, spelled = name.strip("`"), {own.casefold(): own for own in known}
+    if name not in known and name.casefold() not in spelled:
+        raise ValueError(f"There is no column or band {quoted(name)}.")
+    return name if name in known else spelled[name.casefold()]

@@ -1,39 +1,21 @@
-"""`[derived]` columns, which are worked out from others and never counted.
-
-A formula is parsed, and its tree is walked here. It is never run as Python.
-"""
+"""`[derived]` columns, which are worked out from others and never counted."""
 
 import ast
-import operator
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from cortec.errors import quoted
+from cortec.schema.arithmetic import Arithmetic
 from cortec.schema.base import Frozen, Whole
 from cortec.schema.column import Column
-from cortec.schema.ruler import tidied
+from cortec.schema.ruler import Numbers, tidied
 
-Numbers = NDArray[np.float64]
-
-_TOKEN = re.compile(
-    r"\s*(?:`(?P<quoted>[^`]+)`|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)"
-    r"|(?P<name>[^\W\d][\w.]*)|(?P<sign>[-+*/()])|(?P<stray>\S))"
-)
-_OPERATIONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-_MOST_TOKENS = 200  # which also bounds the depth of the tree
 _LARGEST_INTEGER = 2.0**53
 
 
@@ -61,35 +43,15 @@ class Derived(Frozen):
     description: str = Field(default="", max_length=2_000)
 
     @cached_property
-    def _parsed(self) -> tuple[ast.expr, list[str | float]]:
-        """The tree, in which each column or number is a constant: its place in the list."""
-        leaves: list[str | float] = []
-        words = []
-        for token in _TOKEN.finditer(self.formula):
-            if token["stray"]:
-                raise ValueError(
-                    f"a formula has + - * /, brackets, numbers and columns, not "
-                    f"{quoted(token['stray'])}. Put a name with other signs in `backticks`."
-                )
-            words.append(token["sign"] or str(len(leaves)))
-            if not token["sign"]:
-                leaves.append(token["quoted"] or token["name"] or float(token["number"]))
-        if len(words) > _MOST_TOKENS:
-            raise ValueError(f"the formula has over {_MOST_TOKENS} parts. Split it in two.")
-        try:
-            tree = ast.parse(" ".join(words), mode="eval").body
-        except SyntaxError:
-            tree = ast.Tuple([])
-        if any(isinstance(node, ast.Tuple | ast.Call | ast.Starred) for node in ast.walk(tree)):
-            raise ValueError("the formula does not read as arithmetic. Check its signs.")
-        return tree, leaves
+    def _parsed(self) -> Arithmetic:
+        return Arithmetic(self.formula, functions={})
 
     @property
     def operands(self) -> list[str]:
-        return [leaf for leaf in self._parsed[1] if isinstance(leaf, str)]
+        return self._parsed.operands
 
     def shape(self, known: Mapping[str, Shape]) -> Shape:
-        tree, leaves = self._parsed
+        tree, leaves = self._parsed.tree, self._parsed.leaves
         found = _shape(tree, [known[x] if isinstance(x, str) else _constant(x) for x in leaves])
         if found.dates not in (0, 1) or not self.operands:
             raise ValueError("it must give a number or a date, from at least one column.")
@@ -99,9 +61,8 @@ class Derived(Frozen):
 
     def values(self, numbers: Mapping[str, Numbers], shape: Shape) -> Numbers:
         """NaN where an operand is missing or special, and after a division by zero."""
-        tree, leaves = self._parsed
+        found = self._parsed.values(numbers)
         with np.errstate(all="ignore"):
-            found = _value(tree, [numbers[x] if isinstance(x, str) else x for x in leaves])
             places = 0 if shape.dates else shape.places
             exact = places is not None and 0 <= places <= 15
             return np.round(found, places or 0) + 0.0 if exact else tidied(found, found)
@@ -164,12 +125,3 @@ def _shape(node: Any, leaves: list[Shape]) -> Shape:
     if not b.largest:
         raise ValueError("it divides by zero in every row.")
     return Shape(None, np.inf)
-
-
-def _value(node: Any, leaves: list[Numbers | float]) -> Numbers:
-    if isinstance(node, ast.Constant):
-        return np.asarray(leaves[int(str(node.value))])
-    if isinstance(node, ast.UnaryOp):
-        return _value(node.operand, leaves) * (-1 if isinstance(node.op, ast.USub) else 1)
-    found = _OPERATIONS[type(node.op)](_value(node.left, leaves), _value(node.right, leaves))
-    return np.where(np.isfinite(found), found, np.nan)

@@ -207,7 +207,7 @@ class Schema(Frozen):
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(
+        found = Layout(
             self.columns,
             self.bands,
             self.target,
@@ -216,6 +216,8 @@ class Schema(Frozen):
             self.derived,
             self.weight,
         )
+        found.positive = {self.target: self.positive} if self.target and self.positive else {}
+        return found
 
     @cached_property
     def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:

@@ -42,6 +42,16 @@ def named_numbers(
     return numbers
 
 
+def middle_numbers(layout: Layout, codes: NDArray[Any]) -> dict[str, Numbers]:
+    """The same for rows of which only the bins are known. Each lies in the middle of its bin."""
+    counted = {
+        index: column.ruler.numbers(np.array(column.spans)).mean(axis=1).take(own, mode="clip")
+        for index, (column, own) in enumerate(zip(layout.columns, codes, strict=False))
+        if column.spans
+    }
+    return named_numbers(layout, codes, counted)
+
+
 def _by_kind(column: Column, bins: NDArray[Any], counted: Numbers) -> Numbers:
     found = counted.copy()
     for kind in column.kinds:

@@ -147,11 +147,12 @@ def _named(own: Declaring, known: list[str]) -> Iterator[tuple[str, str | None]]
     yield from ((f"bands.{name}", band.column) for name, band in own.bands.items())
     for number, rule in enumerate(own.forbid, 1):
         yield from ((f"forbid, rule {number}", name) for name in rule)
-    for key, lists in own.workload.model_dump(exclude_defaults=True, exclude={"analyses"}).items():
+    listed = own.workload.model_dump(exclude_defaults=True, exclude={"analyses", "share"})
+    for key, lists in listed.items():
         for entry in lists:
             yield from ((f"workload.{key}", name) for name in columns_of(entry))
     with suppress(ValueError):  # any other fault in a formula is reported where it is resolved
         for name, derived in own.derived.items():
             yield from ((f"derived.{name}", operand) for operand in derived.operands)
-        for text in own.workload.analyses:
+        for text in (getattr(one, "regress", str(one)) for one in own.workload.analyses):
             yield from (("workload.analyses", name) for name in parse_analysis(text, known).names)

@@ -102,6 +102,7 @@ class View:
         )
         self.layout: Layout = layout
         layout.weight = people[1].weight
+        layout.positive = {key: own for key, own in above.positive.items() if key not in columns}
         layout.beside = frozenset(beside)
         layout.incidental = layout.context - set(self.above)
         if self.limit > 1:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import combinations
 from typing import Annotated
 
 import numpy as np
@@ -13,10 +12,10 @@ from pydantic import Field
 from cortec import limits
 from cortec.errors import quoted
 from cortec.schema.after import followers
-from cortec.schema.analysis import parse_analysis
+from cortec.schema.analysis import Analysis, Family, parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Text, require_distinct
+from cortec.schema.base import Frozen, Number, Text, require_distinct
 from cortec.schema.bounds import Bound, bins_apart, declared_bounds, ends_of
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
@@ -24,6 +23,7 @@ from cortec.schema.derived import Derived, shapes
 from cortec.schema.grid import carried, grid, pieces, refine
 from cortec.schema.keys import Condition
 from cortec.schema.rules import matching_bins, rule_axes
+from cortec.schema.variables import check_analysis, tables_for
 from cortec.schema.weight import Weight
 
 _MOST_WORTH = 4  # or else one column of many kinds would starve all the others
@@ -32,7 +32,17 @@ _Names = Annotated[tuple[Text, ...], Field(max_length=10)]
 _Links = Annotated[tuple[tuple[Text, Text], ...], Field(max_length=limits.MAX_LINKS)]
 _Table = Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)]
 _Tables = Annotated[tuple[_Table, ...], Field(max_length=limits.MAX_NAMED_TABLES)]
-_Analyses = Annotated[tuple[str, ...], Field(max_length=limits.MAX_ANALYSES)]
+
+
+class Regression(Frozen):
+    """A named analysis of another family than its outcome suggests."""
+
+    regress: str
+    family: Family
+
+
+_Analyses = Annotated[tuple[str | Regression, ...], Field(max_length=limits.MAX_ANALYSES)]
+_Share = Annotated[Number, Field(ge=0.01, le=0.9)]
 
 
 class Workload(Frozen):
@@ -43,6 +53,7 @@ class Workload(Frozen):
     links: _Links = ()
     tables: _Tables = ()
     analyses: _Analyses = ()
+    share: _Share | None = None
 
 
 class WorkloadBeneath(Frozen):
@@ -51,6 +62,7 @@ class WorkloadBeneath(Frozen):
     links: _Links = ()
     tables: _Tables = ()
     analyses: _Analyses = ()
+    share: _Share | None = None
 
 
 def misplaced(name: str, table: str) -> str:
@@ -139,7 +151,10 @@ class Layout:
         self.links = tuple(
             dict.fromkeys(self._workload(sorted(pair), "links", most) for pair in workload.links)
         )
-        needed = (names for text in workload.analyses for names in self._needs(text))
+        self.positive: dict[str, str] = {}
+        """For the target, the class that a regression of it models."""
+        self.analyses, self.share = tuple(map(self._analysis, workload.analyses)), workload.share
+        needed = (names for analysis in self.analyses for names in tables_for(self, analysis))
         named = [
             *workload.tables,
             *(n for n in needed if self.drawn(map(self.named.__getitem__, n))),
@@ -270,25 +285,14 @@ class Layout:
             replace(a, labels=tuple(self.worded(a.name, x) for x in a.labels)) for a in axes
         )
 
-    def _needs(self, formula: str) -> Iterator[tuple[str, ...]]:
-        """The tables that a regression needs, but for histograms, which every release has."""
+    def _analysis(self, named: "str | Regression") -> Analysis:
+        text, family = (named, None) if isinstance(named, str) else (named.regress, named.family)
         try:
-            analysis = parse_analysis(formula, self.named)
+            analysis = parse_analysis(text, [*self.named, *self.derived], family)
+            check_analysis(self, analysis)
         except ValueError as error:
             raise ValueError(f"workload.analyses: {error}") from None
-        axis = self.named[analysis.outcome]
-        column = self.columns[axis.column]
-        if axis.size - column.nullable != 2 and not (column.spans and axis.name in self.names):
-            raise ValueError(
-                f"workload.analyses: {quoted(axis.name)} is no number, and has not two values."
-            )
-        outcome = {axis.name for axis in self.outcome}
-        for names in analysis.needs:
-            # A logistic fit weighs each pair of terms by the outcome's rate.
-            names |= outcome & {analysis.outcome}
-            for some in combinations(sorted(names), min(len(names), 4)):
-                if len(set(some) - outcome) > 1:
-                    yield some
+        return analysis
 
     def _no_difference_from_nothing(self) -> Iterator[dict[int, set[int]]]:
         for index, base in self.followers:

@@ -14,10 +14,20 @@ import numpy as np
 
 from cortec import limits
 from cortec.curator.gate.meter import Meter, Query
+from cortec.curator.methods.analyses import measure_analysis
 from cortec.curator.methods.candidates import merged_views
 from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
-from cortec.curator.methods.stages import TOTAL, Stage, Step, amount_of, by_size, detailed, stages
+from cortec.curator.methods.stages import (
+    TOTAL,
+    Stage,
+    Step,
+    amount_of,
+    by_size,
+    detailed,
+    scored,
+    stages,
+)
 from cortec.curator.methods.workload import Workload, automatic_level
 from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
@@ -84,6 +94,8 @@ class Rounds:
             levels = (self._measure_automatic_level(plan[Step.LEVELS].share),)
         if Step.SUMS in plan:
             self._measure_sums(levels, plan[Step.SUMS].share)
+        if Step.SCORES in plan:
+            self._measure_analyses(scored(layout), plan[Step.SCORES].share)
         # A release always spends exactly what it states, so that `verify` notices a missing entry.
         if self._meter.left:
             self._measure("histogram", histograms, self._meter.left)
@@ -221,6 +233,12 @@ class Rounds:
         parts = by_size(share, self._layout, [*tables, *rates], self._allowance)
         queries = zip([*tables, *rates], parts, amounts, strict=True)
         self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
+
+    def _measure_analyses(self, places: Sequence[int], share: Fraction) -> None:
+        model = self._model()
+        rows = model.with_values(model.stand_in(), np.random.default_rng(SEED))
+        for place in places:
+            measure_analysis(self._meter, rows, self.rows, place, share / len(places))
 
 
 def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:

@@ -152,7 +152,7 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
     if settings.method == "paper" and (schema.tables or schema.weight):
         raise CortecError("Method paper takes no related tables and no weight. Use linked.")
     top, beneath = layout(released(schema)), views(schema).beneath if schema.tables else {}
-    if settings.method == "paper" and (top.links or top.tables):
+    if settings.method == "paper" and (top.links or top.tables or top.analyses):
         raise CortecError(
             "Method paper measures no links. Use linked, or remove links, tables and analyses."
         )

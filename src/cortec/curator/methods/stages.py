@@ -20,6 +20,7 @@ from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.grid import room_in_bins
 from cortec.schema.resolve import Layout
+from cortec.schema.variables import is_scored
 
 TOTAL = Fraction(1, 100)
 """The share of the first table, whose noisy total sets all the others."""
@@ -32,7 +33,11 @@ _LINK_STRENGTH = 0.06
 # doubles it, since students learn most from the histograms by outcome.
 _HISTOGRAM = 0.45
 _CHOOSING = 0.19  # of a link's share: a sharper choice, or less noise on what is chosen
-_NAMED_TABLE = 3  # links' worth of budget, since the curator says that it matters
+# Links' worth of a named table and of a named analysis, when the named things share their part.
+_NAMED_TABLE, _ANALYSIS = 3, 12
+# Unless the schema says otherwise, that part is at least this much for each link's worth of those,
+# up to a half. More makes what is named sharper, and all the rest noisier.
+_NAMED_PART, _MOST_NAMED = 0.05, 0.5
 # Details get their largest share where the rows are this many times the noise on a count. Fainter
 # ones would be lost in noise, and clearer ones need less.
 _DETAIL, _CLEAR_DETAIL = 0.14, 400
@@ -56,6 +61,7 @@ class Step(Enum):
     LINKS = "chosen links"
     LEVELS = "outcome rates"
     SUMS = "weighted tables"
+    SCORES = "named analyses"
 
 
 @dataclass(frozen=True)
@@ -75,10 +81,17 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     # The rows over the noise on a count, were the whole budget spent on one table.
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
+    analyses = len(scored(grid))
+    sharp = _NAMED_TABLE * len(grid.tables) + _ANALYSIS * analyses
+    named, aside = (
+        len(grid.links) + _NAMED_TABLE * len(grid.tables),
+        min(_NAMED_PART * sharp, _MOST_NAMED),
+    )
+    aside = (grid.share or aside) * bool(named or analyses)
+    clarity *= (1 - aside) ** power
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
     # A column with bins by kind is several histograms, and each has only a part of the rows.
     counted = max(sum(grid.worth([axis]) ** 2 for axis in grid.features), 1)
-    named = len(grid.links) + _NAMED_TABLE * len(grid.tables)
     worth = {
         Step.HISTOGRAMS: _HISTOGRAM
         * (1 + bool(grid.target))
@@ -98,6 +111,10 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     }
     rest = math.prod(1 - part for part in parts.values()) / sum(worth.values())
     weights = {step: rest * own for step, own in worth.items()} | parts
+    if aside and (grid.share or analyses or weights[Step.NAMED] < aside * sum(weights.values())):
+        others = sum(weights.values()) - weights[Step.NAMED]
+        each = others * aside / (1 - float(TOTAL) - aside) / (named + _ANALYSIS * analyses)
+        weights |= {Step.NAMED: each * named, Step.SCORES: each * _ANALYSIS * analyses}
     counts = {
         Step.HISTOGRAMS: width,
         Step.DETAILS: len(detailed(grid)),
@@ -108,6 +125,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.LINKS: links,
         Step.LEVELS: len(grid.levels),
         Step.SUMS: len(grid.axes),
+        Step.SCORES: 2 * analyses,
     }
     steps = [step for step in Step if weights.get(step)]
     shares = zip(steps, apportion(1 - TOTAL, [weights[s] for s in steps]), strict=True)
@@ -126,6 +144,11 @@ def amount_of(layout: Layout) -> Amount:
     whole = math.factorial(7) * 11 ** (rows.ndim - 1)  # most divide it, and none is over it
     values = (whole * (rows / rows.max()) ** _LONGER).astype(np.int64) // rows
     return Amount.of(tuple(layout.axes[column] for column in layout.rows_by_bin), values)
+
+
+def scored(grid: Layout) -> list[int]:
+    """The places of the named analyses that are measured by their own scores."""
+    return [place for place, own in enumerate(grid.analyses) if is_scored(grid, own)]
 
 
 def detailed(grid: Layout) -> list[int]:

@@ -24,6 +24,7 @@ PURPOSES = {
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
     "moments": ("Trends of all pairs", "How far each two columns rise and fall together."),
     "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
+    "score": ("Named analyses", "How the rows pull on each coefficient of a regression."),
     "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip
 

@@ -1,0 +1,86 @@
+"""What the questions about one table of a release are answered from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cortec.analyse.standin import StandIn
+from cortec.model.denoise.merge import merge, positive
+from cortec.model.distribution import Distribution
+from cortec.model.fit import fit_family, fit_sample
+from cortec.model.numeric import Floats
+from cortec.model.weighting import weighted_tables
+from cortec.release.measurement import Measured, Measurement
+from cortec.release.model import Release, contents
+from cortec.schema.amount import Amount
+from cortec.schema.weight import UNITS
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    rows: StandIn
+    measured: Measured
+    tables: Sequence[Measurement]
+    """Those of `measured`, and any that the view above it gives."""
+    unlinked: int = 1
+    """In a flat table, the most rows of one person. The release does not say which they are."""
+
+
+class Bases:
+    """Each table is fitted once, when it is first asked about."""
+
+    def __init__(self, release: Release) -> None:
+        self._release, self._held = release, contents(release)
+        self._known: dict[str | None, Basis] = {}
+
+    def of(self, name: str | None) -> Basis:
+        """The top table has no name."""
+        if name not in self._known:
+            found = self._top() if name is None else self._beneath(name)
+            if found.rows.layout.weight is not None:
+                found = replace(found, rows=found.rows.weighing(self._mean_weights()))
+            self._known[name] = found
+        return self._known[name]
+
+    @cached_property
+    def _sample(self) -> Distribution:
+        return fit_sample(self._release)
+
+    def _top(self) -> Basis:
+        measured = self._held.measured(None)
+        rows = StandIn.drawn(self._sample, measured.layout, self._held.rows)
+        limit = self._release.table_schema.privacy.max_rows_per_person
+        return Basis(rows, measured, measured.tables, limit)
+
+    def _beneath(self, name: str) -> Basis:
+        held = self._held
+        view, measured = held.views[name], held.measured(name)
+        family = fit_family(self._release, self._sample, [name])
+        rows = StandIn.beneath(family, name, measured.layout)
+        if held.layout.weight is not None:
+            total = merge((), weighted_tables(held.measured(None)))
+            rows = replace(rows, weight_error=float(total.variance[0] ** 0.5 / positive(total)[0]))
+        # A table of people by their number of rows is one of first rows, but for those with none.
+        position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
+        first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
+        for table in () if view.parent else held.measured(None).on(held.layout).counts():
+            if table.axes[:1] == (sizes,):
+                own = table.summed((sizes,))
+                counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
+        return Basis(rows, measured, [*measured.tables, *counted])
+
+    def _mean_weights(self) -> Floats:
+        """Of each class, in ticks: its middle, moved as far as the sums stand clear of noise."""
+        layout, measured = self._held.layout, self._held.measured(None).on(self._held.layout)
+        assert layout.weight is not None
+        classes, (low, high) = (
+            (layout.axes[layout.weight],),
+            np.array(layout.columns[layout.weight].spans).T,
+        )
+        sums, unit = merge(classes, weighted_tables(measured)), high[-1] / UNITS
+        rows = self._held.rows * self._sample.table(self._sample.layout.over(classes))
+        middles, doubt = (low + high) / 2, ((high - low) / 4) ** 2
+        gain = doubt * rows / (doubt * rows**2 + sums.variance * unit**2)
+        return np.asarray(middles + gain * (sums.counts * unit - rows * middles))

@@ -1,0 +1,132 @@
+"""The ways in which the model may be wrong about some columns, and how far.
+
+Each doubt is a pattern of rows that the real table may have more or fewer of. Its size is the shift
+that it would give to a mean, in standard deviations. benchmarks/coverage.py shows how often the
+intervals hold with these sizes.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations, product
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cortec.analyse.standin import StandIn
+from cortec.model.numeric import Floats, ratio, sums
+from cortec.release.measurement import Measurement
+from cortec.schema.amount import ONE
+from cortec.schema.axis import Axes, Axis
+from cortec.schema.cells import row_cells
+
+Cells = NDArray[np.intp]
+Matrix = sparse.csr_array
+
+MEASURED = 0.3  # in what was released: far over the noise, so that its counts are hardly shrunk
+ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
+_INSIDE_BINS = 0.1
+_PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
+_FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
+_PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
+_EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
+
+
+def doubts(
+    rows: StandIn,
+    tables: Sequence[Measurement],
+    evidence: Sequence[Measurement],
+    axes: Axes,
+    cells: Sequence[Axes],
+) -> Matrix:
+    """As (doubts, rows), about `axes`. No cell of the tables `cells` is taken to be empty.
+
+    `tables` are all that were released, and `evidence` is what they say of these axes.
+    """
+    mass, codes = rows.mass, rows.codes
+    noise = median(
+        t.variance.min() ** 0.5 / (np.abs(t.amount.by_row(codes[:, ::97])).mean() or 1)
+        for t in tables
+    )
+    # A pair goes unmeasured if it is faint beside the noise, or if no link is bought.
+    linked = any(table.purpose in ("link", "crossing") for table in tables)
+    pairs = float(np.clip(_FAINT * (noise / mass.sum()) ** 0.5 if linked else np.inf, *_PAIRS))
+    floor, measured = max(_EMPTY_CELL * noise, 1.0), dict.fromkeys(one.axes for one in evidence)
+    found = [_of_cells(row_cells(codes, own), mass, MEASURED) for own in measured]
+    found += (
+        _of_amounts(row_cells(codes, one.axes), mass, one.amount.by_row(codes))
+        for one in evidence
+        if one.amount != ONE
+    )
+    found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
+    found += (
+        _of_cells(_inside(rows, a), mass, _INSIDE_BINS) for a in axes if a.column in rows.ticks
+    )
+    if (weight := rows.layout.weight) is not None:
+        # The sums took each weight at the middle of its cell of the grid, and real weights heap.
+        spans = np.array(rows.layout.columns[weight].spans)
+        off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
+        found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
+    pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
+    own = [pieces[axis.column] for axis in axes]
+    found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
+    beside = product(map(pieces.__getitem__, rows.beside), own)
+    found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
+    return Matrix(sparse.vstack(found))
+
+
+def joint_cells(rows: StandIn, axes: Axes) -> Cells:
+    """Each row's cell in the table of all these columns, with numbers cut at their deciles."""
+    found = np.zeros(len(rows.mass), np.intp)
+    for axis in axes:
+        found = np.unique(_crossed(found, _pieces(rows, axis.column)), return_inverse=True)[1]
+    return found
+
+
+def indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
+    shape = (max(size, int(cells.max()) + 1), len(cells))
+    return Matrix((values, (cells, np.arange(len(cells)))), shape=shape)
+
+
+def _crossed(first: Cells, second: Cells) -> Cells:
+    return first * (int(second.max()) + 1) + second
+
+
+def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Matrix:
+    """Each cell may hold more or fewer rows than the model says, independently of the others."""
+    cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
+    held = sums(cells, mass, 0)
+    deviation = np.sqrt(mass.sum() * size**2 * held + floor**2)
+    return indicator(cells, mass * (deviation / held)[cells])
+
+
+def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats) -> Matrix:
+    """The rows in each cell may have larger or smaller amounts than the model says."""
+    apart = amounts - ratio(sums(cells, mass * amounts, 0), sums(cells, mass, 0))[cells]
+    spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
+    return indicator(cells, MEASURED * mass.sum() ** 0.5 * mass * apart / spread[cells])
+
+
+def _inside(rows: StandIn, axis: Axis) -> Cells:
+    """Each row's bin, and its place among that bin's quantiles."""
+    bins, ticks = row_cells(rows.codes, (axis,)), rows.ticks[axis.column]
+    sizes, order = np.bincount(bins), np.lexsort((ticks, bins))
+    rank = np.empty(len(bins), np.intp)
+    rank[order] = np.arange(len(bins))
+    return np.asarray(
+        bins * _PIECES + (rank - (np.cumsum(sizes) - sizes)[bins]) * _PIECES // sizes[bins]
+    )
+
+
+def _pieces(rows: StandIn, column: int) -> Cells:
+    """Each row's declared bin, and for a number its place among its quantiles too."""
+    layout, most = rows.layout, _PIECES
+    declared = row_cells(rows.codes, layout.over((layout.declared.axes[column],)))
+    if column not in rows.ticks:
+        return declared
+    ranges = len(layout.declared.columns[column].spans)
+    cuts = np.quantile(rows.ticks[column], np.arange(1, most) / most, method="lower")
+    piece = np.searchsorted(np.unique(cuts), rows.ticks[column], "right")
+    inside = piece + most * declared * (ranges <= most)
+    found = np.where(declared < ranges, inside, -1 - declared)
+    return np.unique(found, return_inverse=True)[1]

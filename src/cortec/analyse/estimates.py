@@ -1,0 +1,107 @@
+"""A question's estimates on the stand-in rows, group by group, before any correction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cortec.analyse import summaries
+from cortec.analyse.question import Question
+from cortec.analyse.standin import StandIn
+from cortec.analyse.summaries import Linear, Rows
+from cortec.errors import CortecError, quoted
+from cortec.model.regression import model_for, regression
+from cortec.progress import log
+from cortec.schema.cells import row_cells
+from cortec.schema.design import Design, Model
+from cortec.schema.variables import is_number, outcome_levels
+
+_UNDEFINED = 0.01  # of the rows: fewer may be only the model's guess at the end of a bin
+_NAMES = {"linear": "Linear", "logistic": "Logistic", "poisson": "Poisson", "cox": "Cox"}
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    by: dict[str, str]
+    size: Linear
+    estimates: Iterator[Linear]
+
+
+class Estimates:
+    def __init__(self, rows: StandIn, question: Question) -> None:
+        self._rows, self._question, layout = rows, question, rows.layout
+        self._wanted = wanted = rows.weights > 0
+        for axis, places in question.where:
+            wanted &= np.append(places, False)[rows.places(*layout.over((axis,)))]
+        self.model: Model | None = None
+        if question.analysis:
+            whole = Design.of(layout, question.analysis, rows.codes, rows.numbers)
+            self._design = whole.taken(wanted)
+            wanted &= np.isin(np.arange(len(wanted)), whole.rows)
+            self.model = model_for(question.analysis, self._design)
+        elif question.kind != "share" and is_number(layout, question.names[0]):
+            wanted &= ~np.isnan(rows.numbers[question.names[0]])
+
+    @property
+    def title(self) -> str:
+        """The question in words. It says which value of an outcome is modelled."""
+        question, name = self._question, self._question.names[0]
+        if not (question.analysis and self.model):
+            kind = f"Quantile {question.points[0]:g}" if question.points else question.kind.title()
+            return f"{kind} of {name}"
+        levels = outcome_levels(self._rows.layout, question.analysis)
+        outcome = question.analysis.outcome
+        modelled = f"{outcome.names[0]} = {levels[1]}" if levels else outcome.label
+        if question.kind == "survival":
+            return f"Share without {modelled}, after each {name}"
+        right = " ".join(question.analysis.text.split("~", 1)[1].split())
+        return f"{_NAMES[self.model]} regression of {modelled} on {right}"
+
+    def check_defined(self) -> None:
+        mass = self._rows.mass
+        for label, rows in self._design.undefined.items() if self.model else ():
+            share = mass[rows].sum() / (mass[rows].sum() + mass[self._wanted].sum() + 1e-9)
+            lacking = f"{quoted(label)} has no value in about {share:.1%} of the rows"
+            if share > _UNDEFINED:
+                raise CortecError(f"{lacking}. Add a constant, as in log(x + 1), or use --where.")
+            if share > _UNDEFINED / 20:
+                log.warning("%s, which are left out.", lacking)
+
+    def groups(self) -> Iterator[Group]:
+        by, rows = self._rows.layout.over(self._question.by), self._rows
+        cells = row_cells(rows.codes, by)
+        for axis in by:
+            cells[rows.places(axis) < 0] = -1
+        for cell, labels in enumerate(product(*(axis.labels for axis in by))):
+            if len(own := np.flatnonzero(self._wanted & (cells == cell))):
+                ones = np.ones(len(own))
+                yield Group(
+                    {axis.name: label for axis, label in zip(by, labels, strict=True)},
+                    summaries.total("", ones, own, rows.mass[own], ones),
+                    self._within(own),
+                )
+
+    def _within(self, own: Rows) -> Iterator[Linear]:
+        question, rows, name = self._question, self._rows, self._question.names[0]
+        mass, weight = rows.mass[own], rows.weights[own]
+        group = own, mass, weight
+        if self.model:
+            design = self._design.taken(np.isin(np.arange(len(rows.mass)), own))
+            if question.kind == "survival":
+                yield from summaries.survival(question.points, design.time, design.outcome, *group)
+                return
+            fit = regression(self.model, design, mass * weight)
+            influences = fit.influence(design) * weight / (mass @ weight)
+            for term, start, one in zip(design.names, fit.coefficients, influences, strict=True):
+                yield Linear(term, float(start), own, one)
+        elif question.kind == "quantile":
+            yield summaries.quantile(name, question.points[0], rows.numbers[name][own], *group)
+        elif question.kind != "share" and is_number(rows.layout, name):
+            summary = summaries.mean if question.kind == "mean" else summaries.total
+            yield summary(name, rows.numbers[name][own], *group)
+        else:
+            summary = summaries.share if question.kind == "share" else summaries.total
+            places = rows.places(axis := rows.layout.named[name])[own]
+            for place, label in enumerate(axis.labels):
+                yield summary(label, 1.0 * (places == place), *group)

@@ -1,0 +1,154 @@
+"""Linear, logistic, Poisson and Cox regression on weighted rows.
+
+SciPy's trust-region method maximises the likelihood. A Cox model treats tied times as Breslow does.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cortec.errors import CortecError, quoted
+from cortec.model.numeric import Floats, ratio, sums
+from cortec.schema.analysis import Analysis
+from cortec.schema.design import Design, Fitted, Model, expected
+
+_SINGULAR = 1e-9
+_SEPARATED = 1e-6  # of the information along some term: a fit that far out has no finite limit
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    fitted: Fitted
+    information: Floats
+    """For one row on average, along the fit's own basis."""
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.fitted.coefficients @ self.fitted.basis
+
+    def influence(self, design: Design) -> Floats:
+        """As (terms, rows). A row moves a coefficient by this, times its share of all weight."""
+        steps = self.fitted.basis.T @ np.linalg.inv(self.information)
+        return np.asarray(steps @ self.fitted.scores(design))
+
+
+def model_for(analysis: Analysis, design: Design) -> Model:
+    """Raises CortecError where the outcome cannot be modelled so."""
+    binary, name = np.isin(design.outcome, (0, 1)).all(), quoted(analysis.outcome.label)
+    model: Model = (
+        "cox" if analysis.time else analysis.family or ("logistic" if binary else "linear")
+    )
+    if model in ("cox", "logistic") and not binary:
+        raise CortecError(f"The outcome {name} must have two values. Declare a band of it.")
+    if model == "poisson" and (design.outcome < 0).any():
+        raise CortecError(f"A Poisson regression needs counts, and {name} can be negative.")
+    return model
+
+
+def regression(model: Model, design: Design, weights: Floats, ridge: float = 0.0) -> Regression:
+    """Raises CortecError if it is singular, unless a `ridge` pulls it towards zero."""
+    from scipy.optimize import minimize
+
+    share = weights / weights.sum()
+    if not (ridge or np.ptp(design.outcome) or (model == "cox" and design.outcome.any())):
+        raise CortecError("The regression is singular: its outcome does not vary in these rows.")
+    # Orthonormal terms keep the fit exact whatever their units.
+    centre = design.terms @ share * (model == "cox")
+    basis = _basis(design.terms - centre[:, None], share, design.names, ridge)
+    likelihood = _Likelihood(model, design, basis @ (design.terms - centre[:, None]), share, ridge)
+    found, typical = likelihood.start(), likelihood.typical
+    if model != "linear":
+        options: Any = {"gtol": 1e-9 * typical, "maxiter": 100}
+        hessian = likelihood.information
+        found = minimize(
+            likelihood.loss, found, jac=True, hess=hessian, method="trust-exact", options=options
+        ).x
+    information = likelihood.information(found)
+    if (
+        not ridge
+        and model != "linear"
+        and np.linalg.eigvalsh(information)[0] < _SEPARATED * typical
+    ):
+        raise CortecError(
+            "The regression is singular: some term settles the outcome outright. Leave it out, or "
+            "use a band of it."
+        )
+    baseline = likelihood.baseline(found) if model == "cox" else np.zeros(0)
+    return Regression(Fitted(model, centre, basis, found, baseline), information)
+
+
+class _Likelihood:
+    def __init__(
+        self, model: Model, design: Design, terms: Floats, share: Floats, ridge: float
+    ) -> None:
+        self._model, self._terms, self._share, self._ridge = model, terms, share, ridge
+        self._outcome, self._offset = design.outcome, design.offset
+        self._times, self._at = np.unique(design.time, return_inverse=True)
+        self._events = sums(self._at, share * design.outcome, 0)
+        self.typical = max(float(share @ design.outcome), 1e-9) if model == "poisson" else 1.0
+        """The size of the information."""
+
+    def start(self) -> Floats:
+        """Least squares, which is already the answer for a linear model."""
+        wanted = self._outcome - self._offset if self._model == "linear" else 0 * self._outcome
+        if self._model == "poisson":
+            wanted += np.log(self.typical / (self._share @ np.exp(self._offset)))
+        return np.asarray(self._terms @ (self._share * wanted))
+
+    def loss(self, beta: Floats) -> tuple[float, Floats]:
+        """Minus the log-likelihood, with its gradient."""
+        linear, means = self._fitted(beta)
+        if self._model == "cox":
+            whole = self._events @ np.log(self._at_risk(np.exp(linear)))
+        else:
+            whole = self._share @ (np.logaddexp(0, linear) if self._model == "logistic" else means)
+        loss = whole - self._share @ (self._outcome * linear) + self._ridge * beta @ beta / 2
+        return float(loss), self._terms @ (
+            self._share * (means - self._outcome)
+        ) + self._ridge * beta
+
+    def information(self, beta: Floats) -> Floats:
+        means = self._fitted(beta)[1]
+        slopes = {"linear": means**0, "logistic": means * (1 - means)}.get(self._model, means)
+        found = (self._terms * (self._share * slopes)) @ self._terms.T
+        if self._model == "cox":
+            at_risk = self.baseline(beta)[2 : 2 + len(beta)]
+            found -= (at_risk * self._events) @ at_risk.T
+        return np.asarray(found + self._ridge * np.eye(len(beta)))
+
+    def baseline(self, beta: Floats) -> Floats:
+        risk = np.exp(self._fitted(beta)[0])
+        at_risk = self._at_risk(risk)
+        hazard = self._events / at_risk
+        means = np.array([self._at_risk(risk * term) for term in self._terms]) / at_risk
+        return np.vstack([self._times, hazard.cumsum(), means, (means * hazard).cumsum(axis=1)])
+
+    def _fitted(self, beta: Floats) -> tuple[Floats, Floats]:
+        """Each row's sum of terms, and its expected outcome."""
+        linear = beta @ self._terms + self._offset
+        if self._model == "linear":
+            return linear, linear
+        linear = linear.clip(-200, 200)
+        means = expected(self._model, linear)
+        if self._model == "cox":
+            means = means * ratio(self._events, self._at_risk(means)).cumsum()[self._at]
+        return linear, means
+
+    def _at_risk(self, values: Floats) -> Floats:
+        """For each time, the sum over the rows that are still followed then."""
+        return sums(self._at, self._share * values, 0)[::-1].cumsum()[::-1]
+
+
+def _basis(terms: Floats, share: Floats, names: tuple[str, ...], ridge: float) -> Floats:
+    scaled = terms * np.sqrt(share)
+    sizes = np.linalg.norm(scaled, axis=1)
+    sizes[sizes == 0] = 1
+    upper = np.linalg.qr(np.vstack([scaled.T / sizes, ridge * np.eye(len(names))]), mode="r")
+    if (np.abs(np.diag(upper)) < _SINGULAR).any():
+        name = names[int(np.argmin(np.abs(np.diag(upper))))]
+        raise CortecError(
+            f"The regression is singular: {quoted(name)} is constant in these rows, or follows "
+            "from the other terms. Leave it out."
+        )
+    return np.asarray(np.linalg.inv(upper).T / sizes)

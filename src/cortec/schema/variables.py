@@ -1,0 +1,123 @@
+"""What the names in a question or a formula stand for, and whether a formula fits its columns."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Protocol
+
+from cortec import limits
+from cortec.errors import quoted
+from cortec.schema.analysis import Analysis, Factor
+from cortec.schema.axis import Axes, Axis
+from cortec.schema.column import Column
+from cortec.schema.derived import Derived
+
+_MOST_GROUPS = 12  # of a category, each of which gets a survival curve
+
+
+class Names(Protocol):
+    """What a layout knows of its names, while it is still being built."""
+
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    named: dict[str, Axis]
+    formulas: Mapping[str, Derived]
+    context: frozenset[int]
+    outcome: Axes
+    positive: dict[str, str]
+
+
+def is_number(layout: Names, name: str) -> bool:
+    return name in layout.formulas or (
+        name in layout.names and bool(layout.columns[layout.names.index(name)].spans)
+    )
+
+
+def sources(layout: Names, name: str) -> set[int]:
+    """The counted columns that a value comes from."""
+    if name in layout.formulas:
+        return set().union(*(sources(layout, own) for own in layout.formulas[name].operands))
+    index = layout.named[name].column
+    base = layout.columns[index].after if name in layout.names else None
+    return {index, *(sources(layout, base) if base else ())}
+
+
+def is_category(layout: Names, factor: Factor) -> bool:
+    return factor.category or not (factor.arithmetic or is_number(layout, factor.names[0]))
+
+
+def levels_of(layout: Names, factor: Factor) -> tuple[str, ...]:
+    """As declared, but with the reference first. Missing values are no level."""
+    axis = layout.named[factor.names[0]]
+    labels = axis.labels[: axis.size - layout.columns[axis.column].nullable]
+    if factor.reference is not None and factor.reference not in labels:
+        raise ValueError(
+            f"{quoted(factor.reference)} is not a value of {quoted(axis.name)}. Choose from "
+            f"{', '.join(map(quoted, labels[:20]))}."
+        )
+    return tuple(sorted(labels, key=lambda label: label != factor.reference))
+
+
+def outcome_levels(layout: Names, analysis: Analysis) -> tuple[str, ...]:
+    """An outcome's two values, with the one that is modelled second. A number has none."""
+    factor, name = analysis.outcome, analysis.outcome.names[0]
+    if not is_category(layout, factor):
+        plain = not factor.arithmetic and name in layout.names
+        column = layout.columns[layout.names.index(name)] if plain else None
+        two = column and len(levels_of(layout, factor)) == 2 == len(column.spans)
+        if not (column and two and column.spans[1][1] - column.spans[0][0] == 1):
+            return ()
+        if analysis.family in ("linear", "poisson"):
+            return ()
+    if len(levels := levels_of(layout, factor)) != 2:
+        raise ValueError(f"The outcome {quoted(name)} must be a number or have two values.")
+    named = factor.reference is None and layout.positive.get(name) == levels[0]
+    return levels[::-1] if named else levels
+
+
+def check_analysis(layout: Names, analysis: Analysis) -> None:
+    """Raises ValueError, with a sentence for the user."""
+    for factor in analysis.factors:
+        counted = factor.arithmetic or factor in (analysis.time, *analysis.offsets)
+        for name in factor.names:
+            if counted and not is_number(layout, name):
+                raise ValueError(f"{quoted(name)} is not a number.")
+            if factor.category and name in layout.formulas:
+                raise ValueError(f"{quoted(name)} is derived, and has no bins for C() to take.")
+    outcome_levels(layout, analysis)
+
+
+def count_of_terms(layout: Names, analysis: Analysis) -> int:
+    """At most, apart from the intercept."""
+    return sum(
+        math.prod(len(levels_of(layout, own)) for own in term if is_category(layout, own))
+        for term in analysis.terms
+    )
+
+
+def is_scored(layout: Names, analysis: Analysis) -> bool:
+    """Whether a named analysis is measured by its own score. Any other is by tables alone."""
+    return not layout.context and 0 < count_of_terms(layout, analysis) <= limits.MAX_TERMS
+
+
+def tables_for(layout: Names, analysis: Analysis) -> Iterator[tuple[str, ...]]:
+    """The tables that a named analysis needs, but for histograms, which every release has."""
+    needs, outcome = analysis.needs, {axis.name for axis in layout.outcome}
+    if is_scored(layout, analysis):  # then only its survival curves need any
+        groups = (term[0] for term in analysis.terms if len(term) == 1)
+        few = [
+            f
+            for f in groups
+            if is_category(layout, f) and len(levels_of(layout, f)) <= _MOST_GROUPS
+        ]
+        ends = frozenset((*analysis.time.names, *analysis.outcome.names) if analysis.time else ())
+        needs = [ends.union(own.names) for own in few] or [ends] if ends else []
+    for names in needs:
+        # A logistic fit weighs each pair of terms by the outcome's rate.
+        names |= outcome.intersection(analysis.outcome.names)
+        derived = (sources(layout, name) for name in names if name in layout.formulas)
+        counted = {layout.names[index] for own in derived for index in own}
+        by_column = {layout.named[n].column: n for n in sorted(counted | names & {*layout.named})}
+        for some in combinations(sorted(by_column.values()), min(len(by_column), 4)):
+            if len(set(some) - outcome) > 1:
+                yield some
