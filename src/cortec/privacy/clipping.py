@@ -41,12 +41,12 @@ class Clipping:
         """The length of the sum, for rows with so many entries."""
         return math.comb(entries, 2) if self.products else entries
 
-    def clipped(self, vectors: NDArray[np.floating]) -> Integers:
+    def clipped(self, vectors: NDArray[np.number]) -> Integers:
         """`vectors` is (entries, rows). An entry that is no number counts as zero."""
         if len(vectors) > MAX_ENTRIES:
             raise ValueError(f"a vector has at most {MAX_ENTRIES:,} entries.")
         bounded = np.nan_to_num(np.asarray(vectors, np.float64)).clip(-_LARGEST, _LARGEST)
-        whole = np.rint(bounded).astype(np.int64)
+        whole: Integers = np.rint(bounded).astype(np.int64)
         if self.euclidean:
             # Under 2**52, the root of a number that is no square never rounds to a whole number.
             sizes = np.ceil(np.sqrt((whole * whole).sum(axis=0))).astype(np.int64)
@@ -57,7 +57,7 @@ class Clipping:
         whole[:, over] = np.sign(long) * (np.abs(long) * self.norm // sizes[over])
         return whole
 
-    def summed(self, vectors: NDArray[np.floating], amounts: Integers) -> Integers:
+    def summed(self, vectors: NDArray[np.number], amounts: Integers) -> Integers:
         """Over up to `MAX_ROWS` rows, each of which counts its amount of times."""
         whole = self.clipped(vectors)
         if not self.products:

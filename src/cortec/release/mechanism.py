@@ -10,6 +10,7 @@ from cortec import limits
 from cortec.errors import quoted
 from cortec.privacy.clipping import MAX_NORM, Clipping
 from cortec.privacy.costs import Distribution, Noise
+from cortec.release.vectors.edges import Edges
 from cortec.release.vectors.moments import Moments
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis, regroup
@@ -172,7 +173,7 @@ class Choice(_Mechanism):
     chosen: StoredAxes
 
 
-Function = Moments
+Function = Annotated[Edges | Moments, Field(discriminator="purpose")]
 
 
 class Vector(_Mechanism):

@@ -31,7 +31,7 @@ class Counter(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """The same for the same coded rows, in any order and on any engine."""
+        """The same for rows in the same bins, in any order and on any engine."""
 
     def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
         """Exact counts, shaped as their axes. No axes give the total.
@@ -40,7 +40,7 @@ class Counter(Protocol):
         """
 
     def add_up(self, summand: Summand) -> Counts:
-        """The exact sums over all rows."""
+        """The exact sums over all rows. Their bins may be followed by `schema/past.py`'s lines."""
 
 
 @dataclass(frozen=True)

@@ -8,31 +8,36 @@ Everything here is done to one person at a time, from their own rows and the sch
   among the rows of the same person.
 - With `order`, a parent keeps its first rows. Rows that tie are shuffled by a hash of the person
   and the row, and without `order` all of its rows tie.
-- Summaries are worked out from the rows that are kept.
+- Summaries are worked out from the rows that are kept. A parent who had more is marked as past the
+  top edge of their number of rows.
 
 So removing a person removes one row from the people's view and at most `reach` rows from each other
 view, and changes no other row. All the rows of one parent hold the same number of rows.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cortec.curator.count.counter import Joining
 from cortec.curator.count.hashing import Hashes, mix, row_hashes, text_hashes
+from cortec.curator.count.past import mark_summaries
 from cortec.curator.count.people import Owned, first_rows, place_in_run
 from cortec.curator.count.tagging import Tagging
 from cortec.schema.grid import bins_at, spans_of
 from cortec.schema.kin import Kin, beside, with_context, with_summaries
 from cortec.schema.model import layout
 from cortec.schema.partition import Index
+from cortec.schema.past import Sides, packed, unpacked
 from cortec.schema.related import View
 from cortec.schema.ruler import Numbers
 from cortec.schema.views import Views
-from cortec.tables.arrays import to_numpy
+from cortec.tables.arrays import from_numpy, to_numpy
 from cortec.tables.code.coding import Codes
 
 
@@ -50,6 +55,21 @@ class Flat:
     joining: Joining
     values: dict[int, Numbers]
     """Of its summaries, among others."""
+    past: Codes
+    """Which values lay past an edge, as `schema/past.py` packs that."""
+
+    @property
+    def lines(self) -> Codes:
+        """As the rows are counted."""
+        return np.vstack([self.codes, self.past])
+
+
+def width_of(views: Views, name: str) -> int:
+    """How many lines of a view are bins."""
+    if (view := views.beneath.get(name)) is None:
+        return len(layout(views.people).columns)
+    # Format 2 had no summaries of the tables beside, and the ledger holds its digests.
+    return len(view.layout.columns) if views.fine else view.own[-1] + 1
 
 
 def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
@@ -58,6 +78,7 @@ def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
     for each in views.beneath.values():
         reader.add(each)
     kin = with_context(views.beneath, with_summaries(views.beneath, reader.kin))
+    mark_summaries(views.beneath, kin, reader.past, reader.cut)
     found = {}
     for name, own in kin.items():
         view, broken = views.beneath.get(name or ""), Counter[tuple[str, str]]()
@@ -70,11 +91,12 @@ def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
         if view and views.fine:
             for place, bins in beside(view, kin).items():
                 codes[place] = bins[own.parent]
-        elif view:  # as format 2 counted them, whose digests the ledger holds
-            codes = codes[: view.own[-1] + 1]
+        elif view:
+            codes = codes[: width_of(views, view.name)]
+        past = packed(own.layout, reader.past[name], len(own.person))
         joining = replace(reader.joinings[name], broken=broken)
         found[name or views.people.name] = Flat(
-            codes, own.person, own.parent, reader.sources[name], joining, own.values
+            codes, own.person, own.parent, reader.sources[name], joining, own.values, past
         )
     return found
 
@@ -87,7 +109,9 @@ class _Reader:
         name, resolved = views.people.name, layout(views.people)
         places = self._tags.places(rows, name)
         top = rows.take(places)
-        kept, joining = _one_row_each(Owned(self._tags.content(top, name), top.people))
+        kept, joining = _one_row_each(
+            self._tags.content(top, name), self._tags.past(top, name), top.people
+        )
         top, everyone = top.take(kept), np.arange(len(kept))
         codes = np.zeros((len(resolved.columns), len(kept)), np.uint16)
         own = [resolved.names.index(column) for column in layout(views.tables[name].schema).names]
@@ -97,6 +121,9 @@ class _Reader:
         }
         self.sources: dict[str | None, Index] = {None: places[kept]}
         self.joinings: dict[str | None, Joining] = {None: joining}
+        self.past: dict[str | None, dict[int, Sides]] = {None: self._sides(top, name, own)}
+        self.cut: dict[str, NDArray[np.bool_]] = {}
+        """For each table beneath, which parents had more rows than its limit."""
         self._keys: dict[str, pa.Array] = {}
         """Of a table with a `key`: those of its kept rows, and then those of the rest."""
 
@@ -119,14 +146,21 @@ class _Reader:
             keys = _within(person[order], tags.key(rows, name)[order])
             firsts = to_numpy(pc.index_in(keys, keys)) == np.arange(len(order))
             order, repeats = order[firsts], int((~firsts).sum())
-        sizes, kept = np.bincount(parent[order]), place_in_run(parent[order]) < view.limit
+        sizes = np.bincount(parent[order], minlength=parents)
+        kept, self.cut[name] = place_in_run(parent[order]) < view.limit, sizes > view.limit
         if keyed:
             every = np.append(order[kept], order[~kept])
             self._keys[name] = _within(person[every], tags.key(rows, name)[every])
-        over, orphans = int((sizes > view.limit).sum()), int((parent < 0).sum())
+        over, orphans = int(self.cut[name].sum()), int((parent < 0).sum())
         self.joinings[name] = Joining(int((sizes > 0).sum()), over, orphans, repeats=repeats)
         self.sources[name] = places[order := order[kept]]
-        self.kin[name] = self._coded(view, rows.take(order), person[order], parent[order])
+        self.kin[name] = self._coded(view, rows := rows.take(order), person[order], parent[order])
+        self.past[name] = self._sides(rows, name, view.written)
+
+    def _sides(self, rows: Owned, name: str, places: Sequence[int]) -> dict[int, Sides]:
+        """`places` are those of the table's columns in its view."""
+        read = unpacked(layout(self._views.tables[name].schema), self._tags.past(rows, name))
+        return {places[index]: sides for index, sides in read.items()}
 
     def _coded(self, view: View, rows: Owned, person: Index, parent: Index) -> Kin:
         coding, name = view.grid if self._views.fine else view.layout, view.name
@@ -147,7 +181,8 @@ class _Reader:
         if not len(parent):
             return np.zeros(0, np.intp)
         own, keys = self._tags.bins(rows, name), self._tags.order(rows)
-        order = np.lexsort((*self._tags.content(rows, name)[::-1], keys, parent))
+        contents = (*self._tags.past(rows, name), *self._tags.content(rows, name)[::-1])
+        order = np.lexsort((*contents, keys, parent))
         own, keys, parent = own[:, order], keys[order], parent[order]
         # Each copy of a row has a hash of its own, as in `people.py`.
         copy = place_in_run(parent, keys, *own).astype(np.uint64)
@@ -164,13 +199,14 @@ def _within(person: Index, keys: Hashes) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(16), len(pairs), [None, pa.py_buffer(pairs.tobytes())])
 
 
-def _one_row_each(rows: Owned) -> tuple[Index, Joining]:
-    if not len(rows.people):
+def _one_row_each(
+    content: Codes, past: Codes, people: pa.LargeStringArray
+) -> tuple[Index, Joining]:
+    if not len(people):
         return np.zeros(0, np.intp), Joining()
-    kept, census = first_rows(rows, 1)
-    people = rows.take(kept)
-    person = to_numpy(pc.index_in(rows.people, people.people))
-    differs = (rows.codes != people.codes.take(person, axis=1)).any(axis=0)
+    kept, census = first_rows(Owned(np.vstack([content, past]), people), 1, len(content))
+    person = to_numpy(pc.index_in(people, people.take(from_numpy(kept))))
+    differs = (content != content.take(kept[person], axis=1)).any(axis=0)
     return kept, Joining(
         census.people, census.over_limit, conflicts=len(np.unique(person[differs]))
     )

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from cortec.curator.count.counter import Joined, Joining, Reading
-from cortec.curator.count.flatten import flattened
+from cortec.curator.count.flatten import flattened, width_of
 from cortec.curator.count.memory import SpilledCounter
 from cortec.curator.count.people import SHARDS, Census, Owned, dealt, joined
 from cortec.curator.count.spill import Spill, Ticket, gathered
@@ -51,7 +51,7 @@ def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[Joined]
         return ([ticket() for ticket in shards.pop(n)] for n in numbers if n in shards)
 
     with Spill(_MEMORY_BYTES) as spill:
-        counters = {name: SpilledCounter((), spill) for name in views.tables}
+        counters = {name: SpilledCounter((), spill, width_of(views, name)) for name in views.tables}
         with Spill(_MEMORY_BYTES // 2) as dealing:
             by_key = held(range(SHARDS, 2 * SHARDS))
             for stream in (read(), map(tags.with_people, whole_shards(by_key))):
@@ -59,7 +59,7 @@ def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[Joined]
                     shards[shard].append(dealing.put(memoryview(piece)))
             for rows in whole_shards(held(range(SHARDS))):
                 for name, flat in flattened(rows, views).items():
-                    counters[name].add(flat.codes)
+                    counters[name].add(flat.lines)
                     joinings[name] += flat.joining
         yield Joined(
             {n: Reading(counters[n], findings[n], Census(), {}) for n in counters}, joinings

@@ -15,7 +15,7 @@ from cortec.curator.count.memory import SpilledCounter
 from cortec.curator.count.people import Census, Owned, limited
 from cortec.curator.count.spill import Spill
 from cortec.curator.count.unchanged import files_unchanged
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted
 from cortec.tables.code.coding import Coded, Codes, coded_batches
 from cortec.tables.code.findings import Findings
 from cortec.tables.read.source import Source
@@ -25,7 +25,7 @@ _MEMORY_BYTES = 2**29  # of codes: 38 million rows of 14 columns never touch the
 
 @contextmanager
 def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
-    findings, census = Findings(), Census()
+    findings, census, width = Findings(), Census(), len(counted(schema))
     outcomes: collections.Counter[int] = collections.Counter()
 
     def read() -> Iterator[Coded]:
@@ -38,11 +38,11 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     def within_limit() -> Iterator[Codes]:
         nonlocal census
         limit = schema.privacy.max_rows_per_person
-        for codes, found in limited(map(Owned.of, read()), limit, pa.cpu_count()):
+        for codes, found in limited(map(Owned.of, read()), limit, pa.cpu_count(), width):
             census += found
             yield codes
 
     with Spill(_MEMORY_BYTES) as spill:
-        batches = within_limit() if schema.privacy.person else (coded.codes for coded in read())
-        counter = SpilledCounter(batches, spill)
+        batches = within_limit() if schema.privacy.person else (coded.lines for coded in read())
+        counter = SpilledCounter(batches, spill, width)
         yield Reading(counter, findings, census, outcomes)

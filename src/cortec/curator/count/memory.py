@@ -22,6 +22,9 @@ CHUNK_BYTES = 2**26  # millions of rows to share a block's fixed cost, and littl
 class CodedCounter:
     """Counts an array of codes."""
 
+    _width: int | None = None
+    """How many lines are bins, if not all. Ledgers hold digests of those lines alone."""
+
     def __init__(self, codes: Codes) -> None:
         self._chunks: list[Callable[[], Codes]] = [lambda: codes]
         self.rows: int = codes.shape[1]
@@ -29,7 +32,7 @@ class CodedCounter:
     @cached_property
     def fingerprint(self) -> str:
         with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-            digests = pool.map(lambda fetch: Digest.of(fetch()), self._chunks)
+            digests = pool.map(lambda fetch: Digest.of(fetch()[: self._width]), self._chunks)
             return sum(digests, Digest()).fingerprint
 
     def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
@@ -43,8 +46,8 @@ class CodedCounter:
 class SpilledCounter(CodedCounter):
     """Counts a stream of codes, which it reads to the end at once and keeps in `spill`."""
 
-    def __init__(self, batches: Iterable[Codes], spill: Spill) -> None:
-        self._chunks, self.rows, self._spill = [], 0, spill
+    def __init__(self, batches: Iterable[Codes], spill: Spill, width: int | None = None) -> None:
+        self._chunks, self.rows, self._spill, self._width = [], 0, spill, width
         for codes in rechunked(batches, CHUNK_BYTES):
             self.add(codes)
 

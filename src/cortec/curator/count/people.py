@@ -3,6 +3,7 @@
 A person keeps their first `limit` rows in the order of a hash of their identifier, the row's bins
 and its number among their rows with those bins. Without that number, a value that someone has once
 would be kept as often as one that they have nine times. Where hashes tie, the bins decide.
+Any lines after the bins are not hashed, and only say which of the copies of a row is which.
 People are told apart by their whole identifiers and never by a hash. So the rows that someone
 keeps depend on their own rows alone: not on anyone else's, on where those lie, or on the engine.
 Removing a person removes at most `limit` counted rows, and changes none.
@@ -46,7 +47,7 @@ class Owned:
     @classmethod
     def of(cls, coded: Coded) -> "Owned":
         assert coded.people is not None
-        return cls(coded.codes, coded.people.cast(pa.large_string()))
+        return cls(coded.lines, coded.people.cast(pa.large_string()))
 
     @property
     def nbytes(self) -> int:
@@ -69,11 +70,13 @@ class Census:
         return Census(self.people + other.people, self.over_limit + other.over_limit)
 
 
-def limited(parts: Iterable[Owned], limit: int, threads: int) -> Iterator[tuple[Codes, Census]]:
-    """The rows that count, a shard at a time."""
+def limited(
+    parts: Iterable[Owned], limit: int, threads: int, width: int | None = None
+) -> Iterator[tuple[Codes, Census]]:
+    """The rows that count, a shard at a time. The first `width` lines are bins, or else all."""
 
     def limit_one(tickets: list[Ticket]) -> tuple[Codes, Census]:
-        return limit_shard((ticket() for ticket in tickets), limit)
+        return limit_shard((ticket() for ticket in tickets), limit, width)
 
     with sharded(parts) as shards, ThreadPoolExecutor(threads) as pool:
         while shards:
@@ -106,7 +109,9 @@ def dealt(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:
                 yield shard, pickle.dumps(piece, protocol=5)
 
 
-def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes, Census]:
+def limit_shard(
+    pieces: Iterable[bytes | memoryview], limit: int, width: int | None = None
+) -> tuple[Codes, Census]:
     """Apply the limit to all the pieces of one shard, of which there is at least one."""
     held: list[Owned] = []
     size, room = 0, _HELD_BYTES
@@ -117,22 +122,25 @@ def limit_shard(pieces: Iterable[bytes | memoryview], limit: int) -> tuple[Codes
             # One person may own most of the table. A row that is no candidate now
             # never will be, and one spare row remembers that they were over the limit.
             rows = joined(held)
-            held = [rows.take(first_rows(rows, max(limit, _CANDIDATES) + 1)[0])]
+            held = [rows.take(first_rows(rows, max(limit, _CANDIDATES) + 1, width)[0])]
             size = held[0].nbytes
             room = max(room, 2 * size)
     rows = joined(held)
-    kept, census = first_rows(rows, limit)
+    kept, census = first_rows(rows, limit, width)
     return rows.codes.take(kept, axis=1), census
 
 
-def first_rows(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
+def first_rows(
+    rows: Owned, limit: int, width: int | None = None
+) -> tuple[NDArray[np.intp], Census]:
     """The places of each person's first `limit` rows."""
     numbered = rows.people.dictionary_encode()
     person = to_numpy(numbered.indices)
     sizes = np.bincount(person)
     crowded = sizes > limit
     contested = np.flatnonzero(crowded[person])
-    owner, codes = person[contested], rows.codes.take(contested, axis=1)
+    owner, lines = person[contested], rows.codes.take(contested, axis=1)
+    codes = lines[:width]
 
     hashes = text_hashes(numbered.dictionary)[owner] ^ row_hashes(codes)
     keys = (owner.astype(np.uint64) << 32) | (mix(hashes.copy()) >> 32)
@@ -140,7 +148,8 @@ def first_rows(rows: Owned, limit: int) -> tuple[NDArray[np.intp], Census]:
     same = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     among = order[tied]
-    order[tied] = among = among[np.lexsort((among, *codes.take(among, axis=1), keys[among]))]
+    contents = (*lines[len(codes) :].take(among, axis=1), *codes.take(among, axis=1))
+    order[tied] = among = among[np.lexsort((among, *contents, keys[among]))]
     if len(tied):
         copy = np.zeros(len(order), np.uint64)
         copy[tied] = place_in_run(keys[among], *codes.take(among, axis=1))

@@ -34,7 +34,7 @@ from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes, cell_count, shape_of
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted
 from cortec.schema.views import Views
 from cortec.tables.read.header import column_names, locate
 from cortec.tables.read.paths import files_of
@@ -53,12 +53,12 @@ _PARQUET_SETTINGS = {
 
 
 class SparkCounter:
-    def __init__(self, blobs: "DataFrame", digest: Digest, name: str) -> None:
+    def __init__(self, blobs: "DataFrame", notes: tasks.Notes, name: str) -> None:
         self._blobs = blobs
-        self._digest = digest
+        self._digest = notes.kept
         self._name = name
-        self.rows = digest.rows
-        self.fingerprint = digest.fingerprint
+        self.rows = notes.kept.rows
+        self.fingerprint = notes.bins.fingerprint
 
     def count(self, tables: Sequence[Axes], amounts: Sequence[Amount] = ()) -> list[Counts]:
         if not tables:
@@ -96,8 +96,8 @@ def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[R
             name, blobs = _coded(source, coding, master, stack)
             with explained(), step(f"Reading {name} on Spark"):
                 if schema.privacy.person is not None:
-                    limit = schema.privacy.max_rows_per_person
-                    blobs = _by_person(blobs, partial(tasks.limit_people, limit))
+                    limit, width = schema.privacy.max_rows_per_person, len(counted(schema))
+                    blobs = _by_person(blobs, partial(tasks.limit_people, limit, width))
                 notes = _notes(blobs, stack)
         yield _reading(blobs, notes[""], name)
 
@@ -148,9 +148,7 @@ def _reading(
     if notes.refusal is not None:
         raise CortecError(f"On a Spark worker: {notes.refusal}")
     notes.findings.report(name, may_be_empty=may_be_empty)
-    return Reading(
-        SparkCounter(blobs, notes.kept, name), notes.findings, notes.census, notes.outcomes
-    )
+    return Reading(SparkCounter(blobs, notes, name), notes.findings, notes.census, notes.outcomes)
 
 
 def _coded(

@@ -28,7 +28,7 @@ from cortec.curator.count.tally import tally
 from cortec.errors import CortecError
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
-from cortec.schema.model import Schema
+from cortec.schema.model import Schema, counted
 from cortec.schema.views import Views
 from cortec.tables.arrays import to_numpy
 from cortec.tables.code.coding import Coded, Coder, Codes
@@ -55,6 +55,8 @@ class Notes:
     census: Census = field(default_factory=Census)
     outcomes: collections.Counter[int] = field(default_factory=collections.Counter)
     kept: Digest = field(default_factory=Digest)
+    bins: Digest = field(default_factory=Digest)
+    """Of the kept rows' bins alone, as the ledger holds it."""
     refusal: str | None = None
     joining: Joining = field(default_factory=Joining)
     table: str = ""
@@ -64,6 +66,7 @@ class Notes:
         self.census += later.census
         self.outcomes += later.outcomes
         self.kept += later.kept
+        self.bins += later.bins
         self.joining += later.joining
         self.refusal = self.refusal or later.refusal
 
@@ -119,7 +122,7 @@ class Coding:
                 rows = (own for coded in noted() for own in tags.tagged(coded, name))
                 yield from (_blob(*piece) for piece in dealt_apart(rows))
             elif self.schema.privacy.person is None:
-                yield from _kept((coded.codes for coded in noted()), notes)
+                yield from _kept((own.lines for own in noted()), len(counted(self.schema)), notes)
             else:
                 yield from (_blob(*piece) for piece in dealt(map(Owned.of, noted())))
         except CortecError as error:
@@ -133,7 +136,7 @@ def as_member(file: str) -> str:
     return f"{glob.escape(file[:-1])}[{file[-1]}]"
 
 
-def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+def limit_people(limit: int, width: int, batches: Batches) -> Iterator[pa.RecordBatch]:
     """Apply the limit to a partition that holds whole shards, sorted by shard."""
     notes = Notes()
 
@@ -144,11 +147,11 @@ def limit_people(limit: int, batches: Batches) -> Iterator[pa.RecordBatch]:
                 for blob in blobs:
                     notes.merge(pickle.loads(blob))
             else:
-                codes, census = limit_shard(blobs, limit)
+                codes, census = limit_shard(blobs, limit, width)
                 notes.census += census
                 yield codes
 
-    yield from _kept(within_limit(), notes)
+    yield from _kept(within_limit(), width, notes)
     yield _blob(NOTES, pickle.dumps(notes))
 
 
@@ -181,7 +184,7 @@ def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
     for rows in whole_shards(shards()):
         for number, flat in enumerate(flattened(rows, views).values()):
             notes[number].joining += flat.joining
-            yield from _kept([flat.codes], notes[number], number)
+            yield from _kept([flat.lines], len(flat.codes), notes[number], number)
     yield from (_blob(NOTES, blob) for blob in (*passing, *map(pickle.dumps, notes)))
 
 
@@ -217,9 +220,12 @@ def _sums(
     yield pa.record_batch({"cell": cells, "amount": totals[cells]})
 
 
-def _kept(batches: Iterable[Codes], notes: Notes, view: int = 0) -> Iterator[pa.RecordBatch]:
+def _kept(
+    batches: Iterable[Codes], width: int, notes: Notes, view: int = 0
+) -> Iterator[pa.RecordBatch]:
     for codes in rechunked(batches, _BLOB_BYTES):
         notes.kept += Digest.of(codes)
+        notes.bins += Digest.of(codes[:width])
         yield _blob(view, pickle.dumps(codes, protocol=5))
 
 

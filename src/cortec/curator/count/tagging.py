@@ -1,7 +1,7 @@
 """Rows of any related table in one shape, so that one stream can carry them all, person by person.
 
 A row is a list of 16-bit words: its table's number, its order, its bins, and then hashes of its
-keys and any exact values that a summary or a rule needs.
+keys, any exact values that a summary or a rule needs, and which of its values lay past an edge.
 
 A table beneath another may lack the person's column. Its rows are first dealt by their parent's
 key, beside a claim from each parent, and so learn their person. A key that two people claim would
@@ -22,6 +22,7 @@ from cortec.schema.bounds import bounded
 from cortec.schema.keys import key_words
 from cortec.schema.model import counted, layout
 from cortec.schema.numbers import values_of
+from cortec.schema.past import line_count
 from cortec.schema.ruler import Numbers
 from cortec.schema.views import Views
 from cortec.tables.arrays import text_scalar, to_numpy
@@ -41,6 +42,9 @@ class Tagging:
             n: self._ends[n] + 4 * (bool(own.key) + bool(own.parent_key) + len(self.valued[n]))
             for n, own in views.tables.items()
         }
+        self._lengths = {
+            n: self._stops[n] + line_count(layout(own.schema)) for n, own in views.tables.items()
+        }
 
     def tagged(self, coded: Coded, name: str) -> Iterator[Owned]:
         """A batch's rows, and then any claims. Those with `owners` are still dealt by a key."""
@@ -57,8 +61,10 @@ class Tagging:
             more += (each.view(np.uint64) for each in own)
         order = np.zeros(size) if coded.order is None else coded.order + 0.0
         words = [np.full((1, size), self.names.index(name)), _words(order), coded.codes]
-        codes = np.zeros((max(self._stops.values()), size), np.uint16)
-        filled = np.vstack([*words, *map(_words, more)], dtype=np.uint16, casting="unsafe")
+        codes = np.zeros((max(self._lengths.values()), size), np.uint16)
+        filled = np.vstack(
+            [*words, *map(_words, more), coded.past], dtype=np.uint16, casting="unsafe"
+        )
         codes[: len(filled)] = filled
         if name in self._views.ownerless:
             nobody = pa.repeat(text_scalar(""), size).cast(pa.large_string())
@@ -101,8 +107,11 @@ class Tagging:
         return rows.codes[_BINS : self._ends[name]]
 
     def content(self, rows: Owned, name: str) -> Codes:
-        """The bins, and all that follows them."""
+        """The bins, the keys and the exact values."""
         return rows.codes[_BINS : self._stops[name]]
+
+    def past(self, rows: Owned, name: str) -> Codes:
+        return rows.codes[self._stops[name] : self._lengths[name]]
 
     def order(self, rows: Owned) -> Numbers:
         return _word(rows.codes, 1).view("<f8")

@@ -33,6 +33,7 @@ from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
 from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
+from cortec.release.vectors.edges import Edges
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.weight import UNITS, weight_amount
 
@@ -60,6 +61,9 @@ class Rounds:
         self._measure("histogram", histograms, plan[Step.HISTOGRAMS].share)
         if Step.DETAILS in plan:
             self._measure_details(plan[Step.DETAILS].share)
+        if Step.EDGES in plan and (edges := Edges.of(layout)):
+            norm = edges.norm(concentrated=self._allowance.concentrated)
+            self._meter.vector(edges, norm, plan[Step.EDGES].share, self._amount)
         cohorts: tuple[Part, ...] = (ALL_ROWS,)
         if layout.cohorts:
             (gate,) = self._measure("gate", [layout.cohorts], plan[Step.GATE].share)

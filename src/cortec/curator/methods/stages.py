@@ -16,6 +16,7 @@ from functools import reduce
 import numpy as np
 
 from cortec.privacy.allowance import Allowance
+from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.grid import room_in_bins
@@ -39,6 +40,7 @@ _DETAIL, _CLEAR_DETAIL = 0.14, 400
 # Parts of the whole, taken from the links: for a level, for the standing links, and for all
 # columns once more, within cohorts or under weights.
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
+_EDGES = 0.015  # of the whole: enough to notice when many values lie past an edge
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -48,6 +50,7 @@ class Step(Enum):
     TOTAL = "the number of rows"
     HISTOGRAMS = "histograms"
     DETAILS = "counts inside bins"
+    EDGES = "counts past the edges"
     GATE = "cohort sizes"
     COHORTS = "histograms within cohorts"
     NAMED = "named links"
@@ -90,6 +93,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     }
     parts: dict[Step, float] = {
         Step.DETAILS: _details(grid, clarity, power),
+        Step.EDGES: _EDGES * bool(Edges.of(grid)),
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
         Step.COHORTS: _AGAIN * bool(grid.cohorts),
         Step.STANDING: _STANDING * bool(grid.standing),

@@ -18,11 +18,13 @@ PURPOSES = {
     "balance": ("Outcomes in cohorts", "How many rows in each cohort have each outcome."),
     "histogram": ("Single columns", "How many rows hold each value of a column."),
     "detail": ("Inside the bins", "Finer counts of a number or a date, with its round values."),
+    "edges": ("Past the edges", "How many values lay outside the range of a number or a date."),
     "choice": ("Choosing links", "Which columns move together. Only each winner is released."),
     "link": ("Linked columns", "How many rows hold each combination of values."),
     "crossing": ("Wider tables", "The same for up to four columns, where links left a gap."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
     "moments": ("Trends of all pairs", "How far each two columns rise and fall together."),
+    "score": ("Named analyses", "How far the real rows pull each term of a named regression."),
     "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
     "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip

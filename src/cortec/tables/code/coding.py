@@ -18,6 +18,7 @@ from cortec.schema.codes import listed_codes
 from cortec.schema.column import Column
 from cortec.schema.keys import columns_of
 from cortec.schema.model import Privacy, Schema, counted, layout
+from cortec.schema.past import Sides, packed, sides_of
 from cortec.tables.arrays import from_numpy, from_texts, text_scalar, to_numpy
 from cortec.tables.cells import as_text, identifiers, is_empty, one_key
 from cortec.tables.code.extras import check_weights, order_keys, part_of_day
@@ -41,6 +42,8 @@ class Coded:
     """One batch, coded. A cell that does not fit has some valid bin, and its row is `outside`."""
 
     codes: Codes
+    past: Codes
+    """Which values lay past an edge, as `schema/past.py` packs that."""
     people: pa.Array | None
     outside: NDArray[np.bool_]
     findings: Findings
@@ -50,6 +53,11 @@ class Coded:
     keys: Mapping[str, pa.Array] = field(default_factory=dict)
     """The identifiers in each column of a key, which together make `people`."""
 
+    @property
+    def lines(self) -> Codes:
+        """As the rows are counted: their bins, and then which values lay past an edge."""
+        return np.vstack([self.codes, self.past]) if len(self.past) else self.codes
+
     def inside(self) -> "Coded":
         """Only the rows that fit."""
         kept = np.flatnonzero(~self.outside)
@@ -58,9 +66,8 @@ class Coded:
         )
         keys = {name: own.take(from_numpy(kept)) for name, own in self.keys.items()}
         people = self.people and self.people.take(from_numpy(kept))
-        return Coded(
-            self.codes[:, kept], people, self.outside[kept], self.findings, numbers, order, keys
-        )
+        codes, past = self.codes[:, kept], self.past[:, kept]
+        return Coded(codes, past, people, self.outside[kept], self.findings, numbers, order, keys)
 
 
 class Coder:
@@ -76,7 +83,7 @@ class Coder:
         order: str | None = None,
     ) -> None:
         self.columns = wanted_columns(schema, person=person)
-        self._declared, self._weight = list(counted(schema).values()), layout(schema).weight
+        self._declared, self._layout = list(counted(schema).values()), layout(schema)
         self._places = {name: place for place, name in enumerate(counted(schema))}
         self._relations = Relations(schema)
         self._matchers = [Matcher(column, decimal) for column in self._relations.as_read]
@@ -93,6 +100,7 @@ class Coder:
         keys = {name: pa.repeat(text_scalar(""), batch.num_rows) for name in self._keys}
         notes = _Notes(batch.num_rows, rows, file)
         values: dict[int, NDArray[np.float64]] = {}
+        sides: dict[int, Sides] = {}
         order = np.zeros(batch.num_rows) if self._order else None
         for name, cells in zip(self.columns, batch.columns, strict=True):
             try:
@@ -114,10 +122,13 @@ class Coder:
             # These are read on edges that are not their own.
             if column.after or column.by or name in self._relations.compared:
                 matched.flags[matched.flags == Flag.CLAMPED] = Flag.FINE
-            if i == self._weight:
+            if i == self._layout.weight:
                 notes.findings.weight, notes.findings.weights = name, check_weights(matched)
             codes[i] = matched.by_row(matched.bins)
             notes.add(name, matched)
+            if notes.findings.clamped[name]:
+                clamped = matched.flags == Flag.CLAMPED.value
+                sides[i] = matched.by_row(sides_of(np.asarray(matched.numbers), column) * clamped)
             if column.groups and column.other:
                 met, strays = self._matchers[i].groups_met(matched)
                 idle = [code for code, _ in listed_codes(column.groups) if code not in met]
@@ -130,12 +141,13 @@ class Coder:
                 within_day = part_of_day(cells, column.format) if column.type == "date" else 0.0
                 order = within_day + values.get(i, codes[i].astype(np.float64))
         if self._relations.needed <= values.keys():  # or else a column was unreadable
-            self._relations.apply(codes, values, notes.findings)
+            sides |= self._relations.apply(codes, values, notes.findings)
         numbers = None
         if self._numbers:
             numbers = np.array([values.get(i, np.full(shape[1], np.nan)) for i in range(shape[0])])
         people = one_key(list(keys.values())) if keys else None
-        return Coded(codes, people, notes.outside, notes.findings, numbers, order, keys)
+        past = packed(self._layout, sides, batch.num_rows)
+        return Coded(codes, past, people, notes.outside, notes.findings, numbers, order, keys)
 
 
 def coded_batches(

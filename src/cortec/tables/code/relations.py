@@ -11,6 +11,7 @@ from cortec.schema.bounds import bounded
 from cortec.schema.column import Column
 from cortec.schema.grid import bins_at
 from cortec.schema.model import Schema, counted, layout
+from cortec.schema.past import Sides, sides_of
 from cortec.schema.ruler import tidied
 from cortec.tables.code.findings import Findings
 
@@ -37,21 +38,24 @@ class Relations:
         tied = (i for pair in self._layout.followers for i in pair)
         self.needed = {*self._ruled, *self._by_kind, *ranged, *tied, *bounded(self._layout.bounds)}
 
-    def apply(self, codes: NDArray[Any], values: Values, findings: Findings) -> None:
-        """Turn codes and values into those that are counted, such as a follower's difference."""
+    def apply(self, codes: NDArray[Any], values: Values, findings: Findings) -> dict[int, Sides]:
+        """Turn codes and values into those that are counted, such as a follower's difference.
+
+        Returns, for each column that is coded again, which of those lie past an edge.
+        """
         if self.compared:
             self._compare(values, findings)
         for bound in self._layout.bounds:
             findings.broken[self._names[bound.column], bound.key] = int(bound.broken(values).sum())
-        for index in self._by_kind:
-            self._code_by_kind(index, codes, values, findings)
+        sides = {i: self._code_by_kind(i, codes, values, findings) for i in self._by_kind}
         for index, base in reversed(self._layout.followers):
             name, column = self._names[index], self._columns[index]
             sizes = np.abs(values[index]) + np.abs(values[base])
             gaps = tidied(values[index] - values[base], sizes)
             lost = np.isnan(gaps)
             broken = (gaps < 0) | (lost & ~np.isnan(values[index]))
-            beyond = ~broken & ((gaps < column.cuts[0]) | (gaps > column.cuts[-1]))
+            sides[index] = sides_of(gaps, column)
+            beyond = ~broken & (sides[index] > 0)
             bins = np.searchsorted(column.cuts[1:-1], gaps, "right")
             codes[index], values[index] = np.where(lost, column.size - 1, bins), gaps
             findings.broken[name, "after"] = int(broken.sum())
@@ -60,22 +64,25 @@ class Relations:
             column, known = self._columns[index], values[index][~np.isnan(values[index])]
             key = "step" if column.step else "format"
             findings.broken[self._names[index], key] = int((~column.ruler.holds(known)).sum())
+        return sides
 
     def _code_by_kind(
         self, index: int, codes: NDArray[Any], values: Values, findings: Findings
-    ) -> None:
+    ) -> Sides:
         name, column, read = self._names[index], self._columns[index], values[index]
         by = self._layout.named[column.by or ""]
         codes[index], values[index] = column.size - 1, np.full(len(read), np.nan)
+        sides = np.zeros(len(read), np.uint8)
         for kind, own, shift in column.kinds:
             rows = (codes[by.column] == by.labels.index(kind)) & ~np.isnan(read)
             numbers, ruler = read[rows].clip(*_FAR["real"]), own.ruler
             ticks = ruler.ticks_to(numbers).clip(own.spans[0][0], own.spans[-1][1])
             codes[index, rows] = bins_at(column, ticks + shift)
             values[index][rows] = numbers * 10.0**ruler.places / ruler.step + shift
-            beyond = (numbers < own.cuts[0]) | (numbers > own.cuts[-1])
-            findings.clamped += Counter({name: int(beyond.sum())})
+            sides[rows] = sides_of(numbers, own)
+        findings.clamped += Counter({name: int(np.count_nonzero(sides))})
         findings.broken[name, "each"] = int((np.isnan(values[index]) & ~np.isnan(read)).sum())
+        return sides
 
     def _compare(self, values: Values, findings: Findings) -> None:
         real = {self._names[index]: own for index, own in values.items()}
