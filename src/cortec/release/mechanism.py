@@ -10,6 +10,7 @@ from cortec import limits
 from cortec.errors import quoted
 from cortec.privacy.clipping import MAX_NORM, Clipping
 from cortec.privacy.costs import Distribution, Noise
+from cortec.release.vectors.edges import Edges
 from cortec.release.vectors.moments import Moments
 from cortec.release.vectors.score import Score
 from cortec.schema.amount import ONE, Amount
@@ -173,7 +174,7 @@ class Choice(_Mechanism):
     chosen: StoredAxes
 
 
-Function = Annotated[Moments | Score, Field(discriminator="purpose")]
+Function = Annotated[Edges | Moments | Score, Field(discriminator="purpose")]
 
 
 class Vector(_Mechanism):
