@@ -11,7 +11,7 @@ import numpy as np
 from cortec.analyse.basis import Basis
 from cortec.analyse.correction import Corrected, Correction
 from cortec.analyse.doubts import doubts, joint_cells
-from cortec.analyse.edges import Beyond, beyond_edges
+from cortec.analyse.edges import Beyond, beyond
 from cortec.analyse.estimates import Estimates
 from cortec.analyse.evidence import sums_on, tables_on
 from cortec.analyse.question import Question
@@ -71,7 +71,8 @@ class Answers:
     def given(self, level: float = 0.95) -> list[Answer]:
         z, found, title = NormalDist().inv_cdf((1 + level) / 2), [], self.estimates.title
         groups, totals = list(self.estimates.groups()), self._question.kind == "total"
-        beyond = beyond_edges(self._basis, self._rows, self._question)
+        basis = self._basis
+        edges = [beyond(self._rows, basis.view, own, self._question) for own in basis.clamped]
         sizes = self._corrected(group.size for group in groups)
         clear = [(one.start + own.shift) / (own.noise + 1e-9) ** 0.5 for one, own in sizes]
         order: list[int] = []
@@ -93,7 +94,7 @@ class Answers:
             estimate, low, high = (one.finish(centre + side * z * error) for side in (0, -1, 1))
             error = (high - low) / (2 * z) if self._question.kind == "quantile" else error
             answer = Answer(one.term, by, estimate, low, high, not note, note, error, title)
-            found.append(_stretched(answer, one, beyond))
+            found.append(_stretched(answer, one, [*filter(None, edges)]))
         if all(answer.estimate is None for answer in found):
             raise CortecError(
                 "That group is empty, or too small to tell from empty through the noise. Ask for a "
@@ -133,9 +134,9 @@ class Answers:
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
-def _stretched(answer: Answer, one: Linear, beyond: Sequence[Beyond]) -> Answer:
+def _stretched(answer: Answer, one: Linear, edges: Sequence[Beyond]) -> Answer:
     """Marked and widened, if the answer would move were the clamped values put back."""
-    for edge in beyond:
+    for edge in edges:
         start = one.finish(one.start)
         moved = edge.estimates.get((*answer.by.values(), one.term), start) - start
         if abs(moved) > _MOVED * (answer.standard_error or 0) + 1e-9 * abs(start):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cortec.analyse.edges import Clamped, clamped_in
 from cortec.analyse.standin import StandIn
 from cortec.model.denoise.merge import merge, positive
 from cortec.model.distribution import Distribution
@@ -15,6 +16,7 @@ from cortec.model.weighting import weighted_tables
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.amount import Amount
+from cortec.schema.related import View
 from cortec.schema.weight import UNITS
 
 
@@ -24,6 +26,8 @@ class Basis:
     measured: Measured
     tables: Sequence[Measurement]
     """Those of `measured`, and any that the view above it gives."""
+    clamped: Sequence[Clamped]
+    view: View | None = None
     unlinked: int = 1
     """In a flat table, the most rows of one person. The release does not say which they are."""
 
@@ -52,7 +56,7 @@ class Bases:
         measured = self._held.measured(None)
         rows = StandIn.drawn(self._sample, measured.layout, self._held.rows)
         limit = self._release.table_schema.privacy.max_rows_per_person
-        return Basis(rows, measured, measured.tables, limit)
+        return Basis(rows, measured, measured.tables, self._clamped(None), None, limit)
 
     def _beneath(self, name: str) -> Basis:
         held = self._held
@@ -69,7 +73,16 @@ class Bases:
             if table.axes[:1] == (sizes,):
                 own = table.summed((sizes,))
                 counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
-        return Basis(rows, measured, [*measured.tables, *counted])
+        return Basis(rows, measured, [*measured.tables, *counted], self._clamped(view), view)
+
+    def _clamped(self, view: View | None) -> list[Clamped]:
+        """In a view's own columns, and in those that it has from above."""
+        found = list(clamped_in(self._held.measured(view and view.name)))
+        for one in self._clamped(view.parent) if view else ():
+            if view and one.past.column in view.sources:
+                past = replace(one.past, column=view.sources.index(one.past.column))
+                found.append(replace(one, past=past))
+        return found
 
     def _mean_weights(self) -> Floats:
         """Of each class, in ticks: its middle, moved as far as the sums stand clear of noise."""

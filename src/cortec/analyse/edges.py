@@ -5,13 +5,33 @@ unknown. So that many stand-in rows are pushed out by a typical distance, and th
 again.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from cortec.analyse.basis import Basis
+import numpy as np
+
+from cortec.analyse.estimates import Estimates
 from cortec.analyse.question import Question
 from cortec.analyse.standin import StandIn
+from cortec.errors import CortecError
+from cortec.model.denoise.merge import merge
+from cortec.release.measurement import Measured
+from cortec.release.past import Past, past_edges
+from cortec.schema.cells import row_cells
+from cortec.schema.related import View
 
 _CLEAR = 2.5  # deviations of noise: a smaller count may well be of none
+
+
+@dataclass(frozen=True)
+class Clamped:
+    """An edge that some rows clearly lay past."""
+
+    past: Past
+    of_bin: float
+    of_all: float
+    """Those rows as a share of the bin at that edge, and of the table that has the column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,5 +41,48 @@ class Beyond:
     """By group and term."""
 
 
-def beyond_edges(basis: Basis, rows: StandIn, question: Question) -> list[Beyond]:
-    return []
+def clamped_in(measured: Measured) -> Iterator[Clamped]:
+    layout = measured.layout.declared
+    for past in past_edges(measured):
+        if past.count > _CLEAR * (past.variance + 1e-3) ** 0.5:
+            tables = measured.on(layout).counts()
+            counts = merge((layout.axes[past.column],), tables).counts * measured.unit
+            held = (counts[past.bins[-past.high]], counts.sum())
+            yield Clamped(past, *(past.count / max(own, past.count) for own in held))
+
+
+def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
+    """None if the question has nothing to do with that edge."""
+    layout, past, declared = rows.layout, clamped.past, rows.layout.declared
+    index, name, end = past.column, layout.names[past.column], past.bins[-past.high]
+    if index not in (*question.columns(layout), *rows.beside):
+        return None
+    bins, side = row_cells(rows.codes, (layout.named[name],)), 1 if past.high else -1
+    inside = np.flatnonzero(bins == end)
+    # The furthest out are the ones that were clamped.
+    ticks, reached = rows.ticks[index][inside] * side, np.zeros(len(bins))
+    order = inside[np.lexsort((rows.person[inside], -ticks))]
+    reached[order] = np.cumsum(rows.mass[order]) - rows.mass[order] / 2
+    out = (bins == end) & (reached <= clamped.of_bin * rows.mass[inside].sum())
+    column, share = declared.columns[index], f"about {100 * clamped.of_all:.2g}%"
+    edge = column.spell(column.spans[end][past.high])
+    words = (
+        f"{share} of {name} lay {'above' if past.high else 'below'} {edge} and was counted there"
+    )
+    if view and index in layout.rows_by_bin:
+        # They had half as many rows again, and like their last if those are in this table.
+        more = (rows.codes[view.remaining] == 0) * view.limit if index == view.rows else 1
+        moved = replace(rows, scaled=1 + out * more / 2)
+        words = (
+            f"{share} had over {edge} {name.removesuffix(' (rows)')}, and the rest were left out"
+        )
+    else:
+        ends = column.ruler.numbers(np.array(column.spans))[past.bins]
+        # A bin of one value says nothing of the tail, so its neighbour's width counts too.
+        widths = np.diff(ends)[::side, 0][-2:] + column.ruler.numbers(np.array([1]))
+        moved = replace(rows, pushed={index: out * side * float(widths.max())})
+    found: dict[tuple[str, ...], float] = {}
+    with suppress(CortecError):  # the answer then stands as it is
+        for group in Estimates(moved, question).groups():
+            found |= {(*group.by.values(), o.term): o.finish(o.start) for o in group.estimates}
+    return Beyond(words, found)

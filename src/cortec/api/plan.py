@@ -1,18 +1,15 @@
-from dataclasses import replace
 
 from cortec.api.inputs import SchemaLike, as_schema
+from cortec.curator.methods.forecast import ASSUMED_RATE
 from cortec.curator.methods.plan import (
     ASSUMED_ROWS,
     Plan,
-    PlannedAnalysis,
     make_plan,
-    planned_tables,
 )
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.limits import FLOOR
 from cortec.release.model import Method
-from cortec.schema.model import layout
 
 
 def plan(
@@ -25,21 +22,15 @@ def plan(
     floor: int = FLOOR,
     alpha: float | None = None,
     gamma: float | None = None,
+    outcome_rate: float = ASSUMED_RATE,
 ) -> Plan:
-    """How `release` would share the budget for about `rows` rows. It reads and spends nothing."""
+    """How `release` would share the budget for about `rows` rows. It reads and spends nothing.
+
+    `outcome_rate` is a guess at the share of rows that have a named analysis's outcome or event.
+    """
+    if not 0.001 <= outcome_rate <= 0.999:
+        raise CortecError(f"The outcome's rate is a share from 0.001 to 0.999, not {outcome_rate}.")
     if rows is not None and not 1 <= rows <= 10**15:
         raise CortecError(f"rows is a guess at the size of the table, 1 or more, not {rows}.")
     settings = Settings.of(epsilon, delta, method, floor, alpha, gamma)
-    declared = as_schema(schema)
-    made = make_plan(declared, settings, rows or ASSUMED_ROWS)
-    if not declared.workload.analyses:
-        return made
-
-    from cortec.analyse.forecast import width_ratio
-
-    tables = planned_tables(declared, settings, made.rows)
-    analyses = tuple(
-        PlannedAnalysis(formula, width_ratio(layout(declared), tables, made.rows, formula))
-        for formula in declared.workload.analyses
-    )
-    return replace(made, analyses=analyses)
+    return make_plan(as_schema(schema), settings, rows or ASSUMED_ROWS, outcome_rate)

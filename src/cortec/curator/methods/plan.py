@@ -7,17 +7,16 @@ from fractions import Fraction
 from statistics import median
 
 from cortec import limits
+from cortec.curator.methods.forecast import ASSUMED_RATE, width_ratio
 from cortec.curator.methods.paper import paper_shares
 from cortec.curator.methods.room import check_room
-from cortec.curator.methods.stages import Stage, Step, by_size, stages
+from cortec.curator.methods.stages import Stage, Step, scored, stages
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.model.tree.possible import check_possible
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
-from cortec.privacy.costs import Noise
 from cortec.release.guarantee import guarantee_for
-from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import released, views
 
@@ -58,7 +57,7 @@ class Plan:
     analyses: tuple[PlannedAnalysis, ...] = ()
 
 
-def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
+def make_plan(schema: Schema, settings: Settings, rows: int, rate: float = ASSUMED_RATE) -> Plan:
     check_feasible(schema, settings)
     whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
     steps: tuple[PlanStep, ...] = ()
@@ -79,7 +78,8 @@ def make_plan(schema: Schema, settings: Settings, rows: int) -> Plan:
     tables = (step for step in steps if not step.purpose.startswith("choosing"))
     each = [step.share / step.mechanisms for step in tables for _ in range(step.mechanisms)]
     advice = delta_advice(settings.budget, each)
-    return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice)
+    analyses = tuple(_analyses(schema, whole, rows, rate)) if schema.workload.analyses else ()
+    return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice, analyses)
 
 
 def _views(
@@ -108,19 +108,17 @@ def _steps(lines: Mapping[str, Stage], own: Allowance, whole: Allowance) -> tupl
     )
 
 
-def planned_tables(schema: Schema, settings: Settings, rows: int) -> list[tuple[Axes, Noise]]:
-    """The tables that method `linked` is sure to release of the top view, with their noise."""
-    resolved = layout(schema)
-    whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
-    _, allowance, planned = next(_views(schema, whole, rows))
-    found: list[tuple[Axes, Noise]] = []
-    for step, tables in (
-        (Step.HISTOGRAMS, [(axis, *resolved.outcome) for axis in resolved.features]),
-        (Step.NAMED, [*((*link, *resolved.outcome) for link in resolved.links), *resolved.tables]),
-    ):
-        parts = by_size(planned[step].share, resolved, tables, allowance) if tables else []
-        found += zip(tables, map(allowance.for_counts, parts), strict=True)
-    return found
+def _analyses(
+    schema: Schema, whole: Allowance, rows: int, rate: float
+) -> Iterator[PlannedAnalysis]:
+    """Those of the top table. A survival curve alone has no coefficients, and is left out."""
+    top, (_, allowance, planned) = layout(released(schema)), next(_views(schema, whole, rows))
+    for place, analysis in enumerate(top.analyses):
+        if place in (places := scored(top)):
+            share = planned[Step.SCORES].share / len(places)
+            yield PlannedAnalysis(
+                analysis.text, width_ratio(top, place, allowance, share, rows, rate)
+            )
 
 
 def delta_advice(budget: Budget, shares: Sequence[float]) -> str | None:

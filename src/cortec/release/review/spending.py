@@ -26,7 +26,6 @@ PURPOSES = {
     "moments": ("Trends of all pairs", "How far each two columns rise and fall together."),
     "score": ("Named analyses", "How far the real rows pull each term of a named regression."),
     "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
-    "score": ("Named analyses", "How the rows pull on each coefficient of a regression."),
     "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip
 
