@@ -28,6 +28,7 @@ ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
 _INSIDE_BINS = 0.1
 _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
+_TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
 
@@ -96,7 +97,7 @@ def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Ma
     """Each cell may hold more or fewer rows than the model says, independently of the others."""
     cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
     held = sums(cells, mass, 0)
-    deviation = np.sqrt(mass.sum() * size**2 * held + floor**2)
+    deviation = np.hypot(np.minimum(size * np.sqrt(mass.sum() * held), _TIMES * held), floor)
     return indicator(cells, mass * (deviation / held)[cells])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,8 +27,13 @@ def scores_in(vectors: Sequence[Vector]) -> list[Vector]:
 
 def on_grid(rows: Rows) -> tuple[Layout, Codes]:
     """Rows of the top view as the gate saw them."""
-    grid = rows.layout.declared.gridded(range(len(rows.layout.axes)))
+    grid = _grid(rows.layout.declared)
     return grid, recoded(rows.codes, rows.ticks, rows.layout, grid)
+
+
+@lru_cache(maxsize=2)
+def _grid(declared: Layout) -> Layout:
+    return declared.gridded(range(len(declared.axes)))
 
 
 def added(vectors: Sequence[Vector], rows: Rows) -> Floats:

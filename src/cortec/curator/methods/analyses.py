@@ -88,7 +88,9 @@ def _best_norm(
     lengths = np.linalg.norm(scores, axis=0)
     sizes = lengths if allowance.concentrated else np.abs(scores).sum(axis=0)
     norms = np.geomspace(max(float(weights @ sizes), 1e-3), 1.5 * sizes.max() + 1e-3, 60)
-    cut = (lengths * (1 - norms[:, None] / np.maximum(sizes, norms[:, None]))) ** 2 @ weights
+    cut = lengths * (1 - norms[:, None] / np.maximum(sizes, norms[:, None]))
+    # However few the rows that are cut, the model is not off by more than half of all they lose.
+    error = np.minimum(_DOUBT**2 * (cut**2 @ weights), (cut @ weights / 2) ** 2)
     noise = sum(allowance.deviation(share * step) ** -2 for step in STEPS) ** -1 * norms**2
-    variances = noise / total + total * _DOUBT**2 * cut / len(scores)
+    variances = noise / total + total * error / len(scores)
     return float(norms[variances.argmin()]), float(variances.min())
