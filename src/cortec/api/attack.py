@@ -26,5 +26,5 @@ def attack(
     check_seed(seed)
     given = as_schema_or_release(schema)
     claim = claim_of(given) if epsilon is None else Budget.of(epsilon)
-    tables, _ = read_sources((rows, train, test), as_schema(given), person=True)
+    tables = read_sources((rows, train, test), as_schema(given), person=True)[0]
     return run_attacks(tables, claim, seed)

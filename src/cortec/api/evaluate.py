@@ -40,9 +40,11 @@ def evaluate(
         check_writable(output)
     given = as_schema_or_release(schema)
     declared = as_schema(given)
-    tables, related = read_sources((rows, train, test), declared, person=output is not None)
+    tables, related, fits = read_sources((rows, train, test), declared, person=output is not None)
+    analyses = tuple(fits)
     held = contents(given) if isinstance(given, Release) and not declared.tables else None
-    result = replace(run_evaluation(tables, families(tables.schema, held), seed), related=related)
+    result = run_evaluation(tables, families(tables.schema, held), seed)
+    result = replace(result, related=related, analyses=analyses)
     if output is None:
         return result
     attacks = run_attacks(tables, claim_of(given), seed)

@@ -1,7 +1,16 @@
 """Reading the three sources that `evaluate` and `attack` compare."""
 
+from collections.abc import Iterator
+
 from cortec.api.inputs import as_tables
-from cortec.assess.related import Linked, RelatedScores, profile_schema, related_scores
+from cortec.assess.analyses import AnalysisScore, analysis_scores
+from cortec.assess.related import (
+    Linked,
+    RelatedScores,
+    profile_schema,
+    related_analyses,
+    related_scores,
+)
 from cortec.assess.tables import Tables, read_tables
 from cortec.schema.model import Schema
 from cortec.schema.views import views
@@ -10,16 +19,21 @@ from cortec.tables.read import related
 
 def read_sources(
     sources: tuple[related.Tables, ...], schema: Schema, *, person: bool
-) -> tuple[Tables, tuple[RelatedScores, ...]]:
-    """`sources` are the synthetic, training and test rows. Related tables give a row a person."""
+) -> tuple[Tables, tuple[RelatedScores, ...], Iterator[AnalysisScore]]:
+    """`sources` are the synthetic, training and test rows. Related tables give a row a person.
+
+    The named analyses are fitted only if their scores are read.
+    """
     found = [as_tables(source, None, schema) for source in sources]
     if not schema.tables:
         rows, train, test = (own for own in found if not isinstance(own, dict))
-        return read_tables(rows, train, test, schema, person=person), ()
+        read = read_tables(rows, train, test, schema, person=person)
+        return read, (), analysis_scores(schema.name, read.layout, read.train, read.synthetic)
     parts = views(schema)
     linked, flat = (
         [Linked(own, parts) for own in found if isinstance(own, dict)],
         profile_schema(parts),
     )
     rows, train, test = (own.profiles(flat) for own in linked)
-    return read_tables(rows, train, test, flat, person=True), related_scores(parts, *linked)
+    read = read_tables(rows, train, test, flat, person=True)
+    return read, related_scores(parts, *linked), related_analyses(parts, *linked[:2])

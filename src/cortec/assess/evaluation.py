@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from cortec.assess.analyses import AnalysisScore
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import Families, conditional_error
 from cortec.assess.dependence import LostPair, worst_pairs
 from cortec.assess.fidelity import column_sets, total_variation
 from cortec.assess.related import RelatedScores
-from cortec.assess.sampling import at_most, by_weight, size, thinned
+from cortec.assess.sampling import at_most, by_weight, joined, size, thinned
 from cortec.assess.students import Aucs, Regression, student_aucs, student_regression
 from cortec.assess.tables import Intake, Tables
 from cortec.assess.values import Correlation, NumberScore, correlations, number_scores, told_apart
@@ -46,10 +47,11 @@ class Evaluation:
     tables: Intake
     synthetic: Scores
     real: Scores
-    """A random sample of the training rows, as many as the synthetic ones if there are enough."""
+    """Its errors are those of `reference`. Its students, and `told_apart`, use `real_sample`."""
     shuffled: Scores | None
     """The same sample with its outcomes shuffled: what no link to the outcome scores."""
     real_rows: int
+    """How many training rows the real students learn from."""
     triples: int
     """How many triples of columns `tv3` is the mean over."""
     seen_groups: tuple[tuple[str, ...], ...]
@@ -61,18 +63,43 @@ class Evaluation:
     correlations: tuple[Correlation, ...] = ()
     worst_pairs: tuple[LostPair, ...] = ()
     related: tuple[RelatedScores, ...] = ()
+    analyses: tuple[AnalysisScore, ...] = ()
+    held_out_rows: int = 0
+    """How many test rows are among those that the real errors come from."""
 
 
 def real_sample(tables: Tables, seed: int) -> Rows:
+    """As many training rows as synthetic ones, if there are enough. None is ever a test row."""
     return at_most(tables.train, tables.intake.synthetic.rows, np.random.default_rng(seed))
+
+
+def reference(tables: Tables, seed: int) -> Rows:
+    """Real rows that lie as far from the N training rows as n other people's would.
+
+    Those would be off in each share by a variance that goes as 1/n + 1/N. A sample of the training
+    rows is too close, and all of them are not off at all. So the t held-out rows come first. With
+    training rows added to make m in all, the variance goes as (1 + 2t/N)/m - 1/N, which gives m.
+    """
+    rng, held_out = np.random.default_rng(seed), _held_out_rows(tables)
+    made, train = tables.intake.synthetic.rows, size(tables.train)
+    rows = max(round(made * (train + 2 * held_out) / (train + 2 * made)), 1)
+    parts = at_most(tables.test, held_out, rng), at_most(tables.train, rows - held_out, rng)
+    weights = [own.weights for own in parts if own.weights is not None]
+    return replace(joined(*parts), weights=np.concatenate(weights) if weights else None)
+
+
+def _held_out_rows(tables: Tables) -> int:
+    return min(tables.intake.synthetic.rows, size(tables.test)) * tables.held_out
 
 
 def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
     target = tables.layout.target
-    sample = real_sample(tables, seed)
-    sources = [tables.synthetic, sample]
+    sample, other = real_sample(tables, seed), reference(tables, seed)
+    sources = [(tables.synthetic, tables.synthetic), (other, sample)]
     if target is not None:
-        sources.append(_shuffled(sample, target.column, seed))
+        sources.append(
+            (_shuffled(other, target.column, seed), _shuffled(sample, target.column, seed))
+        )
     scores = []
     with (
         step("Scoring the rows and their references", len(sources)) as advance,
@@ -80,7 +107,7 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
         threadpool_limits(1),
         ThreadPoolExecutor(len(sources)) as pool,
     ):
-        for found in pool.map(lambda rows: _scores(tables, rows, groups, seed), sources):
+        for found in pool.map(lambda pair: _scores(tables, pair, groups, seed), sources):
             scores.append(found)
             advance(1)
     rng = np.random.default_rng(seed)
@@ -99,13 +126,16 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
         numbers=number_scores(tables.layout, real, made),
         correlations=correlations(tables.layout, real, made),
         worst_pairs=worst_pairs(tables.layout.axes, real.codes, made.codes),
+        held_out_rows=_held_out_rows(tables),
     )
 
 
-def _scores(tables: Tables, rows: Rows, groups: Families, seed: int) -> Scores:
+def _scores(tables: Tables, pair: tuple[Rows, Rows], groups: Families, seed: int) -> Scores:
+    """The first of `pair` is compared with the training rows, and the second with the test rows."""
+    counted, rows = pair
     schema, sizes, rng = tables.schema, tables.sizes, np.random.default_rng(seed)
     apart = told_apart(tables.layout, thinned(rows, seed), thinned(tables.test, seed), seed)
-    train, codes = (by_weight(own, _COPIES, seed).codes for own in (tables.train, rows))
+    train, codes = (by_weight(own, _COPIES, seed).codes for own in (tables.train, counted))
     # Drawn first, so that every source sits the same exam.
     exam = at_most(by_weight(tables.test, 1, seed), MOST_TAUGHT, rng)
     taught = at_most(by_weight(rows, 1, seed), MOST_TAUGHT, rng)

@@ -7,6 +7,7 @@ from itertools import combinations, product
 import numpy as np
 import pyarrow as pa
 
+from cortec.assess.analyses import AnalysisScore, analysis_scores
 from cortec.curator.count.flatten import Flat, flattened
 from cortec.curator.count.people import Owned, joined
 from cortec.curator.count.tagging import Tagging
@@ -23,6 +24,7 @@ from cortec.schema.summaries import or_none, rows_name
 from cortec.schema.views import Table, Views
 from cortec.tables.arrays import from_numpy
 from cortec.tables.code.coding import Coded, coded_batches
+from cortec.tables.code.rows import Rows
 from cortec.tables.read.related import as_headed
 from cortec.tables.read.source import Data
 from cortec.tables.write.typed import batch_of
@@ -93,6 +95,20 @@ class Linked:
         """The rows of one view, each with its person's weight."""
         return self.flat[name].codes, self.weights[self.flat[name].person]
 
+    def rows(self, name: str) -> Rows:
+        """The rows of one view, with their own numbers and those of the rows above them."""
+        views, flat = self._views, self.flat[name]
+        numbers, view = np.full(flat.codes.shape, np.nan), views.beneath.get(name)
+        for index, values in flat.values.items():
+            numbers[index] = values
+        written = view.written if view else range(len(views.tables[name].schema.columns))
+        for place, index in enumerate(written):
+            numbers[index] = self._counted(name, place, index)
+        if view:
+            above = self.rows(view.owner or views.people.name).numbers
+            numbers[list(view.above)] = above[list(view.sources)][:, flat.parent]
+        return Rows(flat.codes, numbers, None, 0, self.weights[flat.person])
+
     def profiles(self, schema: Schema) -> pa.Table:
         """A row for each person, under `profile_schema`."""
         views, top = self._views, self.flat[self._views.people.name]
@@ -156,6 +172,14 @@ def related_scores(
         RelatedScores(name, measures(views, name, train, made), measures(views, name, train, test))
         for name in views.beneath
     )
+
+
+def related_analyses(views: Views, made: Linked, train: Linked) -> Iterator[AnalysisScore]:
+    beneath = {name: view.layout for name, view in views.beneath.items()}
+    for name, own in ({views.people.name: layout(views.people)} | beneath).items():
+        if own.analyses:
+            person = train.flat[name].person
+            yield from analysis_scores(name, own, train.rows(name), made.rows(name), person)
 
 
 def measures(views: Views, name: str, real: Linked, made: Linked) -> Measures:

@@ -10,7 +10,7 @@ from cortec.assess import wording
 from cortec.assess.attacks import Attacks
 from cortec.assess.cells import Columns, cells_of
 from cortec.assess.dependence import LostPair
-from cortec.assess.evaluation import Evaluation, real_sample
+from cortec.assess.evaluation import Evaluation, reference
 from cortec.assess.fidelity import distances
 from cortec.assess.subgroups import LEAST_ROWS, subgroups
 from cortec.assess.tables import Tables
@@ -36,7 +36,7 @@ class _Figure:
 
 def report_page(tables: Tables, result: Evaluation, attacks: Attacks, seed: int) -> str:
     target = tables.layout.target
-    sample = real_sample(tables, seed).codes
+    sample = reference(tables, seed).codes
     groups = [] if target is None else subgroups(tables, target)
     harmed = sum(group.harmed for group in groups)
     shown = [_shown_axis(tables, axis) for axis in tables.layout.axes]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from threadpoolctl import threadpool_limits
 
 from cortec.assess.sampling import at_most, joined, size
@@ -117,7 +117,11 @@ def told_apart(layout: Layout, rows: Rows, test: Rows, seed: int) -> float | Non
     features = np.where(np.isnan(both.numbers), coded, both.numbers)
     model = HistGradientBoostingClassifier(random_state=seed % 2**32)
     columns = features[[axis.column for axis in layout.axes]].T
+    # A table may be sorted, and folds taken in its order would then each hold other people.
+    folds = StratifiedKFold(3, shuffle=True, random_state=seed % 2**32)
     with threadpool_limits(1):
         return float(
-            cross_val_score(model, columns, np.repeat([1, 0], n), cv=3, scoring="roc_auc").mean()
+            cross_val_score(
+                model, columns, np.repeat([1, 0], n), cv=folds, scoring="roc_auc"
+            ).mean()
         )

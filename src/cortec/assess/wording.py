@@ -3,17 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 
+from cortec.assess.analyses import AnalysisScore
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import group_floor
 from cortec.assess.estimate import Interval
 from cortec.assess.evaluation import MOST_TAUGHT, Evaluation, Scores
 from cortec.assess.fidelity import MOST_TRIPLES
 from cortec.assess.values import NumberScore
-from cortec.pages.render import short
+from cortec.pages.render import figure_of, short
 from cortec.schema.column import Column
 from cortec.schema.resolve import Layout
 
 CONFIDENTIAL = "These figures come from real rows without noise. Keep them in-house."
+
+DISTANCE = (
+    "A distance is in the real coefficient's standard errors. Synthetic rows that are fewer than "
+    "the training rows lie further off by chance alone."
+)
 
 _MOST_NUMBERS = 12
 
@@ -96,6 +102,23 @@ def related_grids(result: Evaluation) -> list[Grid]:
     ]
 
 
+def analysis_title(one: AnalysisScore) -> str:
+    model = f" {one.model}." if one.model else ""
+    return f"In {short(one.table)}: {short(one.formula, 300)}.{model} {one.note}".strip()
+
+
+def analysis_grid(one: AnalysisScore) -> Grid:
+    lines = []
+    for term in one.terms:
+        real, error, made = (
+            "" if own is None else figure_of(own, term.standard_error)
+            for own in (term.real, term.standard_error, term.synthetic)
+        )
+        distance = "" if term.distance is None else f"{term.distance:,.1f}"
+        lines.append((short(term.term, 40), real, error, made, distance))
+    return Grid(("Term", "Real", "Standard error", "Synthetic", "Distance"), lines)
+
+
 def _pair(columns: tuple[str, str]) -> str:
     return " by ".join(short(name, 30) for name in columns)
 
@@ -122,10 +145,16 @@ def _score_grid(
 
 def score_notes(result: Evaluation) -> list[str]:
     made = result.tables.synthetic
-    sample = f"{result.real_rows:,} training rows drawn at random"
-    if result.real_rows == result.tables.train.rows:
-        sample = f"all {result.real_rows:,} training rows, so its errors are zero"
-    notes = [f"The real sample is {sample}."]
+    sample = f"{result.held_out_rows:,} held-out rows"
+    if result.held_out_rows < made.rows:
+        sample = f"{sample} and " * bool(result.held_out_rows) + (
+            "just enough training rows to lie about as far from the training table as "
+            f"{made.rows:,} new real rows would"
+        )
+    notes = [
+        f"For TV and outcome rates, the real sample is {sample}. For scores against the held-out "
+        f"rows, it is {result.real_rows:,} training rows."
+    ]
     if result.shuffled is None:
         notes.append("The schema names no target, so there are no outcome rates and no students.")
     else:

@@ -7,6 +7,7 @@ import typer
 from cortec.cli.evidence import SampleSeed, SyntheticRows, Test, Train, print_grids, print_notes
 from cortec.cli.options import Json, SchemaFile, print_json
 from cortec.cli.reading import MakeSource, reads_tables
+from cortec.errors import quoted
 from cortec.progress import log
 
 
@@ -31,8 +32,9 @@ def command(
 
     Gives the error in columns, pairs, triples and outcome rates, and the AUC of three models
     trained on the rows. Each stands beside a real sample of the same size, and that sample with
-    its outcomes shuffled. It spends nothing, but reads real rows without noise: keep the results
-    in-house. Options for reading apply to --train and --test.
+    its outcomes shuffled. The schema's named analyses are fitted to both tables. It spends nothing,
+    but reads real rows without noise: keep the results in-house. Options for reading apply to
+    --train and --test.
 
     \b
     Example:
@@ -62,7 +64,10 @@ def command(
     flat = profile_schema(views(declared)) if declared.tables else declared
     for grid in (*wording.related_grids(result), *wording.value_grids(result, layout(flat))):
         print_grids(grid)
-    print_notes(wording.score_notes(result))
+    for one in result.analyses:
+        print_notes([quoted(wording.analysis_title(one), 2_000)[1:-1], *[""] * (not one.terms)])
+        print_grids(wording.analysis_grid(one))
+    print_notes([wording.DISTANCE] * bool(result.analyses) + wording.score_notes(result))
     if result.attacks:
         print_notes(["", wording.verdict_sentence(result.attacks)])
         print(f"Wrote {output}. Open it in a browser.")
