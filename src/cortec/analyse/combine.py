@@ -1,5 +1,6 @@
 """Rubin's rules: one interval from the same analysis of several plausible tables."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.special import stdtrit
 from cortec.errors import CortecError
 
 
-def combined(estimates: Any, variances: Any) -> pd.DataFrame:
+def combined(estimates: Any, variances: Any, level: float = 0.95) -> pd.DataFrame:
+    if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
+        raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
     try:
         found, within = (
             pd.DataFrame(list(own) if not isinstance(own, pd.DataFrame) else own).astype(float)
@@ -24,10 +27,14 @@ def combined(estimates: Any, variances: Any) -> pd.DataFrame:
     q, u = found.to_numpy(), within.to_numpy()
     if not (np.isfinite(q).all() and np.isfinite(u).all() and (u >= 0).all()):
         raise CortecError("Every table needs a finite estimate of each term, and a variance >= 0.")
+    if max(np.abs(q).max(initial=0), u.max(initial=0)) > 1e150:
+        raise CortecError("These numbers are too large to square. Give them in larger units.")
     between = (1 + 1 / len(q)) * q.var(axis=0, ddof=1)
     variance = u.mean(axis=0) + between
     freedom = (len(q) - 1) / np.maximum(between / np.maximum(variance, 1e-300), 1e-6) ** 2
-    centre, reach = q.mean(axis=0), stdtrit(freedom, 0.975) * np.sqrt(variance)
+    centre, error = q.mean(axis=0), np.sqrt(variance)
+    reach = stdtrit(freedom, (1 + level) / 2) * error
+    ends = {"low": centre - reach, "high": centre + reach}
     return pd.DataFrame(
-        {"term": found.columns, "estimate": centre, "low": centre - reach, "high": centre + reach}
+        {"term": found.columns, "estimate": centre, **ends, "standard_error": error}
     )

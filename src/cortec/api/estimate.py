@@ -10,6 +10,7 @@ from cortec.analyse.answers import Answer, Answers
 from cortec.analyse.basis import Bases
 from cortec.analyse.question import Asked, Kind, Question
 from cortec.analyse.results import Result
+from cortec.api.answers import check_output, write_answers
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike
@@ -81,6 +82,8 @@ def results(
         raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
     if ratios and not any(one.kind == "regress" for one in asked):
         raise CortecError("--ratios goes with a logistic, Poisson or Cox regression.")
+    if output is not None:
+        check_output(output, release)
     loaded = as_checked_release(release)
     questions, bases, found = [_matched(loaded, one, table) for one in asked], Bases(loaded), []
     with measured_step("Fitting the model"):
@@ -92,6 +95,8 @@ def results(
             found.append(Result(question, basis.rows.layout.declared, given, level, scaled))
     if ratios and not any(one.ratios for one in found):
         raise CortecError("A linear regression has no --ratios. Its coefficients are differences.")
+    if output is not None:
+        write_answers(output, loaded, found)
     return found
 
 

@@ -14,7 +14,7 @@ from cortec.errors import CortecError
 # In the order of the job, which is the order that --help shows.
 _COMMANDS = (
     *("demo", "init", "check", "split", "run", "release", "ledger"),
-    *("verify", "review", "decode", "estimate", "evaluate", "attack", "bound", "audit"),
+    *("verify", "review", "decode", "estimate", "combine", "evaluate", "attack", "bound", "audit"),
 )
 
 # Plain help: Rich's would double the time that `--help` takes.

@@ -16,6 +16,7 @@ SchemaFile = Annotated[
 ]
 Epsilon = Annotated[float, typer.Option("--epsilon", help="The budget to spend, for each person.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Level = Annotated[float, typer.Option("--level", help="The confidence level of the intervals.")]
 Seed = Annotated[
     int | None,
     typer.Option("--seed", min=0, help="Makes the result repeatable. It never reaches the noise."),

@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from functools import cache
+from typing import Literal
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
@@ -35,6 +36,25 @@ def figure_of(number: float, width: float) -> str:
     if not 1e-6 < width < 1e15:
         return f"{number:,.6g}"
     return f"{number:z,.{max(1 - math.floor(math.log10(width)), 0)}f}"
+
+
+def interval_header(level: float) -> list[str]:
+    return ["Estimate", "Standard error", f"{100 * level:g}% interval"]
+
+
+def interval_cells(
+    estimate: float,
+    error: float,
+    low: float,
+    high: float,
+    unit: Literal["number", "share", "ratio"] = "number",
+) -> list[str]:
+    """Under `interval_header`. A small ratio keeps two digits, however wide its interval is."""
+    if unit == "share":
+        return [f"{estimate:.1%}", f"{error:.2%}", f"{low:.1%} to {high:.1%}"]
+    width = min(high - low, low) if unit == "ratio" else high - low
+    middle, start, end = (figure_of(own, width) for own in (estimate, low, high))
+    return [middle, figure_of(error, error), f"{start} to {end}"]
 
 
 def percent(share: float, places: int = 0) -> str:
