@@ -28,7 +28,7 @@ def clinical(seed):
     old, frail, n = tables["top"].old.to_numpy()[who], rng.normal(size=people)[who], len(rows)
     age = np.clip(45 + 15 * old + 6 * frail + rng.normal(0, 9, n), 18, 95).round()
     slopes, z = rng.uniform(0.2, 0.8, 4), (age - 50) / 13
-    score = (slopes[0] * z + rng.normal(size=n)).clip(-4, 4).round(1)
+    score = (slopes[0] * z + rng.normal(size=n)).clip(-4, 4).round(3)
     death = rng.exponential(np.exp(7.5 - slopes[1] * z - 0.3 * old))
     lost = np.minimum(rng.uniform(0, 4_000, n), 2_000)
     tables[name] = rows.assign(
@@ -42,7 +42,7 @@ def clinical(seed):
     own = keys["tables"]["rows"] if name == "rows" else keys
     own["columns"] |= {
         "age": {"type": "integer", "edges": [18, 35, 45, 55, 65, 95]},
-        "score": {"type": "real", "edges": [-4, -1, 0, 1, 4], "decimals": 1},
+        "score": {"type": "real", "edges": [-4, -1, 0, 1, 4], "decimals": 3},
         "calls": {"type": "integer", "edges": [0, 1, 2, 4, 12]},
         "odds": category(2),
         "time": {"type": "integer", "edges": [0, 250, 500, 1_000, 1_500, 2_000]},

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from itertools import combinations, groupby, islice
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cortec.analyse.basis import Basis
 from cortec.analyse.correction import Corrected, Correction
 from cortec.analyse.doubts import doubts, joint_cells
 from cortec.analyse.edges import Beyond, beyond
-from cortec.analyse.estimates import Estimates
+from cortec.analyse.estimates import Estimates, Group
 from cortec.analyse.evidence import sums_on, tables_on
 from cortec.analyse.question import Question
 from cortec.analyse.summaries import Linear
@@ -52,12 +53,13 @@ class Answers:
         columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
         singles = dict.fromkeys((*axes, *(layout.axes[index] for index in columns)))
-        cells = [(axis,) for axis in singles] + [axes] * (
-            question.analysis is None and len(axes) > 1
-        )
+        grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
+        joint = tuple(axis for axis in axes if axis.column in grouping or not question.analysis)
+        cells = [(axis,) for axis in singles] + [joint] * (len(joint) > 1)
         self._rows = rows = basis.rows.filled(cells)
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
+        self._title = self.estimates.title
         tables = tables_on(basis.tables, {*columns, *rows.beside})
         sums = sums_on(rows, basis.measured.vectors, set(columns))
         doubted = doubts(rows, basis.tables, tables, axes, cells)
@@ -69,45 +71,46 @@ class Answers:
 
     @one_blas_thread()
     def given(self, level: float = 0.95) -> list[Answer]:
-        z, found, title = NormalDist().inv_cdf((1 + level) / 2), [], self.estimates.title
-        groups, totals = list(self.estimates.groups()), self._question.kind == "total"
-        basis = self._basis
-        edges = [beyond(self._rows, basis.view, own, self._question) for own in basis.clamped]
-        sizes = self._corrected(group.size for group in groups)
-        clear = [(one.start + own.shift) / (own.noise + 1e-9) ** 0.5 for one, own in sizes]
-        order: list[int] = []
-
-        def estimates() -> Iterator[Linear]:
-            for place, group in enumerate(groups):
-                for one in group.estimates:
-                    order.append(place)
-                    yield one
-
-        for number, (one, corrected) in enumerate(self._corrected(estimates())):
-            by, deviations = groups[order[number]].by, np.inf if totals else clear[order[number]]
+        z, groups = NormalDist().inv_cdf((1 + level) / 2), list(self.estimates.groups())
+        basis, question = self._basis, self._question
+        edges = [beyond(self._rows, basis.view, own, question) for own in basis.clamped]
+        clear = {
+            group: (size.start + own.shift) / (own.noise + 1e-9) ** 0.5
+            for group, size, own in self._corrected((group, group.size) for group in groups)
+        }
+        found, each = [], ((group, one) for group in groups for one in group.estimates)
+        for group, one, corrected in self._corrected(each):
+            answer = Answer(one.term, group.by, None, None, None, False, "", None, self._title)
+            deviations = np.inf if question.kind == "total" else clear[group]
             if deviations < _CLEAR_GROUP:
-                note = "withheld: the group cannot be told from empty"
-                found.append(Answer(one.term, by, None, None, None, False, note, None, title))
-                continue
-            error, note = self._error(one, corrected, deviations)
-            centre = one.start + corrected.shift
-            estimate, low, high = (one.finish(centre + side * z * error) for side in (0, -1, 1))
-            error = (high - low) / (2 * z) if self._question.kind == "quantile" else error
-            answer = Answer(one.term, by, estimate, low, high, not note, note, error, title)
-            found.append(_stretched(answer, one, [*filter(None, edges)]))
+                answer = replace(answer, note="withheld: the group cannot be told from empty")
+            elif math.isnan(centre := one.start + corrected.shift):
+                answer = replace(answer, note="withheld: the regression is singular in this group")
+            else:
+                error, note = self._error(one, corrected, deviations)
+                estimate, low, high = (one.finish(centre + side * z * error) for side in (0, -1, 1))
+                error = (high - low) / (2 * z) if question.kind == "quantile" else error
+                answer = Answer(
+                    one.term, group.by, estimate, low, high, not note, note, error, self._title
+                )
+                answer = _stretched(answer, one, [*filter(None, edges)])
+            found.append(answer)
         if all(answer.estimate is None for answer in found):
-            raise CortecError(
+            raise next(iter(self.estimates.refusals), None) or CortecError(
                 "That group is empty, or too small to tell from empty through the noise. Ask for a "
                 "wider one."
             )
-        return found
+        return _falling(found) if question.kind == "survival" else found
 
-    def _corrected(self, estimates: Iterator[Linear]) -> Iterator[tuple[Linear, Corrected]]:
+    def _corrected(
+        self, estimates: Iterator[tuple[Group, Linear]]
+    ) -> Iterator[tuple[Group, Linear, Corrected]]:
         while some := list(islice(estimates, _AT_ONCE)):
             functions = np.zeros((len(self._rows.mass), len(some)))
-            for place, one in enumerate(some):
+            for place, (_, one) in enumerate(some):
                 functions[one.rows, place] = one.influence
-            yield from zip(some, self._correction.of(functions), strict=True)
+            for (group, one), found in zip(some, self._correction.of(functions), strict=True):
+                yield group, one, found
 
     def _error(self, one: Linear, found: Corrected, deviations: float) -> tuple[float, str]:
         """The standard error, with the reason why it was widened."""
@@ -125,10 +128,8 @@ class Answers:
         elif found.model + unlinked > _MOST_MODEL * variance:
             why = "the release does not show which rows are one person's"
         elif deviations < _STEADY_GROUP:
-            variance, why = (
-                variance * (_STEADY_GROUP / deviations),
-                "the group is small beside the noise",
-            )
+            variance *= _STEADY_GROUP / deviations
+            why = "the group is small beside the noise"
         else:
             return math.sqrt(variance), ""
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
@@ -149,6 +150,22 @@ def _stretched(answer: Answer, one: Linear, edges: Sequence[Beyond]) -> Answer:
                 note=f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}",
             )
     return answer
+
+
+def _falling(answers: Sequence[Answer]) -> list[Answer]:
+    """Each time has its own noise, but a survival curve and its band never rise."""
+    from scipy.optimize import isotonic_regression
+
+    found = []
+    for _, same in groupby(answers, key=lambda one: one.by):
+        curve = sorted(same, key=lambda one: float(one.term))
+        for key in ("estimate", "low", "high") if curve[0].estimate is not None else ():
+            values: Any = isotonic_regression(
+                [getattr(one, key) for one in curve], increasing=False
+            ).x.tolist()
+            curve = [replace(one, **{key: own}) for one, own in zip(curve, values, strict=True)]
+        found += curve
+    return found
 
 
 def _missing(axes: Axes, held: Sequence[set[int]], size: int = 2) -> str:

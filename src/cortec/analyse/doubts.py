@@ -16,12 +16,12 @@ from scipy import sparse
 from cortec.analyse.standin import StandIn
 from cortec.model.numeric import Floats, ratio, sums
 from cortec.release.measurement import Measurement
-from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.cells import row_cells
+from cortec.schema.partition import covers
 
 Cells = NDArray[np.intp]
-Matrix = sparse.csr_array
+Matrix = sparse.csc_array
 
 MEASURED = 0.3  # in what was released: far over the noise, so that its counts are hardly shrunk
 ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
@@ -52,12 +52,11 @@ def doubts(
     # A pair goes unmeasured if it is faint beside the noise, or if no link is bought.
     linked = any(table.purpose in ("link", "crossing") for table in tables)
     pairs = float(np.clip(_FAINT * (noise / mass.sum()) ** 0.5 if linked else np.inf, *_PAIRS))
-    floor, measured = max(_EMPTY_CELL * noise, 1.0), dict.fromkeys(one.axes for one in evidence)
-    found = [_of_cells(row_cells(codes, own), mass, MEASURED) for own in measured]
+    floor = max(_EMPTY_CELL * noise, 1.0)
+    found = [_of_cells(row_cells(codes, one.axes), mass, MEASURED) for one in _finest(evidence)]
     found += (
         _of_amounts(row_cells(codes, one.axes), mass, one.amount.by_row(codes))
-        for one in evidence
-        if one.amount != ONE
+        for one in _finest([one for one in evidence if not covers(one.axes, one.amount.axes)])
     )
     found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
     found += (
@@ -86,7 +85,15 @@ def joint_cells(rows: StandIn, axes: Axes) -> Cells:
 
 def indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
     shape = (max(size, int(cells.max()) + 1), len(cells))
-    return Matrix((values, (cells, np.arange(len(cells)))), shape=shape)
+    return Matrix((values, cells, np.arange(len(cells) + 1)), shape=shape)
+
+
+def _finest(tables: Sequence[Measurement]) -> list[Measurement]:
+    """Without those that are sums of another."""
+    found: list[Measurement] = []
+    for one in sorted(tables, key=lambda one: -len(one.counts)):
+        found += [one] * (not any(covers(other.axes, one.axes) for other in found))
+    return found
 
 
 def _crossed(first: Cells, second: Cells) -> Cells:

@@ -6,7 +6,6 @@ again.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,9 +79,14 @@ def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Questio
         ends = column.ruler.numbers(np.array(column.spans))[past.bins]
         # A bin of one value says nothing of the tail, so its neighbour's width counts too.
         widths = np.diff(ends)[::side, 0][-2:] + column.ruler.numbers(np.array([1]))
-        moved = replace(rows, pushed={index: out * side * float(widths.max())})
-    found: dict[tuple[str, ...], float] = {}
-    with suppress(CortecError):  # the answer then stands as it is
-        for group in Estimates(moved, question).groups():
-            found |= {(*group.by.values(), o.term): o.finish(o.start) for o in group.estimates}
+        # What cannot be negative, such as an amount with a lowest edge above zero, stays positive.
+        far = min(widths.max(), ends[0, 0] / 2) if ends[0, 0] > 0 > side else widths.max()
+        moved = replace(rows, pushed={index: out * side * float(far)})
+    try:
+        groups = Estimates(moved, question).groups()
+    except CortecError:  # an outcome would no longer have two values, or be a count
+        return None
+    found = {
+        (*g.by.values(), one.term): one.finish(one.start) for g in groups for one in g.estimates
+    }
     return Beyond(words, found)

@@ -35,6 +35,8 @@ class Estimates:
         for axis, places in question.where:
             wanted &= np.append(places, False)[rows.places(*layout.over((axis,)))]
         self.model: Model | None = None
+        self.refusals: list[CortecError] = []
+        """Why the regression has no answer in some of the groups so far."""
         if question.analysis:
             whole = Design.of(layout, question.analysis, rows.codes, rows.numbers)
             self._design = whole.taken(wanted)
@@ -91,7 +93,12 @@ class Estimates:
             if question.kind == "survival":
                 yield from summaries.survival(question.points, design.time, design.outcome, *group)
                 return
-            fit = regression(self.model, design, mass * weight)
+            try:
+                fit = regression(self.model, design, mass * weight)
+            except CortecError as error:  # the other groups may still have an answer
+                self.refusals.append(error)
+                yield from (Linear(term, np.nan, own, 0 * mass) for term in design.names)
+                return
             influences = fit.influence(design) * weight / (mass @ weight)
             for term, start, one in zip(design.names, fit.coefficients, influences, strict=True):
                 yield Linear(term, float(start), own, one)

@@ -20,7 +20,7 @@ from cortec.schema.resolve import Layout
 ROWS = 30_000
 SEED = 0xE571_3A7E  # fixed, so that a question has one answer
 
-_MOST_BENEATH = 100_000  # rows, which bounds the memory however many a person has
+_MOST_BENEATH = 60_000  # rows, which bounds the memory however many a person has
 _FEWEST_PEOPLE = 20
 _MOST_FILLED = 20_000  # cells
 _FILLER = 0.01  # the real rows that a row for an empty cell stands for

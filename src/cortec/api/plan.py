@@ -1,4 +1,3 @@
-
 from cortec.api.inputs import SchemaLike, as_schema
 from cortec.curator.methods.forecast import ASSUMED_RATE
 from cortec.curator.methods.plan import (

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from cortec.model.distribution import Distribution, Rows
-from cortec.model.numeric import SEED, Codes, Floats
+from cortec.model.numeric import SEED, Codes, Floats, ratio
 from cortec.model.rows.population import Population, population_size
 from cortec.model.rows.reweight import Weighted
 from cortec.model.values.inside import recoded
@@ -38,9 +38,17 @@ def _grid(declared: Layout) -> Layout:
 
 def added(vectors: Sequence[Vector], rows: Rows) -> Floats:
     """What each row adds to each of these sums, as (sums, rows)."""
-    grid, codes = on_grid(rows)
-    each = [one.clipping.clipped(one.function.vectors(grid, codes)) for one in vectors]
-    return np.vstack(each).astype(np.float64)
+    (grid, codes), found = on_grid(rows), []
+    for one in vectors:
+        whole = np.nan_to_num(one.function.vectors(grid, codes)).clip(-1e5, 1e5)
+        clipped = one.clipping.clipped(whole).astype(np.float64)
+        if isinstance(one.function, Score) and one.function.model == "cox":
+            # A model has a few rows that live far longer than their hazard allows, where real
+            # tables seldom do. So the further out a row is, the less is taken to be lost by it.
+            kept = ratio(np.abs(clipped).sum(axis=0), np.abs(whole).sum(axis=0)).clip(0, 1)
+            clipped = whole - (whole - clipped) * kept**2
+        found.append(clipped)
+    return np.vstack(found)
 
 
 def matched(vectors: Sequence[Vector], each: Floats, total: float) -> Floats:
@@ -60,7 +68,7 @@ def matched(vectors: Sequence[Vector], each: Floats, total: float) -> Floats:
         centred = each - (mean := each @ weights)[:, None]
         curvature = (centred * weights) @ centred.T + ridge * np.eye(len(tilt))
         step = np.linalg.solve(curvature, seen - mean - ridge * tilt)
-        tilt += step / max(np.abs(step @ centred).max(), 1)
+        tilt += step / max((step @ centred).max(), 1)  # no row's weight may run away
         weights = np.exp(tilt @ centred)
         weights /= weights.sum()
     return weights
