@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-MAX_NORM = 1_000  # so that a product of two entries is at most a million
+MAX_NORM = 1_000  # so that a product of two different entries is at most half a million
 MAX_ENTRIES = 2**12
-MAX_ROWS = 2**14  # at once. With amounts of up to 2**18, every sum then stays under 2**53.
+MAX_ROWS = 2**14  # at once. With amounts of up to a million, every sum then stays under 2**53.
 _LARGEST = 2**19  # of an entry before clipping, so that a squared length stays under 2**50
 
 
@@ -39,12 +39,13 @@ class Clipping:
 
     def size(self, entries: int) -> int:
         """The length of the sum, for rows with so many entries."""
+        if not 1 <= entries <= MAX_ENTRIES:
+            raise ValueError(f"a vector has from 1 to {MAX_ENTRIES:,} entries.")
         return math.comb(entries, 2) if self.products else entries
 
     def clipped(self, vectors: NDArray[np.number]) -> Integers:
         """`vectors` is (entries, rows). An entry that is no number counts as zero."""
-        if len(vectors) > MAX_ENTRIES:
-            raise ValueError(f"a vector has at most {MAX_ENTRIES:,} entries.")
+        self.size(len(vectors))
         bounded = np.nan_to_num(np.asarray(vectors, np.float64)).clip(-_LARGEST, _LARGEST)
         whole: Integers = np.rint(bounded).astype(np.int64)
         if self.euclidean:
@@ -58,12 +59,15 @@ class Clipping:
         return whole
 
     def summed(self, vectors: NDArray[np.number], amounts: Integers) -> Integers:
-        """Over up to `MAX_ROWS` rows, each of which counts its amount of times."""
+        """Over up to `MAX_ROWS` rows, each of which counts its amount of times.
+
+        An `Amount` is within a million. No refusal here may depend on what the rows hold.
+        """
+        if len(amounts) > MAX_ROWS:
+            raise ValueError("so many rows could not be summed exactly at once.")
         whole = self.clipped(vectors)
         if not self.products:
             return np.asarray(whole @ amounts)
-        if len(amounts) > MAX_ROWS or np.abs(amounts).max(initial=0) > 2**18:
-            raise ValueError("these products could not be summed exactly.")
         # Doubles are many times quicker, and exact in any order while sums stay under 2**53.
         doubles = whole.astype(np.float64)
         products = (doubles * amounts) @ doubles.T

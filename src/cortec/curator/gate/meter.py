@@ -145,7 +145,7 @@ class Meter:
         clipping = clipping_for(function, norm, concentrated=self.allowance.concentrated)
         on_grid = replace(amount, axes=self._counter.on_grid(amount.axes))
         vectors, entries = partial(function.vectors, self.grid), function.entries(self.grid)
-        exact = self._counter.add_up(ClippedSum(vectors, entries, clipping, on_grid))
+        exact = ClippedSum(vectors, entries, clipping, on_grid).total(self._counter.add_up)
         reach = clipping.reach * self.allowance_for(amount).rows_per_person
         noisy, noise = self._purse.counts(exact, share, ALL_ROWS, reach)
         report(share / self.among)
