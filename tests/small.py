@@ -6,6 +6,7 @@ from cortec.curator.count.memory import CodedCounter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
 from cortec.privacy.budget import Budget
+from cortec.release.vectors.moments import Moments
 from cortec.schema.model import Schema, layout
 
 COLUMNS = {
@@ -60,3 +61,12 @@ def axes_of(schema, *names):
 
 def distance(first, second):
     return np.abs(first - second).sum() / 2
+
+
+def moments_of(grid):
+    """A score for each drawn column. Together they are longer than a norm of 100."""
+    scores = [
+        {"column": axis.name, "values": [90 - 37 * (bin_ % 6) for bin_ in range(axis.size)]}
+        for axis in grid.drawn(grid.declared.axes)
+    ]
+    return Moments(purpose="moments", scores=scores)

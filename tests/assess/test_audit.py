@@ -11,7 +11,7 @@ import pytest
 
 from cortec.assess import audit as auditing
 from cortec.assess.audit import lower_bound, run_audit
-from cortec.assess.audit_pairs import flat, pairs_for
+from cortec.assess.audit_pairs import flat, pairs_for, vectors
 from cortec.assess.audit_scores import Attacker
 from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger
@@ -19,6 +19,8 @@ from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure_views, open_views
 from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
+from cortec.privacy.clipping import Clipping
+from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import Amount
 from cortec.schema.model import Schema
 from tests.command import cortec
@@ -63,7 +65,8 @@ def test_each_pairs_person_moves_every_table_by_its_whole_sensitivity(pair):
         release = measure_views(with_, schema, Settings(Budget.of(1)))
         truths = list(Attacker(schema, (without, with_)).truths(release))
     assert all(np.abs(b - a).sum() == table.sensitivity for table, (a, b) in truths)
-    assert any(table.amount for table, _ in truths) == (pair.name != "flat")
+    assert any(table.amount for table, _ in truths) == (pair.name not in ("flat", "vectors"))
+    assert any(table.kind == "vector" for table, _ in truths) == (pair.name != "flat")
 
 
 @pytest.fixture
@@ -86,7 +89,7 @@ def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_relat
     lines = re.findall(r"The (\w+) pair .* of ([\d.]+), from ([\d,]+) releases", outcome.stdout)
     assert [(name, float(bound) > 1, runs) for name, bound, runs in lines] == [
         (name, name == "related", f"{only_related_leaks[name]:,}")
-        for name in ("flat", "weighted", "related", "nested")
+        for name in ("flat", "weighted", "related", "nested", "vectors")
     ]
     assert outcome.status == 1
 
@@ -94,8 +97,8 @@ def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_relat
 @pytest.mark.usefixtures("only_related_leaks")
 def test_the_pairs_share_the_chance_of_a_false_alarm():
     result = json.loads(cortec("audit", "--runs", 100, "--json").stdout)
-    # Four pairs have two rates each. All 80 scored runs are hits, and none is a false positive.
-    rate = ((1 - result["confidence"]) / 8) ** (1 / 80)
+    # Five pairs have two rates each. All 80 scored runs are hits, and none is a false positive.
+    rate = ((1 - result["confidence"]) / 10) ** (1 / 80)
     assert result["epsilon_lower_bound"] == pytest.approx(np.log(rate / (1 - rate)))
 
 
@@ -151,5 +154,16 @@ def test_the_default_audit_finds_at_least_half_of_the_claim():
     outcome = cortec("audit", "--epsilon", 1, "--json")
     result = json.loads(outcome.stdout)
     assert 0.5 < result["epsilon_lower_bound"] <= 1
-    assert list(result["pairs"]) == ["flat", "weighted", "related", "nested"]
+    assert list(result["pairs"]) == ["flat", "weighted", "related", "nested", "vectors"]
     assert "Releasing both tables" in outcome.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("clipping", [True, False])
+def test_a_vector_sum_that_is_not_clipped_exceeds_the_claim(clipping, monkeypatch):
+    """The sum gets most of the budget, as a named analysis may, and its rows are far too long."""
+    monkeypatch.setattr("cortec.curator.methods.stages._EDGES", 0.9)
+    monkeypatch.setattr(Edges, "norm", lambda *_, **__: 5)
+    if not clipping:
+        monkeypatch.setattr(Clipping, "clipped", lambda _, rows: rows.astype(np.int64))
+    assert run_audit(Settings(Budget.of(1)), 100, [vectors()]).passed == clipping

@@ -14,16 +14,22 @@ import pyarrow as pa
 import pytest
 
 import cortec
+from cortec.curator.count.memory import CodedCounter
 from cortec.curator.gate import meter
 from cortec.curator.gate.meter import Meter
 from cortec.curator.gate.purse import Purse
 from cortec.privacy import mechanisms
 from cortec.privacy import noise as samplers
+from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
+from cortec.privacy.clipping import Clipping
 from cortec.release.model import as_json
+from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import ONE, Amount
+from cortec.schema.model import layout
 from cortec.schema.related import View
 from cortec.schema.views import views
+from tests import straying
 from tests.invented import (
     BUSIEST,
     family,
@@ -35,7 +41,7 @@ from tests.invented import (
     without,
 )
 from tests.records import records, records_keys, records_schema, without_patient
-from tests.small import NAMED, RULES, release_of, small_codes, small_schema
+from tests.small import NAMED, RULES, moments_of, release_of, small_codes, small_schema
 from tests.tangled import tangled, tangled_schema
 
 EPSILON = 2.0
@@ -179,7 +185,7 @@ def test_details_and_crossings_stay_within_the_budget(delta, monkeypatch):
 
     def make(rows):
         made = cortec.release(rows, schema, epsilon=EPSILON, delta=delta)
-        purposes.update(getattr(one, "purpose", "choice") for one in made.mechanisms)
+        purposes.update(getattr(one, "purpose", one.kind) for one in made.mechanisms)
         return made
 
     assert replay(make, table, table[1:], delta=delta) > 0.7
@@ -291,7 +297,7 @@ def test_the_long_histories_lie_at_the_ends_of_shared_bins():
 )
 def test_a_long_history_moves_no_mechanism_past_its_sensitivity(visits, delta):
     made = replay_regular(visits, delta)
-    assert {one.kind for one in made.mechanisms if one.table == "visits"} == {"table", "choice"}
+    assert {one.kind for one in made.mechanisms if one.table == "visits"} >= {"table", "choice"}
 
 
 @SLOW
@@ -313,7 +319,7 @@ def test_one_table_that_is_counted_twice_is_caught(delta, monkeypatch):
     honest, purses = Purse.counts, set()
 
     def doubling(self, exact, share, part, reach):
-        if reach > 1 and self not in purses:
+        if reach > 1_000 and self not in purses:
             purses.add(self)
             exact = 2 * exact
         return honest(self, exact, share, part, reach)
@@ -395,3 +401,106 @@ def test_a_mechanism_left_off_the_list_is_caught(monkeypatch):
     monkeypatch.setattr(Meter, "_record", forgetful)
     with pytest.raises(AssertionError, match="not what ran"):
         replay(make_named, TABLE, with_person(TABLE, COMMON))
+
+
+def replay_straying(nested=False, delta=0.0):
+    """The person is over every limit on rows, and each of their rows is past many edges."""
+    if nested:
+        schema, tables = records_schema(), straying.nested()
+        for name, values in (("patients", {"followed": 401}), ("labs", {"day": -1, "value": 999})):
+            tables[name].loc[tables[name].id == BUSIEST, list(values)] = list(values.values())
+        neighbour = without_patient(tables, BUSIEST)
+    else:
+        schema, tables = straying.flat_schema(person=True), straying.flat()
+        tables.loc[tables.who == 0, ["age", "start", "end", "value", "w"]] = 91, 6, 99, 999, 11
+        assert (tables.who == 0).sum() > straying.LIMIT
+        neighbour = tables[tables.who != 0]
+
+    def make(rows):
+        return cortec.release(rows, schema, epsilon=EPSILON, delta=delta)
+
+    return replay(make, tables, neighbour, delta=delta)
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("nested", [False, pytest.param(True, marks=SLOW)])
+def test_a_person_past_many_edges_stays_within_the_budget(nested, delta):
+    assert replay_straying(nested, delta) > 0.15
+
+
+def unclipped(_, vectors):
+    return np.nan_to_num(vectors).clip(-1e4, 1e4).astype(np.int64)
+
+
+def priced_as_one_row(self, function, norm, share, amount, honest=Meter.vector):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Amount, "reach", lambda *_: 1)
+        return honest(self, function, norm, share, amount)
+
+
+VECTOR_FAULTS = {
+    "no clipping": (Clipping, "clipped", unclipped),
+    "priced as one row": (Meter, "vector", priced_as_one_row),
+}
+
+
+@SLOW
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("fault", VECTOR_FAULTS.values(), ids=VECTOR_FAULTS)
+def test_a_fault_in_the_counts_past_the_edges_is_caught(fault, nested, delta, monkeypatch):
+    monkeypatch.setattr(*fault)
+    with pytest.raises(AssertionError, match=r"over the budget|past its sensitivity"):
+        replay_straying(nested, delta)
+
+
+def wild(self, grid, codes):
+    """Each row's own bins pick its numbers, of which few are fit to add up."""
+    numbers = np.array([np.nan, np.inf, -np.inf, 1e308, -(2.0**63), 1e5, 0.5, 0, -3e9])
+    return numbers[(codes[0] + 2 * codes[3] + np.arange(self.entries(grid))[:, None]) % 9]
+
+
+def by_the_number_of_rows(self, grid, codes):
+    """Not a function of one row: the extra person moves everyone's vector."""
+    return np.full((self.entries(grid), codes.shape[1]), 20.0 * (codes.shape[1] % 2))
+
+
+def replay_vector(function, delta, rows):
+    """Spend a whole budget on one sum. Gives the share that a person with these rows loses."""
+    grid, seen = layout(small_schema(3)), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(samplers, "noisy_counts", lambda _, exact: exact)
+        for codes in (TABLE, with_person(TABLE, *rows)):
+            own = Meter(CodedCounter(codes), grid, Allowance.of(Budget.of(EPSILON, delta), 3))
+            seen.append(own.vector(function(grid), 100, Fraction(1)))
+    change = np.subtract(seen[1].sums, seen[0].sums).tolist()
+    assert _within(seen[0].noise, change), "it moved past its sensitivity"
+    assert seen[0].noise.cost <= own.allowance.total
+    return float(_loss(seen[0].noise, change) / own.allowance.total)
+
+
+@pytest.mark.parametrize(
+    ("function", "vectors", "delta"),
+    [
+        (moments_of, None, 1e-9),
+        (moments_of, wild, 1e-9),
+        (Edges.of, wild, 0),
+        (Edges.of, wild, 1e-9),
+    ],
+)
+def test_no_function_of_a_row_moves_a_sum_past_its_sensitivity(
+    function, vectors, delta, monkeypatch
+):
+    if vectors:
+        monkeypatch.setattr(type(function(layout(small_schema()))), "vectors", vectors)
+    assert replay_vector(function, delta, [COMMON] * 3) > 0.3
+    replay_vector(function, delta, [COMMON, ODD, (3, 1, 1, 0, 0)])
+    monkeypatch.setattr(Clipping, "clipped", unclipped)
+    with pytest.raises(AssertionError, match="past its sensitivity"):
+        replay_vector(function, delta, [COMMON] * 3)
+
+
+def test_a_function_that_reads_other_rows_is_caught(monkeypatch):
+    monkeypatch.setattr(Edges, "vectors", by_the_number_of_rows)
+    with pytest.raises(AssertionError, match="past its sensitivity"):
+        replay_vector(Edges.of, 0, [COMMON])

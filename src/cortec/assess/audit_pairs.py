@@ -23,6 +23,7 @@ _MOST_WEIGHT = 100
 # A higher limit gives the table beneath more of the budget, and makes each release slower.
 _MOST_VISITS = 8
 _MOST_DRUGS = 4
+_NUMBERS = 5  # more than a row counts in full at, and a divisor of the norm that it is clipped to
 
 Rows = Sequence[Mapping[str, object]]
 
@@ -60,7 +61,7 @@ class Pair:
 def pairs_for(method: Method, *, links: bool = False) -> list[Pair]:
     """Method `paper` takes no weights and no related tables, so it has only the flat pair."""
     first = flat_with_links() if links else flat()
-    return [first] if method == "paper" else [first, weighted(), related(), nested()]
+    return [first] if method == "paper" else [first, weighted(), related(), nested(), vectors()]
 
 
 def flat() -> Pair:
@@ -109,7 +110,7 @@ def related() -> Pair:
 
 
 def nested() -> Pair:
-    """The person is past the limit at both levels beneath, and alone in their summary's bin."""
+    """The person is past the limit at both levels beneath, and past their summary's top edge."""
     drugs = {"parent": "visits", "parent_key": "visit", "max_rows_per_parent": _MOST_DRUGS}
     visits = {"person": "id", "key": "visit", "max_rows_per_person": _MOST_VISITS // 2}
     tables = {
@@ -117,7 +118,7 @@ def nested() -> Pair:
         "drugs": drugs | {"columns": {"new": _TWO}},
     }
     summary = {"table": "drugs", "count": True, "where": {"new": "yes"}}
-    columns = {"new drugs": {"type": "integer", "edges": [0, 1, 99], "summary": summary}}
+    columns = {"new drugs": {"type": "integer", "edges": [0, 1, 9], "summary": summary}}
     keys, stays = range(1, _OTHERS + 1), range(-_MOST_VISITS, 0)
     others: dict[str, Rows] = {
         _PEOPLE: [{"id": key} for key in keys],
@@ -131,6 +132,14 @@ def nested() -> Pair:
     }
     schema = _schema(columns, person="id") | {"tables": tables}
     return Pair("nested", schema, others, person, thinning=50, batch=25)
+
+
+def vectors() -> Pair:
+    """The person is past the top edge of every column, so that their vector must be clipped."""
+    names = [f"x{number}" for number in range(_NUMBERS)]
+    schema = _schema({name: {"type": "integer", "edges": [0, 1, 1]} for name in names})
+    others, person = [dict.fromkeys(names, 0)] * _OTHERS, dict.fromkeys(names, 9)
+    return Pair("vectors", schema, {_PEOPLE: others}, {_PEOPLE: [person]}, thinning=50, batch=50)
 
 
 def _schema(columns: Mapping[str, object], **privacy: str) -> dict[str, object]:

@@ -1,30 +1,34 @@
 """The audit's attacker, who knows both sides of a pair and scores releases by likelihood ratio.
 
-The attacker reads only a release's list of mechanisms, and counts each listed table exactly on both
-sides. So nothing here knows how a method chooses its tables, or what their sensitivity should be.
+The attacker reads only a release's list of mechanisms, and works out each listed table and vector
+sum exactly on both sides. So nothing here knows how a method chooses them, or what their
+sensitivity should be.
 """
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.assess.audit_pairs import Pair
 from cortec.curator.count.engine import Counter
+from cortec.curator.gate.vectors import ClippedSum
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure_views, open_views
+from cortec.privacy.clipping import Clipping
 from cortec.progress import log, showing
-from cortec.release.mechanism import StoredAmount, StoredAxes, Table
+from cortec.release.mechanism import Function, StoredAmount, StoredAxes, Table, Vector
 from cortec.release.model import Release, contents
 from cortec.release.noisy import ALL_ROWS, Part
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import released, views
 
-_ROUNDS = ("histogram", "detail", "link", "crossing")  # each also scored alone
+# Tables and vector sums of these purposes are also scored alone.
+_ROUNDS = ("histogram", "detail", "link", "crossing", "edges", "moments", "score")
 
 Floats = NDArray[np.float64]
 
@@ -51,24 +55,41 @@ class Attacker:
         grids = [layout(gridded(released(schema))), *(view.grid for view in beneath.values())]
         self._grids = dict(zip(names, grids, strict=True))
         self._sides = [dict(zip(names, side, strict=True)) for side in sides]
-        self._counted = cache(self._count)
+        self._counted, self._summed = cache(self._count), cache(self._sum)
 
     def score(self, release: Release) -> Floats:
         """The log-likelihood ratio of the person's being there; then that of each round alone."""
         totals = np.zeros(1 + len(_ROUNDS))
-        for table, truths in self.truths(release):
-            apart = np.abs(np.array(table.counts) - truths) / table.scale
-            without, with_ = (apart**2 / 2 if table.noise.concentrated else apart).sum(axis=1)
-            totals[[True, *(table.purpose == own for own in _ROUNDS)]] += without - with_
+        for one, truths in self.truths(release):
+            seen = one.counts if isinstance(one, Table) else one.sums
+            purpose = one.purpose if isinstance(one, Table) else one.function.purpose
+            apart = np.abs(np.array(seen) - truths) / one.scale
+            without, with_ = (apart**2 / 2 if one.noise.concentrated else apart).sum(axis=1)
+            totals[[True, *(purpose == own for own in _ROUNDS)]] += without - with_
         return totals.round(9)
 
-    def truths(self, release: Release) -> Iterator[tuple[Table, Floats]]:
-        """Each released table, with its exact counts on each side."""
+    def truths(self, release: Release) -> Iterator[tuple[Table | Vector, Floats]]:
+        """Each released table and vector sum, with its exact numbers on each side."""
         parts = {part.name: part for part in (ALL_ROWS, *contents(release).cohorts)}
         for own in release.mechanisms:
             if isinstance(own, Table):
                 part = parts[own.covers]
                 yield own, self._counted(own.table, part, own.axes, own.amount, own.omitted_class)
+            elif isinstance(own, Vector):
+                yield own, self._summed(own.table, own.function, own.clipping, own.amount)
+
+    def _sum(
+        self, view: str | None, function: Function, clipping: Clipping, added: StoredAmount | None
+    ) -> Floats:
+        grid, amount = self._grids[view], self._amount(view, added)
+        clipped = ClippedSum(
+            partial(function.vectors, grid), function.entries(grid), clipping, amount
+        )
+        return np.array([clipped.total(side[view].add_up) for side in self._sides], np.float64)
+
+    def _amount(self, view: str | None, added: StoredAmount | None) -> Amount:
+        grid = self._grids[view]
+        return Amount(tuple(a.resolve(grid) for a in added.axes), added.values) if added else ONE
 
     def _count(
         self,
@@ -80,7 +101,7 @@ class Attacker:
     ) -> Floats:
         grid = self._grids[view]
         axes = tuple(axis.resolve(grid) for axis in stored)
-        amount = Amount(tuple(a.resolve(grid) for a in added.axes), added.values) if added else ONE
+        amount = self._amount(view, added)
         class_ = None if omitted is None else axes[-1].labels.index(omitted)
         whole = (*grid.over(part.axes), *axes)
         tables = (side[view].count([whole], [amount])[0] for side in self._sides)

@@ -22,8 +22,8 @@ def command(
     """Attack cortec's own release code, for an empirical lower bound on epsilon.
 
     It uses invented pairs of tables that differ in one person: a flat pair and, for method linked,
-    a weighted, a related and a nested pair. It leaves your ledger alone. Exits with status 1 if any
-    pair's bound is above the claim.
+    a weighted, a related and a nested pair, and one for vector sums. It leaves your ledger alone.
+    Exits with status 1 if any pair's bound is above the claim.
 
     \b
     Example:

@@ -21,6 +21,7 @@ def command(
       cortec verify release.json
     """
     from cortec.api.verify import verify
+    from cortec.errors import many
     from cortec.release.guarantee import member_epsilon, row_limit, unit
     from cortec.release.model import Release
     from cortec.release.verify import UNPROVABLE
@@ -38,6 +39,11 @@ def command(
             loss = "about twice that or more" if most is None else f"up to epsilon {most:.3g}"
             print(f"If several people share one, as in a household, each can lose {loss}.")
         print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
+        sums = [one for one in loaded.mechanisms if one.kind == "vector"]
+        if sums:
+            purposes = ", ".join(dict.fromkeys(one.function.purpose for one in sums))
+            numbers = many(sum(len(one.sums) for one in sums), "number")
+            print(f"Vector sums among them: {len(sums)} ({purposes}), with {numbers} in all.")
         limit = schema.privacy.max_rows_per_person
         print(f"Rows per person: at most {limit}, {row_limit(schema)}.")
         for name, table in schema.tables.items():

@@ -124,8 +124,9 @@ class Contents:
             size = mechanism.clipping.size(mechanism.function.entries(own))
             if mechanism.covers != EVERYONE or len(mechanism.sums) != size:
                 raise ValueError(f"a vector sum counts everyone, and this one has {size:,} sums.")
-            return
-        stored = mechanism.axes if isinstance(mechanism, Table) else mechanism.chosen
+            stored: StoredAxes = ()
+        else:
+            stored = mechanism.axes if isinstance(mechanism, Table) else mechanism.chosen
         every = (*stored, *(mechanism.amount.axes if mechanism.amount else ()))
         if own.given(self._axis(axis, own) for axis in every if axis.ticks):
             raise ValueError("a table beneath cuts only its own columns' bins finer.")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from cortec.errors import CortecError
 from cortec.privacy.costs import Noise
-from cortec.release.mechanism import EVERYONE, Table
+from cortec.release.mechanism import EVERYONE, Table, Vector
 from cortec.release.model import Release
 
 # Each comparison fails with a chance of at most 2 / e^45, and there are a million at most.
@@ -28,11 +28,14 @@ def impossible_counts(release: Release) -> Iterator[str]:
             alike = table.table, table.covers, table.amount
             totals[alike].append((total - error, total + error, number))
     rows = max(min((high for _, high, _ in totals[None, EVERYONE, None]), default=math.inf), 1)
-    for number, table in tables.items():
+    for number, one in enumerate(release.mechanisms, 1):
+        if not isinstance(one, Table | Vector):
+            continue
         # There are no more people than rows, and a person moves a count by its sensitivity at most.
-        most, error = rows * table.sensitivity, _most_noise(table.noise, 1)
-        least = -most if _is_signed(table) else 0
-        for count in (min(table.counts, default=0), max(table.counts, default=0)):
+        most, error = rows * one.sensitivity, _most_noise(one.noise, 1)
+        least = -most if _is_signed(one) else 0
+        counts = one.counts if isinstance(one, Table) else one.sums
+        for count in (min(counts, default=0), max(counts, default=0)):
             if not least - error <= count <= most + error:
                 yield f"Mechanism {number} has a count of {count:,}, which no noise can explain."
                 return
@@ -59,8 +62,10 @@ def check_holds_rows(release: Release) -> None:
                 )
 
 
-def _is_signed(table: Table) -> bool:
-    return table.amount is not None and min(table.amount.values) < 0
+def _is_signed(one: Table | Vector) -> bool:
+    if isinstance(one, Vector) and one.function.purpose != "edges":
+        return True
+    return one.amount is not None and min(one.amount.values) < 0
 
 
 def _most_noise(noise: Noise, cells: int) -> float:

@@ -181,6 +181,11 @@ class Vector(_Mechanism):
 
     kind: Literal["vector"]
     distribution: Literal["discrete_laplace", "discrete_gaussian"]
+    sensitivity: Whole = Field(
+        ge=1,
+        le=limits.MAX_ROWS_PER_PERSON * limits.MAX_AMOUNT * MAX_NORM**2,
+        description="How far one person can move the input.",
+    )
     function: Function
     norm: Whole = Field(
         ge=1,

@@ -102,7 +102,8 @@ class Release(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _ = self._contents
+        if self._contents.vectors and self.format_version < 3:
+            raise ValueError("only format 3 holds vector sums.")
         vars(self)["_as_validated"] = self._state()
         return self
 

@@ -20,7 +20,7 @@ from cortec.schema.axis import Axes
 
 UNPROVABLE = (
     "that no count was changed, unless you compare its SHA-256 with the approved one (--sha256)",
-    "that the noise was really drawn at these scales, or that rows added these amounts",
+    "that the noise was really drawn at these scales, or that rows added these amounts and vectors",
     "that the list of mechanisms is complete",
     "that no person has more rows than the limit",
     "that the schema was fixed without reading the table, or cost what it states",

@@ -2,6 +2,7 @@
 
 import math
 from datetime import date
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,13 +11,19 @@ import pytest
 
 from cortec.curator.count.engine import open_reading, open_related
 from cortec.curator.count.memory import CodedCounter
+from cortec.curator.gate.vectors import ClippedSum
+from cortec.curator.methods.stages import amount_of
+from cortec.release.mechanism import clipping_for
+from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import ONE, Amount
 from cortec.schema.axis import Axis
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import views
 from cortec.schema.weight import UNITS, weight_amount
+from tests import straying
 from tests.invented import family, family_schema, survey, survey_schema
 from tests.records import records, records_schema
+from tests.small import moments_of
 
 ROWS = 6_000
 LIMIT = 3
@@ -126,3 +133,39 @@ def assert_weights_conform(table, **engine):
             found.append(reading.counter.count([tuple(axes)], [amount])[0].tolist())
     assert found[0] == found[1]
     assert np.sum(found[0]) * 400 / UNITS == pytest.approx(survey().w.sum(), rel=0.002)
+
+
+def straying_tables():
+    """Tables with many values past their edges, and rows that differ in nothing else."""
+    tables = straying.nested() | {"flat": straying.flat()}
+    return {
+        f"straying_{name}": rows.sample(frac=1, random_state=0) for name, rows in tables.items()
+    }
+
+
+def assert_vectors_conform(tables, **engine):
+    """`tables` hold those of `straying_tables`."""
+    given = {name.removeprefix("straying_"): rows for name, rows in tables.items()}
+    parts, found = views(records_schema()).on_grid(), [[], []]
+    grids = [layout(parts.people), *(view.grid for view in parts.beneath.values())]
+    sides = ((straying.nested() | {"flat": straying.flat()}, {}), (given, engine))
+    for seen, (data, options) in zip(found, sides, strict=True):
+        flat = data.pop("flat")
+        for coding in (gridded(straying.flat_schema(person)) for person in (False, True)):
+            with open_reading(flat, coding, **options) as reading:
+                seen.append(vector_sums(reading.counter, layout(coding)))
+        with open_related(data, parts, **options) as joined:
+            counters = [reading.counter for reading in joined.readings.values()]
+            seen += map(vector_sums, counters[:-1], grids)  # the drugs have only one category
+    assert found[0] == found[1]
+    assert all(any(past) and any(moments) for _, past, moments in found[0])
+
+
+def vector_sums(counter, grid):
+    found = [counter.fingerprint]
+    for function in (Edges.of(grid), moments_of(grid)):
+        clipping = clipping_for(function, 100, concentrated=True)
+        vectors, entries = partial(function.vectors, grid), function.entries(grid)
+        clipped = ClippedSum(vectors, entries, clipping, amount_of(grid))
+        found.append(clipped.total(counter.add_up).tolist())
+    return found

@@ -21,9 +21,11 @@ from cortec.schema.model import Schema
 from tests.curator.count.conformance import (
     assert_conforms,
     assert_related_conform,
+    assert_vectors_conform,
     assert_weights_conform,
     outcome,
     schema,
+    straying_tables,
     table_and_codes,
 )
 from tests.invented import family, survey
@@ -141,3 +143,9 @@ def test_related_and_weighted_files_conform(suffix, tmp_path):
         getattr(rows.sample(frac=1), f"to_{suffix}")(files[name], index=False)
     assert_weights_conform(files.pop("survey"))
     assert_related_conform(files)
+
+
+def test_vector_sums_of_files_conform(tmp_path):
+    for name, rows in straying_tables().items():
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    assert_vectors_conform({file.stem: file for file in tmp_path.iterdir()})

@@ -14,7 +14,9 @@ from tests.command import spawn
 from tests.curator.count.conformance import (
     assert_conforms,
     assert_related_conform,
+    assert_vectors_conform,
     assert_weights_conform,
+    straying_tables,
     table_and_codes,
 )
 from tests.curator.count.servers import SECRET, running_postgres, wait_until
@@ -63,6 +65,13 @@ def test_related_tables_and_weights_conform(server):
             cursor.adbc_ingest(name, pa.Table.from_pandas(rows, preserve_index=False))
     assert_related_conform({name: Source(server.url, table=name) for name in family()})
     assert_weights_conform(Source(server.url, table="survey"))
+
+
+def test_vector_sums_conform(server):
+    with server.connect() as connection, connection.cursor() as cursor:
+        for name, rows in straying_tables().items():
+            cursor.adbc_ingest(name, pa.Table.from_pandas(rows, preserve_index=False))
+    assert_vectors_conform({name: Source(server.url, table=name) for name in straying_tables()})
 
 
 def test_three_levels_conform(server):

@@ -25,9 +25,11 @@ from tests.command import spawn
 from tests.curator.count.conformance import (
     assert_conforms,
     assert_related_conform,
+    assert_vectors_conform,
     assert_weights_conform,
     outcome,
     schema,
+    straying_tables,
     table_and_codes,
 )
 from tests.curator.count.servers import free_port, need, wait_until
@@ -203,6 +205,11 @@ def test_three_levels_conform_and_a_shared_key_stops_the_job(spark, tmp_path):
     stays.loc[stays.id == 5, "stay"] = stays.stay[stays.id == BUSIEST].iloc[0]
     with pytest.raises(cortec.CortecError, match="belongs to several people"):
         cortec.check(tables | {"stays": spark.createDataFrame(stays)}, records_schema())
+
+
+def test_vector_sums_conform(spark):
+    tables = straying_tables().items()
+    assert_vectors_conform({n: spark.createDataFrame(rows).repartition(2) for n, rows in tables})
 
 
 def test_a_table_beneath_may_be_empty(spark):

@@ -7,9 +7,12 @@ from cortec import limits
 from cortec.curator.methods.stages import MOST_LINKS
 from cortec.errors import CortecError, quoted
 from cortec.release.derived import cell_names
+from cortec.release.vectors.edges import Edges
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
 from cortec.schema.resolve import Layout
+
+_NUMBER = 26  # bytes of the longest double or 64-bit integer, with its comma
 
 
 def check_room(schema: Schema, grids: Sequence[Layout]) -> int:
@@ -36,7 +39,12 @@ def check_room(schema: Schema, grids: Sequence[Layout]) -> int:
                 f"This schema's release would need up to {amount:,} {unit}, over the limit of "
                 f"{limit:,}. Use fewer cohorts, classes, named tables or bins, or shorter labels."
             )
-    return min(10_000 + 2 * size + sum(map(_chosen_bytes, grids)), limits.MAX_RELEASE_BYTES)
+    analyses = len(schema.workload.analyses)
+    analyses += sum(len(table.workload.analyses) for table in schema.tables.values())
+    later = sum(map(_chosen_bytes, grids)) + sum(map(_vector_bytes, grids))
+    # An analysis has two sums. Each holds a square matrix, and half as much again beside it.
+    later += analyses * 3 * _NUMBER * limits.MAX_TERMS**2
+    return min(10_000 + 2 * size + later, limits.MAX_RELEASE_BYTES)
 
 
 def _fixed_tables(layout: Layout) -> list[Axes]:
@@ -61,6 +69,15 @@ def _chosen_bytes(grid: Layout) -> int:
     labels = max(map(_text, grid.declared.named.values()))
     size = 8 * min(count * largest, limits.MAX_RELEASE_CELLS // 2) + count * (4_000 + 12 * labels)
     return size + len(fine) * (12_000 + 40_000 * (grid.weight is not None))
+
+
+def _vector_bytes(grid: Layout) -> int:
+    """Allowing for the counts past the edges, and for the moments of as many scores as bins."""
+    axes, edges = grid.declared.axes, Edges.of(grid)
+    scores = min(sum(axis.size for axis in axes), limits.MAX_SCORES)
+    each = max(200 + 2 * len(axis.name.encode()) + 10 * axis.size for axis in axes)
+    size = 2_000 + scores * each + _NUMBER * math.comb(scores, 2)
+    return size + (4 * len(edges.model_dump_json().encode()) if edges else 0)
 
 
 def _text(axis: Axis) -> int:

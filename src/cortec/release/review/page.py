@@ -10,6 +10,7 @@ from cortec.pages.render import render
 from cortec.release.contents import Contents
 from cortec.release.derived import SUPPRESSED_SHARE
 from cortec.release.guarantee import member_epsilon, row_limit
+from cortec.release.intervals import margin
 from cortec.release.mechanism import Choice, Table
 from cortec.release.model import Release, contents
 from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
@@ -17,13 +18,14 @@ from cortec.release.review import floor, spending
 from cortec.release.review.figures import Figure, figure
 from cortec.release.review.kept_map import kept_map
 from cortec.release.review.outcomes import outcomes
+from cortec.release.review.sums import beyond_edges
 from cortec.release.verify import check_release
 from cortec.release.warning import drowning, row_estimate
 from cortec.schema.after import counted_as
 from cortec.schema.amount import ONE
 from cortec.schema.document import as_toml
 from cortec.schema.keys import columns_of
-from cortec.schema.model import keys_of
+from cortec.schema.model import Schema, keys_of
 from cortec.schema.resolve import Layout
 
 _SECTIONS = {
@@ -134,6 +136,8 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         purposes=spending.PURPOSES,
         spent=spending.items(release),
         choices=[one for one in release.mechanisms if isinstance(one, Choice)],
+        beyond=beyond_edges(held),
+        margin=margin,
         galleries=galleries,
         sample=next((one for one in figures if _is_sample(one)), None),
         any_maps=any(one.layout for one in figures),
@@ -145,6 +149,7 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         at_limit=_at_limit(held),
         kept_map=kept_map(held),
         counted_as=counted_as,
+        counted_keys=_counted_keys(release.table_schema),
         key_of=lambda key: " with ".join(columns_of(key)),
     )
 
@@ -186,6 +191,13 @@ def _at_limit(held: Contents) -> dict[str, float]:
         if counts := [own.summed(axes).counts for own in above.counts() if own.axes[:1] == axes]:
             found[name] = float(np.clip(counts[0][-1] / max(counts[0].sum(), 1), 0, 1))
     return found
+
+
+def _counted_keys(schema: Schema) -> tuple[str, ...]:
+    """The parts of the person's key that some table also declares as a column."""
+    keys = [(schema.privacy.person, schema.columns)]
+    keys += [(table.person, table.columns) for table in schema.tables.values()]
+    return tuple(dict.fromkeys(n for key, columns in keys for n in columns_of(key) if n in columns))
 
 
 def _is_sample(one: Figure) -> bool:

@@ -10,6 +10,8 @@ from cortec.pages.bars import Series, bars
 from cortec.release.intervals import margin
 from cortec.release.mechanism import EVERYONE, Choice, Mechanism, Table, Vector
 from cortec.release.model import Guarantee, Release
+from cortec.release.review.sums import unit_of
+from cortec.release.vectors.edges import Edges
 
 PURPOSES = {
     "total": ("Number of rows", "How many rows there are, so that the rest can be planned."),
@@ -24,7 +26,7 @@ PURPOSES = {
     "crossing": ("Wider tables", "The same for up to four columns, where links left a gap."),
     "level": ("Outcome rates", "How many rows in each cell of a level have each outcome."),
     "moments": ("Trends of all pairs", "How far each two columns rise and fall together."),
-    "score": ("Named analyses", "How far the real rows pull each term of a named regression."),
+    "score": ("Named analyses", "How far the rows pull a named regression from a first guess."),
     "sum": ("Weighted tables", "Each column again, with every row counting by its weight."),
     "beneath": ("Tables beneath", "Each person's rows, by the person and by the row before."),
 }  # fmt: skip
@@ -39,7 +41,8 @@ class Item:
     cost: float
     share: float
     margins: tuple[int, ...]
-    """The least and greatest 95% margin of its tables. A choice has none."""
+    """The least and greatest 95% margin of its counts. Choices and other sums have none."""
+    kind: str
 
 
 def purpose_of(mechanism: Mechanism) -> str:
@@ -66,15 +69,19 @@ def items(release: Release) -> list[Item]:
     for purpose in filter(by_purpose.__contains__, PURPOSES):
         mechanisms = by_purpose[purpose]
         cost = sum(float(one.noise.cost) for one in mechanisms if one.covers in counted)
-        margins = sorted({_margin(one) for one in mechanisms if isinstance(one, Table)})
+        margins = sorted({own for own in map(_margin, mechanisms) if own is not None})
         ends = (*margins[:1], *margins[1:][-1:])
-        found.append(Item(purpose, len(mechanisms), cost, cost / total, ends))
+        found.append(Item(purpose, len(mechanisms), cost, cost / total, ends, mechanisms[0].kind))
     return found
 
 
-def _margin(table: Table) -> int:
+def _margin(one: Mechanism) -> int | None:
     """In rows, or for a sum in the most that one person adds."""
-    return -(-margin(table.noise) // (table.sensitivity if table.amount else 1))
+    if isinstance(one, Table):
+        return -(-margin(one.noise) // (one.sensitivity if one.amount else 1))
+    if isinstance(one, Vector) and isinstance(one.function, Edges):
+        return -(-margin(one.noise) // unit_of(one, one.function))
+    return None
 
 
 def best_guess(guarantee: Guarantee) -> int:

@@ -55,11 +55,12 @@ class Edges(Frozen):
 
     def entries(self, layout: Layout) -> int:
         """The length of a row's vector. Raises ValueError if the function is not of this layout."""
-        known = set(_every(layout))
+        kinds = {layout.names[i]: layout.columns[i].each or [None] for i in ranged(layout)}
         for edge in self.edges:
-            if edge not in known:
-                raise ValueError(f"{quoted(edge.column)} has no such edge, or has it twice.")
-            known.remove(edge)
+            if edge.kind not in kinds.get(edge.column, ()):
+                raise ValueError(f"{quoted(edge.column)} has no such edge.")
+        if len(set(self.edges)) < len(self.edges):
+            raise ValueError("an edge is counted twice.")
         return len(self.edges)
 
     def vectors(self, layout: Layout, codes: Places) -> NDArray[np.uint16]:
@@ -77,18 +78,13 @@ class Edges(Frozen):
         return found
 
 
-def _every(layout: Layout) -> Iterator[Edge]:
-    for place in ranged(layout):
-        for kind in layout.columns[place].each or [None]:
-            yield Edge(column=layout.names[place], kind=kind, side="below")
-            yield Edge(column=layout.names[place], kind=kind, side="above")
-
-
 def _passable(layout: Layout) -> Iterator[Edge]:
     """The gap between two rows is taken from clamped times, and no weight or count is negative."""
     gaps = [axis.column for axis in layout.timed[:1]]
-    for edge in _every(layout):
-        column = layout.columns[place := layout.named[edge.column].column]
+    for place in (place for place in ranged(layout) if place not in gaps):
+        name, column = layout.names[place], layout.columns[place]
         unsigned = place == layout.weight or (column.summary and column.summary.count)
-        if place not in gaps and not (unsigned and edge.side == "below" and column.cuts[0] <= 0):
-            yield edge
+        for kind in column.each or [None]:
+            if not unsigned or column.cuts[0] > 0:
+                yield Edge(column=name, kind=kind, side="below")
+            yield Edge(column=name, kind=kind, side="above")

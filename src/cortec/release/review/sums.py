@@ -1,0 +1,59 @@
+"""The vector sums in plain words, and the counts past the edges that stand clear of their noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cortec.release.contents import Contents
+from cortec.release.intervals import margin
+from cortec.release.mechanism import Vector
+from cortec.release.vectors.edges import Edges
+from cortec.schema.summaries import rows_name
+
+_BY_CHANCE = 0.01  # that noise alone makes any count of a release stand clear
+
+
+@dataclass(frozen=True)
+class Beyond:
+    """The rows past one edge. Beneath the people, a unit is the most that one person adds."""
+
+    table: str | None
+    column: str
+    kind: str | None
+    side: str
+    edge: str
+    cut: str | None
+    """If the column is a number of rows, the table whose limit is this edge."""
+    count: float
+    margin: int
+    clear: bool
+
+
+def beyond_edges(held: Contents) -> list[Beyond]:
+    sums = [(own, own.function) for own in held.vectors if isinstance(own.function, Edges)]
+    # Only noise above zero can mislead, and a margin allows for both directions.
+    miss = 2 * _BY_CHANCE / max(sum(len(vector.sums) for vector, _ in sums), 1)
+    return [one for own in sums for one in _beyond(held, *own, miss)]
+
+
+def _beyond(held: Contents, vector: Vector, function: Edges, miss: float) -> Iterator[Beyond]:
+    layout, unit = held.layout_of(vector), unit_of(vector, function)
+    limited = {rows_name(name): name for name in held.views}
+    for edge, total in zip(function.edges, vector.sums, strict=True):
+        scale = edge.scale(layout.columns[layout.named[edge.column].column])[0]
+        tick = scale.spans[-1][1] if edge.side == "above" else scale.spans[0][0]
+        yield Beyond(
+            vector.table,
+            edge.column,
+            edge.kind,
+            edge.side,
+            scale.spell(tick),
+            limited.get(edge.column),
+            total / unit,
+            -(-margin(vector.noise) // unit),
+            total > margin(vector.noise, miss),
+        )
+
+
+def unit_of(vector: Vector, function: Edges) -> int:
+    """What one row past an edge adds, or beneath the people the most that one person adds."""
+    return function.unit * (max(vector.sensitivity // vector.norm, 1) if vector.amount else 1)
