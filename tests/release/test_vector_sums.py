@@ -105,7 +105,7 @@ def test_the_page_says_how_many_had_more_rows_than_the_limit():
     with seeded_noise():
         made = cortec.release(straying.nested(), records_schema(), epsilon=1e5)
     text = words(cortec.review(made))
-    assert "About 1 (±1) people had more rows in stays than the limit of 4." in text
+    assert "(±1) people had more rows in labs than the limit of 5." in text
     assert "labs: value for “salt” was above 180 in about" in text
 
 

@@ -7,6 +7,7 @@ from cortec.release.contents import Contents
 from cortec.release.intervals import margin
 from cortec.release.mechanism import Vector
 from cortec.release.vectors.edges import Edges
+from cortec.schema.after import counted_as
 from cortec.schema.summaries import rows_name
 
 _BY_CHANCE = 0.01  # that noise alone makes any count of a release stand clear
@@ -19,6 +20,8 @@ class Beyond:
     table: str | None
     column: str
     kind: str | None
+    counted: str
+    """For a column that comes `after` another, what its edges measure."""
     side: str
     edge: str
     cut: str | None
@@ -45,6 +48,7 @@ def _beyond(held: Contents, vector: Vector, function: Edges, miss: float) -> Ite
             vector.table,
             edge.column,
             edge.kind,
+            counted_as(scale),
             edge.side,
             scale.spell(tick),
             limited.get(edge.column),
