@@ -22,8 +22,14 @@ def table(rows: Rows, axes) -> np.ndarray:
     return np.bincount(row_cells(rows.codes, axes), rows.numbers[-1], cell_count(axes))
 
 
-def figures(schema: cortec.Schema, real: Rows, made: Rows) -> Figures:
-    resolved, found = layout(schema), {}
+def estimated_poverty(release: cortec.Release) -> np.ndarray:
+    """By PUMA, among those with a ratio of income to poverty: the share under 100%."""
+    found = cortec.estimate(release, share="POVPIP", by="PUMA", where={"POVPIP": {"min": 0}})
+    return found.estimate.to_numpy().reshape(-1, found.term.nunique())[:, :2].sum(axis=1)
+
+
+def figures(schema: cortec.Schema, real: Rows, release: cortec.Release) -> Figures:
+    resolved, found, made = layout(schema), {}, read_rows(cortec.decode(release), schema)
     totals = [own.numbers[-1].sum() for own in (real, made)]
     for order in (1, 2):
         gaps = (
@@ -37,6 +43,7 @@ def figures(schema: cortec.Schema, real: Rows, made: Rows) -> Figures:
     return found | {
         "% off in the population": 100 * abs(totals[1] / totals[0] - 1),
         "points off in poverty by PUMA": 100 * np.abs(poor[0] - poor[1]).mean(),
+        "in its estimates": 100 * np.abs(poor[0] - estimated_poverty(release)).mean(),
     }
 
 
@@ -51,7 +58,7 @@ def main() -> None:
         for _ in range(given.releases):
             with scratch_ledger():
                 release = cortec.release(data, schema.model_dump() | keys, epsilon=2, delta=1e-6)
-            trials.append(figures(schema, real, read_rows(cortec.decode(release), schema)))
+            trials.append(figures(schema, real, release))
         show(label, trials)
 
 

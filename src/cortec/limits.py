@@ -39,6 +39,7 @@ MAX_LINE_CHARACTERS = 4_000_000  # of one row of a text file
 MAX_SHEET_CELLS = 16_000_000  # from the corner of a sheet to its last filled cell
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 FLOOR = 150  # by default, the fewest rows that a cohort or a cell may have after noise
+OUTCOME_RATE = 0.1  # by default, how common a plan takes the outcome of a named analysis to be
 MAX_POOL_ROWS = 500_000  # from a language model or a file
 MAX_BATCH_ROWS = 200  # in one call to a language model
 MAX_CONCURRENCY = 64

@@ -29,6 +29,7 @@ _INSIDE_BINS = 0.1
 _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
+_MEAN_AMOUNT = 0.4  # the most that the mean amount in a cell is off by, in its own deviations
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
 
@@ -110,9 +111,11 @@ def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Ma
 
 def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats) -> Matrix:
     """The rows in each cell may have larger or smaller amounts than the model says."""
-    apart = amounts - ratio(sums(cells, mass * amounts, 0), sums(cells, mass, 0))[cells]
+    held = sums(cells, mass, 0)
+    apart = amounts - ratio(sums(cells, mass * amounts, 0), held)[cells]
     spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
-    return indicator(cells, MEASURED * mass.sum() ** 0.5 * mass * apart / spread[cells])
+    size = np.minimum(MEASURED * mass.sum() ** 0.5, _MEAN_AMOUNT * held**0.5)
+    return indicator(cells, mass * apart * (size / spread)[cells])
 
 
 def _inside(rows: StandIn, axis: Axis) -> Cells:

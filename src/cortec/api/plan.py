@@ -1,5 +1,4 @@
 from cortec.api.inputs import SchemaLike, as_schema
-from cortec.curator.methods.forecast import ASSUMED_RATE
 from cortec.curator.methods.plan import (
     ASSUMED_ROWS,
     Plan,
@@ -7,7 +6,7 @@ from cortec.curator.methods.plan import (
 )
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
-from cortec.limits import FLOOR
+from cortec.limits import FLOOR, OUTCOME_RATE
 from cortec.release.model import Method
 
 
@@ -21,7 +20,7 @@ def plan(
     floor: int = FLOOR,
     alpha: float | None = None,
     gamma: float | None = None,
-    outcome_rate: float = ASSUMED_RATE,
+    outcome_rate: float = OUTCOME_RATE,
 ) -> Plan:
     """How `release` would share the budget for about `rows` rows. It reads and spends nothing.
 

@@ -8,7 +8,7 @@ from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.related import Related, sources
 from cortec.cli.settings import Alpha, Delta, Floor, Gamma, Method
 from cortec.errors import CortecError
-from cortec.limits import FLOOR
+from cortec.limits import FLOOR, OUTCOME_RATE
 
 if TYPE_CHECKING:
     from cortec.curator.methods.plan import Plan
@@ -37,6 +37,9 @@ def command(
     rows: Annotated[
         int | None, typer.Option(help="With --dry-run: a public guess at the number of rows.")
     ] = None,
+    outcome_rate: Annotated[
+        float, typer.Option(help="With --dry-run: a public guess at how common the outcome is.")
+    ] = OUTCOME_RATE,
     as_json: Json = False,
     engine: Engine = "local",
     master: Master = None,
@@ -62,11 +65,12 @@ def command(
             floor=floor,
             alpha=alpha,
             gamma=gamma,
+            outcome_rate=outcome_rate,
         )
         if as_json:
             print_json(planned)
         else:
-            _print_plan(planned, assumed=rows is None)
+            _print_plan(planned, outcome_rate, assumed=rows is None)
         return
     if data is None or output is None:
         raise CortecError("Name the table, and the release to write with -o. Or add --dry-run.")
@@ -95,7 +99,7 @@ def command(
     print(f"{output}: a release at epsilon {epsilon:g} for each {unit(made.table_schema)}")
 
 
-def _print_plan(plan: "Plan", *, assumed: bool) -> None:
+def _print_plan(plan: "Plan", rate: float, *, assumed: bool) -> None:
     delta = f", delta {plan.delta:g}" if plan.delta else ""
     guess = " (assumed: give your own guess with --rows)" if assumed else ""
     print(
@@ -109,6 +113,8 @@ def _print_plan(plan: "Plan", *, assumed: bool) -> None:
         print(
             f"Intervals for {analysis.formula}: about {analysis.width:.1f} times the real table's."
         )
+    if plan.analyses:
+        print(f"That takes an outcome or event to be {rate:.1%} of the rows. See --outcome-rate.")
     if plan.advice:
         print(plan.advice)
     print("No data was read, and nothing was spent.")

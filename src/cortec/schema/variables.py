@@ -13,6 +13,7 @@ from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 
 _MOST_GROUPS = 12  # of a category, each of which gets a survival curve
+_MOST_STORED = 2 * limits.MAX_TERMS**2  # each score stores a number for each two of its terms
 
 
 class Names(Protocol):
@@ -25,6 +26,7 @@ class Names(Protocol):
     context: frozenset[int]
     outcome: Axes
     positive: dict[str, str]
+    analyses: tuple[Analysis, ...]
 
 
 def is_number(layout: Names, name: str) -> bool:
@@ -97,7 +99,9 @@ def count_of_terms(layout: Names, analysis: Analysis) -> int:
 
 def is_scored(layout: Names, analysis: Analysis) -> bool:
     """Whether a named analysis is measured by its own score. Any other is by tables alone."""
-    return not layout.context and 0 < count_of_terms(layout, analysis) <= limits.MAX_TERMS
+    terms = count_of_terms(layout, analysis)
+    fits = terms <= limits.MAX_TERMS and len(layout.analyses) * terms**2 <= _MOST_STORED
+    return bool(terms) and fits and not layout.context
 
 
 def tables_for(layout: Names, analysis: Analysis) -> Iterator[tuple[str, ...]]:

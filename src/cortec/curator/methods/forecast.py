@@ -14,8 +14,6 @@ from cortec.privacy.allowance import Allowance
 from cortec.schema.resolve import Layout
 from cortec.schema.variables import outcome_levels
 
-ASSUMED_RATE = 0.1
-
 _ROWS = 20_000
 _UNEVEN = 2.0  # how much more noise real rows need than even ones, since some lie far out
 

@@ -97,7 +97,10 @@ class Rounds:
         if layout.target and not levels:
             levels = (self._measure_automatic_level(plan[Step.LEVELS].share),)
         if Step.SUMS in plan:
-            self._measure_sums(levels, plan[Step.SUMS].share)
+            singles = [(axis,) for axis in layout.over(layout.declared.axes)]
+            self._measure_sums(singles, levels, plan[Step.SUMS].share)
+        if Step.NAMED_SUMS in plan:
+            self._measure_sums(layout.tables, (), plan[Step.NAMED_SUMS].share)
         if Step.SCORES in plan:
             self._measure_analyses(scored(layout), plan[Step.SCORES].share)
         # A release always spends exactly what it states, so that `verify` notices a missing entry.
@@ -223,12 +226,13 @@ class Rounds:
         self._measure("level", [(*level, *self._layout.outcome)], share)
         return level
 
-    def _measure_sums(self, levels: Sequence[Axes], share: Fraction) -> None:
-        """Each column, level and named table again, with every row adding its weight."""
+    def _measure_sums(
+        self, tables: Sequence[Axes], levels: Sequence[Axes], share: Fraction
+    ) -> None:
+        """These tables and levels again, with every row adding its weight."""
         layout, grid = self._layout, self._meter.grid
         assert layout.weight is not None
         column, axis = grid.columns[layout.weight], grid.axes[layout.weight]
-        tables = [*((own,) for own in layout.over(layout.declared.axes)), *layout.tables]
         rates = [(*level, *layout.outcome) for level in levels]
         # Half the largest weight comes off each row, which halves the noise. Plain counts put it
         # back. Rates keep whole weights, since their exact intervals rest on one table alone.

@@ -7,7 +7,7 @@ from fractions import Fraction
 from statistics import median
 
 from cortec import limits
-from cortec.curator.methods.forecast import ASSUMED_RATE, width_ratio
+from cortec.curator.methods.forecast import width_ratio
 from cortec.curator.methods.paper import paper_shares
 from cortec.curator.methods.room import check_room
 from cortec.curator.methods.stages import Stage, Step, scored, stages
@@ -57,7 +57,9 @@ class Plan:
     analyses: tuple[PlannedAnalysis, ...] = ()
 
 
-def make_plan(schema: Schema, settings: Settings, rows: int, rate: float = ASSUMED_RATE) -> Plan:
+def make_plan(
+    schema: Schema, settings: Settings, rows: int, rate: float = limits.OUTCOME_RATE
+) -> Plan:
     check_feasible(schema, settings)
     whole = Allowance.of(settings.budget, schema.privacy.max_rows_per_person)
     steps: tuple[PlanStep, ...] = ()

@@ -34,10 +34,10 @@ _LINK_STRENGTH = 0.06
 # doubles it, since students learn most from the histograms by outcome.
 _HISTOGRAM = 0.45
 _CHOOSING = 0.19  # of a link's share: a sharper choice, or less noise on what is chosen
-# Links' worth of a named table and of a named analysis, when the named things share their part.
-_NAMED_TABLE, _ANALYSIS = 3, 12
-# Unless the schema says otherwise, that part is at least this much for each link's worth of those,
-# up to a half. More makes what is named sharper, and all the rest noisier.
+# Links' worth of a named table, of that table again under weights, and of a named analysis.
+_NAMED_TABLE, _NAMED_SUM, _ANALYSIS = 3, 3, 12
+# Unless the schema sets their share, those get at least this much for each link's worth, up to a
+# half in all. More makes what is named sharper, and all the rest noisier.
 _NAMED_PART, _MOST_NAMED = 0.05, 0.5
 # Details get their largest share where the rows are this many times the noise on a count. Fainter
 # ones would be lost in noise, and clearer ones need less.
@@ -64,6 +64,7 @@ class Step(Enum):
     LINKS = "chosen links"
     LEVELS = "outcome rates"
     SUMS = "weighted tables"
+    NAMED_SUMS = "named tables, weighted"
     SCORES = "named analyses"
 
 
@@ -84,13 +85,14 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     # The rows over the noise on a count, were the whole budget spent on one table.
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
-    analyses = len(scored(grid))
-    sharp = _NAMED_TABLE * len(grid.tables) + _ANALYSIS * analyses
-    named, aside = (
-        len(grid.links) + _NAMED_TABLE * len(grid.tables),
-        min(_NAMED_PART * sharp, _MOST_NAMED),
-    )
-    aside = (grid.share or aside) * bool(named or analyses)
+    weighted = grid.weight is not None and not grid.context
+    wanted = {
+        Step.NAMED: len(grid.links) + _NAMED_TABLE * len(grid.tables),
+        Step.NAMED_SUMS: _NAMED_SUM * len(grid.tables) * weighted,
+        Step.SCORES: _ANALYSIS * len(scored(grid)),
+    }
+    named = sum(wanted.values())
+    aside = named and (grid.share or min(_NAMED_PART * (named - len(grid.links)), _MOST_NAMED))
     clarity *= (1 - aside) ** power
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
     # A column with bins by kind is several histograms, and each has only a part of the rows.
@@ -99,8 +101,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.HISTOGRAMS: _HISTOGRAM
         * (1 + bool(grid.target))
         * counted
-        * ((links + named + 1) / width) ** (1 / 3),
-        Step.NAMED: named,
+        * ((links + wanted[Step.NAMED] + 1) / width) ** (1 / 3),
+        **wanted,
         Step.CHOICES: links * _CHOOSING,
         Step.LINKS: links * (1 - _CHOOSING),
     }
@@ -111,14 +113,15 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.COHORTS: _AGAIN * bool(grid.cohorts),
         Step.STANDING: _STANDING * bool(grid.standing),
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
-        Step.SUMS: _AGAIN * (grid.weight is not None and not grid.context),
+        Step.SUMS: _AGAIN * weighted,
     }
     rest = math.prod(1 - part for part in parts.values()) / sum(worth.values())
     weights = {step: rest * own for step, own in worth.items()} | parts
-    if aside and (grid.share or analyses or weights[Step.NAMED] < aside * sum(weights.values())):
-        others = sum(weights.values()) - weights[Step.NAMED]
-        each = others * aside / (1 - float(TOTAL) - aside) / (named + _ANALYSIS * analyses)
-        weights |= {Step.NAMED: each * named, Step.SCORES: each * _ANALYSIS * analyses}
+    others = sum(own for step, own in weights.items() if step not in wanted)
+    least = others * aside / (1 - float(TOTAL) - aside) / max(named, 1)
+    weights |= {
+        step: own * (least if grid.share else max(least, rest)) for step, own in wanted.items()
+    }
     counts = {
         Step.HISTOGRAMS: width,
         Step.DETAILS: len(detailed(grid)),
@@ -129,7 +132,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.LINKS: links,
         Step.LEVELS: len(grid.levels),
         Step.SUMS: len(grid.axes),
-        Step.SCORES: 2 * analyses,
+        Step.SCORES: 2 * len(scored(grid)),
+        Step.NAMED_SUMS: len(grid.tables),
     }
     steps = [step for step in Step if weights.get(step)]
     shares = zip(steps, apportion(1 - TOTAL, [weights[s] for s in steps]), strict=True)
