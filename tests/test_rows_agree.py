@@ -42,6 +42,8 @@ def misses(release, real, made):
     schema = release.table_schema
     with open_views(real, schema) as first, open_views(made, schema) as second:
         for table, both in Attacker(schema, (first, second)).truths(release):
+            if table.kind != "table":
+                continue
             true, ours = both.reshape(2, *table.shape) / table.sensitivity
             noise = np.full(true.shape, table.noise.variance / table.sensitivity**2)
             every = range(true.ndim)

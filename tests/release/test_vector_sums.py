@@ -79,7 +79,7 @@ def test_the_command_and_the_page_say_what_each_sum_is(tmp_path):
     assert "Vector sums among them: 2 (moments, edges), with 14 numbers in all." in said
     text, spent = words(cortec.review(with_moments())), items(with_moments())
     assert "rise and fall together. It holds 10 numbers, each with noise of ±" in text
-    assert "None of these counts stands clear of its noise" in text
+    assert "No such count stands clear of its noise" in text
     assert sum(item.cost for item in spent) == pytest.approx(with_moments().guarantee.rho)
 
 
@@ -105,7 +105,7 @@ def test_the_page_says_how_many_had_more_rows_than_the_limit():
     with seeded_noise():
         made = cortec.release(straying.nested(), records_schema(), epsilon=1e5)
     text = words(cortec.review(made))
-    assert "(±1) people had more rows in labs than the limit of 5." in text
+    assert "About 116 (±0) people had more rows in labs than the limit of 5." in text
     assert "labs: value for “salt” was above 180 in about" in text
 
 
