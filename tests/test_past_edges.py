@@ -119,7 +119,7 @@ def test_digests_are_those_that_ledgers_hold_from_before_these_counts():
     assert digests == ["ae8249d82fd29059", "cd726702e1f46f7d", "ceb5ac3653b98c62"]
 
 
-@pytest.mark.parametrize("delta", [0, 1e-9])
+@pytest.mark.parametrize("delta", [0, pytest.param(1e-9, marks=pytest.mark.slow)])
 def test_a_release_gives_each_count_with_its_bins_and_its_variance(delta):
     schema = straying.flat_schema()
     rows = straying.flat().assign(born="1960-01-01", start=5, end=6, w=1)
@@ -159,6 +159,7 @@ def test_codes_that_hold_only_bins_have_nothing_past_and_method_paper_counts_not
     assert past_edges(paper.measured(None)) == []
 
 
+@pytest.mark.slow
 def test_more_edges_than_a_vector_holds_leave_out_kinds_and_refuse_nothing():
     kinds = [f"k{n}" for n in range(200)]
     each = {"type": "integer", "by": "kind", "each": {kind: {"edges": [0, 1]} for kind in kinds}}

@@ -422,7 +422,7 @@ def replay_straying(nested=False, delta=0.0):
     return replay(make, tables, neighbour, delta=delta)
 
 
-@pytest.mark.parametrize("delta", [0.0, 1e-9])
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=SLOW)])
 @pytest.mark.parametrize("nested", [False, pytest.param(True, marks=SLOW)])
 def test_a_person_past_many_edges_stays_within_the_budget(nested, delta):
     assert replay_straying(nested, delta) > 0.15
