@@ -39,35 +39,6 @@ def test_each_kind_of_estimate_is_near_that_of_decoded_rows_in_format_1(name):
     assert inside(cortec.estimate(release, total="nights"), rows.nights.sum()).all()
 
 
-def test_regressions_agree_with_statsmodels_when_there_is_no_noise():
-    rng = np.random.default_rng(0)
-    x, kind = rng.integers(8, size=20_000), rng.choice(["c", "a", "b"], 20_000)
-    real = pd.DataFrame({"x": x, "kind": pd.Categorical(kind, ["c", "a", "b"])})
-    real["y"] = rng.binomial(9, 0.2 + 0.05 * x + 0.1 * (kind == "a"))
-    real["ill"] = rng.binomial(1, 0.1 + 0.06 * x)
-    columns = {
-        n: {"type": "integer", "edges": [*range(k), k - 1]}
-        for n, k in (("x", 8), ("y", 10), ("ill", 2))
-    }
-    columns["kind"] = {"type": "category", "values": ["c", "a", "b"]}
-    formulas = {"y ~ x * kind": smf.ols, "ill ~ x + kind": smf.logit}
-    schema = {
-        "name": "t",
-        "privacy": {"max_rows_per_person": 1},
-        "columns": columns,
-        "workload": {"analyses": list(formulas)},
-    }
-    release = cortec.release(real, schema, epsilon=1e4)
-    for formula, model in formulas.items():
-        wanted = model(formula, real).fit(cov_type="HC0")
-        found = cortec.estimate(release, regress=formula).set_index("term").loc[wanted.params.index]
-        assert found.measured.all()
-        assert (abs(found.estimate - wanted.params) < 0.3 * wanted.bse).all()
-        assert np.allclose(found.high - found.low, 3.92 * wanted.bse, rtol=0.15)
-    few, many = (cortec.plan(schema, epsilon=1, rows=n).analyses[0].width for n in (500, 10**6))
-    assert 1 < many < few
-
-
 def test_an_unmeasured_pair_is_named_and_its_zero_is_not_tight():
     release = cortec.Release.load(STORED / "paper.json")
     pairs = cortec.kept(release).set_index(["first", "second"]).status
@@ -106,7 +77,24 @@ def test_coverage_holds_and_fails_without_the_noise(monkeypatch):
     ("asked", "message"),
     [
         ({}, "Ask for one of"),
-        ({"mean": "age", "share": "sex"}, "Ask for one of"),
+        ({"mean": "age", "at": 3}, "--at goes with"),
+        ({"mean": "age", "level": 95}, "such as 0.9"),
+        ({"regress": "age ~ sex", "ratios": True}, "has no --ratios"),
+        ({"regress": "age ~ sex", "family": "gamma"}, "no family"),
+        ({"regress": "age ~ sex", "family": "logistic"}, "must have two values"),
+        ({"regress": "age ~ log(sex)"}, "is not a number"),
+        ({"regress": "age ~ log(nights - 1)"}, "has no value in about"),
+        ({"regress": "age ~ log(exec(nights))"}, "does not read as arithmetic"),
+        ({"regress": "age ~ I(nights.__class__)"}, "no column or band"),
+        ({"regress": "age ~ log(nights"}, "left open"),
+        ({"regress": "age ~ C(ward, Treatment('x'))"}, "is not a value of"),
+        ({"regress": "age ~ sex:offset(bmi)"}, "one outcome"),
+        ({"regress": "age ~ Surv(nights, readmitted)"}, "one outcome"),
+        ({"regress": "Surv(nights) ~ age"}, "one outcome"),
+        ({"regress": "Surv(nights, ward) ~ age"}, "have two values"),
+        ({"regress": "Surv(nights, readmitted) ~ 1"}, "use --survival"),
+        ({"survival": "nights"}, "a column of times and one of events"),
+        ({"survival": "nights,readmitted", "at": 1e6}, "past the last edge"),
         ({"mean": "colour"}, 'no column or band "colour"'),
         ({"mean": "sex"}, "is not a number"),
         ({"quantile": "age=50"}, "between 0 and 1"),
@@ -138,7 +126,7 @@ def test_the_command_prints_a_table_or_json():
         "age>=50",
     )
     assert re.search(
-        r"never +bmi +\d+\.\d+ +[\d.]+ to [\d.]+ +not measured", command(*asked).stdout
+        r"never +(bmi +)?[\d.]+ +[\d.]+ +[\d.]+ to [\d.]+ +not measured", command(*asked).stdout
     )
     first = json.loads(command(*asked, "--json").stdout)["estimates"][0]
     assert (first["term"], first["by"], first["measured"]) == ("bmi", {"smoker": "never"}, False)

@@ -504,3 +504,48 @@ def test_a_function_that_reads_other_rows_is_caught(monkeypatch):
     monkeypatch.setattr(Edges, "vectors", by_the_number_of_rows)
     with pytest.raises(AssertionError, match="past its sensitivity"):
         replay_vector(Edges.of, 0, [COMMON])
+
+
+def replay_scores(analysis, delta, weight):
+    """The person has two rows that no fit expects, so that their scores must be clipped."""
+    x, chance, w = np.random.default_rng(0).random((3, 2_000))
+    table = pa.table(
+        {
+            "x": [99, 99, *(100 * x**4).astype(int)],
+            "ill": [1, 1, *(1 * (chance < 0.2 - 0.2 * x))],
+            "day": [0, 0, *(100 * chance).astype(int)],
+            "w": [9.0, 9.0, *(1 + w)],
+        }
+    )
+    number = {"type": "integer", "edges": [0, 10, 50, 99]}
+    schema = {
+        "name": "t",
+        "privacy": {"max_rows_per_person": 2},
+        "columns": {"x": number, "day": number, "ill": {"type": "integer", "edges": [0, 1, 1]}},
+        "workload": {"analyses": [analysis], "share": 0.9},
+    } | ({"weight": {"column": "w", "max": 5}} if weight else {})
+
+    def make(rows):
+        return cortec.release(rows, schema, epsilon=EPSILON, delta=delta)
+
+    return replay(make, table, table.slice(2), delta=delta)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "delta", "weight"),
+    [
+        ("ill ~ x + log(day + 1)", 1e-9, False),
+        pytest.param("ill ~ x + log(day + 1)", 0, True, marks=SLOW),
+        pytest.param("Surv(day, ill) ~ x", 1e-9, True, marks=SLOW),
+        pytest.param("Surv(day, ill) ~ x", 0, False, marks=SLOW),
+    ],
+)
+def test_a_named_analysis_stays_within_the_budget(analysis, delta, weight):
+    assert replay_scores(analysis, delta, weight) > 0.05
+
+
+@SLOW
+def test_a_score_that_is_not_clipped_is_caught(monkeypatch):
+    monkeypatch.setattr(Clipping, "clipped", unclipped)
+    with pytest.raises(AssertionError, match=r"over the budget|past its sensitivity"):
+        replay_scores("ill ~ x", 1e-9, False)

@@ -24,10 +24,11 @@ from cortec.schema.axis import Axes
 # An answer is `measured` while what rests on the model stays under these parts: of the variance of
 # the answer, and of the variance between rows. Past either, the model's error decides.
 _MOST_MODEL, _MOST_ASSUMED = 0.6, 0.25
-_WIDENED = 0.1  # in standard deviations, the doubt in what an answer that is not measured assumes
+# Any other answer gets this much more doubt in all that it assumes, in standard deviations.
+_WIDENED = 0.1
 # Deviations that a group must stand above zero: to be told from empty, and to be a steady divisor.
 _CLEAR_GROUP, _STEADY_GROUP = 2.0, 4.0
-_MOVED = 0.6  # standard errors by which values past an edge may move an answer, and go unmentioned
+_MOVED = 0.8  # standard errors by which values past an edge may move a `measured` answer
 _AT_ONCE = 50  # estimates
 
 
@@ -67,7 +68,9 @@ class Answers:
         held = [{axis.column for axis in one.axes if axis.size > 1} for one in tables]
         self._axes = tuple(axis for axis in axes if axis.size > 1)
         self._missing = _missing(self._axes, [*held, *sums.columns])
-        self._assumed = _assumed(self._axes, held)
+        self._assumed = _assumed(self._axes, held) + " with the weights" * (
+            layout.weight is not None
+        )
 
     @one_blas_thread()
     def given(self, level: float = 0.95) -> list[Answer]:
@@ -93,7 +96,8 @@ class Answers:
                 answer = Answer(
                     one.term, group.by, estimate, low, high, not note, note, error, self._title
                 )
-                answer = _stretched(answer, one, [*filter(None, edges)])
+                for edge in filter(None, edges):
+                    answer = _stretched(answer, one, edge, z)
             found.append(answer)
         if all(answer.estimate is None for answer in found):
             raise next(iter(self.estimates.refusals), None) or CortecError(
@@ -124,6 +128,7 @@ class Answers:
         elif self._missing:
             why = self._missing
         elif found.assumed > _MOST_ASSUMED * found.whole or found.model > _MOST_MODEL * variance:
+            variance += min(3 * found.model, _WIDENED**2 * found.whole)  # up to twice the doubt
             why = self._assumed
         elif found.model + unlinked > _MOST_MODEL * variance:
             why = "the release does not show which rows are one person's"
@@ -135,21 +140,21 @@ class Answers:
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
-def _stretched(answer: Answer, one: Linear, edges: Sequence[Beyond]) -> Answer:
-    """Marked and widened, if the answer would move were the clamped values put back."""
-    for edge in edges:
-        start = one.finish(one.start)
-        moved = edge.estimates.get((*answer.by.values(), one.term), start) - start
-        if abs(moved) > _MOVED * (answer.standard_error or 0) + 1e-9 * abs(start):
-            answer = replace(
-                answer,
-                low=one.bounded((answer.low or 0) + 2 * min(moved, 0)),
-                high=one.bounded((answer.high or 0) + 2 * max(moved, 0)),
-                standard_error=math.hypot(answer.standard_error or 0, moved),
-                measured=False,
-                note=f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}",
-            )
-    return answer
+def _stretched(answer: Answer, one: Linear, edge: Beyond, z: float) -> Answer:
+    """Widened to the side where the answer would move, were the clamped values put back."""
+    centre, error = answer.estimate or 0.0, answer.standard_error or 0.0
+    start = one.finish(one.start)
+    moved = edge.estimates.get((*answer.by.values(), one.term), start) - start
+    if not abs(moved) > 1e-9 * abs(start):
+        return answer
+    side, marked = "high" if moved > 0 else "low", abs(moved) > _MOVED * error
+    reach = abs(getattr(answer, side) - centre)
+    reach = reach + 2 * abs(moved) if marked else math.hypot(reach, z * moved)
+    changes: dict[str, Any] = {side: one.bounded(centre + math.copysign(reach, moved))}
+    if marked:
+        note = f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}"
+        changes |= {"measured": False, "note": note}
+    return replace(answer, standard_error=math.hypot(error, moved), **changes)
 
 
 def _falling(answers: Sequence[Answer]) -> list[Answer]:

@@ -55,15 +55,16 @@ def doubts(
     pairs = float(np.clip(_FAINT * (noise / mass.sum()) ** 0.5 if linked else np.inf, *_PAIRS))
     floor = max(_EMPTY_CELL * noise, 1.0)
     found = [_of_cells(row_cells(codes, one.axes), mass, MEASURED) for one in _finest(evidence)]
-    found += (
-        _of_amounts(row_cells(codes, one.axes), mass, one.amount.by_row(codes))
-        for one in _finest([one for one in evidence if not covers(one.axes, one.amount.axes)])
-    )
     found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
     found += (
         _of_cells(_inside(rows, a), mass, _INSIDE_BINS) for a in axes if a.column in rows.ticks
     )
     if (weight := rows.layout.weight) is not None:
+        weighted = [one for one in evidence if any(a.column == weight for a in one.amount.axes)]
+        found += (
+            _of_amounts(row_cells(codes, one.axes), mass, rows.ticks[weight])
+            for one in _finest(weighted)
+        )
         # The sums took each weight at the middle of its cell of the grid, and real weights heap.
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]

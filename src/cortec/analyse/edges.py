@@ -5,6 +5,7 @@ unknown. So that many stand-in rows are pushed out by a typical distance, and th
 again.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -20,14 +21,16 @@ from cortec.release.past import Past, past_edges
 from cortec.schema.cells import row_cells
 from cortec.schema.related import View
 
-_CLEAR = 2.5  # deviations of noise: a smaller count may well be of none
+_CLEAR = 3.0  # deviations of noise: a smaller count may well be of none
+_FEWEST = 1e-3  # of the rows: fewer at an edge that nothing clearly passed are not worth a refit
 
 
 @dataclass(frozen=True)
 class Clamped:
-    """An edge that some rows clearly lay past."""
+    """The rows past one edge: as counted if that is `clear` of the noise, or else as may be."""
 
     past: Past
+    clear: bool
     of_bin: float
     of_all: float
     """Those rows as a share of the bin at that edge, and of the table that has the column."""
@@ -42,12 +45,14 @@ class Beyond:
 
 def clamped_in(measured: Measured) -> Iterator[Clamped]:
     layout = measured.layout.declared
+    tables = measured.on(layout).counts()
     for past in past_edges(measured):
-        if past.count > _CLEAR * (past.variance + 1e-3) ** 0.5:
-            tables = measured.on(layout).counts()
-            counts = merge((layout.axes[past.column],), tables).counts * measured.unit
-            held = (counts[past.bins[-past.high]], counts.sum())
-            yield Clamped(past, *(past.count / max(own, past.count) for own in held))
+        deviation = (past.variance + 1e-3) ** 0.5
+        clear = past.count > _CLEAR * deviation
+        count = past.count if clear else math.hypot(max(past.count, 0), deviation)
+        counts = merge((layout.axes[past.column],), tables).counts * measured.unit
+        held = (counts[past.bins[-past.high]], counts.sum())
+        yield Clamped(past, clear, *(count / max(own, count) for own in held))
 
 
 def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
@@ -65,6 +70,11 @@ def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Questio
     out = (bins == end) & (reached <= clamped.of_bin * rows.mass[inside].sum())
     column, share = declared.columns[index], f"about {100 * clamped.of_all:.2g}%"
     edge = column.spell(column.spans[end][past.high])
+    if not clamped.clear:  # then no more can be past the edge than the model has right at it
+        out &= rows.ticks[index] == column.spans[end][past.high]
+        share = f"perhaps {share}"
+    if rows.mass[out].sum() <= _FEWEST * rows.mass.sum() * (not clamped.clear):
+        return None
     words = (
         f"{share} of {name} lay {'above' if past.high else 'below'} {edge} and was counted there"
     )

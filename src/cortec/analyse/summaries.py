@@ -40,13 +40,16 @@ def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) ->
     """Each array holds one entry for each of `rows`."""
     size = float(mass @ weight)
     start = float(mass @ (weight * values)) / size
-    return Linear(term, start, rows, weight * (values - start) / size)
+    return Linear(term, start, rows, weight * (values - start) / size, limits=_signed(values))
 
 
 def total(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
-    least = 0.0 if values.min() >= 0 else -np.inf
     start = float(mass @ (weight * values))
-    return Linear(term, start, rows, weight * values, limits=(least, np.inf))
+    return Linear(term, start, rows, weight * values, limits=_signed(values))
+
+
+def _signed(values: Floats) -> tuple[float, float]:
+    return 0.0 if values.min() >= 0 else -np.inf, np.inf
 
 
 def quantile(

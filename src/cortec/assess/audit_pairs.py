@@ -135,10 +135,15 @@ def nested() -> Pair:
 
 
 def vectors() -> Pair:
-    """The person is past the top edge of every column, so that their vector must be clipped."""
+    """The person is past every top edge, and has the rare outcome of a named analysis, whose score
+    gets most of the budget. So their vectors must be clipped."""
     names = [f"x{number}" for number in range(_NUMBERS)]
     schema = _schema({name: {"type": "integer", "edges": [0, 1, 1]} for name in names})
-    others, person = [dict.fromkeys(names, 0)] * _OTHERS, dict.fromkeys(names, 9)
+    schema["workload"] = {"analyses": ["x0 ~ x1"], "share": 0.9}
+    others = [
+        dict.fromkeys(names, 0) | {"x0": n % 50 // 49, "x1": n % 3 // 2} for n in range(_OTHERS)
+    ]
+    person = dict.fromkeys(names, 9)
     return Pair("vectors", schema, {_PEOPLE: others}, {_PEOPLE: [person]}, thinning=50, batch=50)
 
 

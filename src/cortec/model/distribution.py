@@ -114,7 +114,7 @@ class Distribution:
             if abs(n - size) <= size / 50:  # so near that it has no sampling error to speak of
                 return codes
             kept = {axes: self.table(axes) for axes in self.population.scopes}
-            if n > size:
+            if n > size and kept:
                 return vary(self.tree, codes, kept, rng)
         if not (balanced and self.layout.features):
             return codes

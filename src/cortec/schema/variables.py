@@ -80,6 +80,8 @@ def outcome_levels(layout: Names, analysis: Analysis) -> tuple[str, ...]:
 def check_analysis(layout: Names, analysis: Analysis) -> None:
     """Raises ValueError, with a sentence for the user."""
     for factor in analysis.factors:
+        if factor.reference is not None and factor.names[0] in layout.named:
+            levels_of(layout, factor)
         counted = factor.arithmetic or factor in (analysis.time, *analysis.offsets)
         for name in factor.names:
             if counted and not is_number(layout, name):

@@ -6,6 +6,7 @@ beneath them.
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -29,6 +30,7 @@ from cortec.curator.methods.stages import (
     stages,
 )
 from cortec.curator.methods.workload import Workload, automatic_level
+from cortec.errors import CortecError
 from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
@@ -244,9 +246,10 @@ class Rounds:
 
     def _measure_analyses(self, places: Sequence[int], share: Fraction) -> None:
         model = self._model()
-        rows = model.with_values(model.stand_in(), np.random.default_rng(SEED))
-        for place in places:
-            measure_analysis(self._meter, rows, self.rows, place, share / len(places))
+        with suppress(CortecError):  # limits that no row can keep must not cost the release
+            rows = model.with_values(model.stand_in(), np.random.default_rng(SEED))
+            for place in places:
+                measure_analysis(self._meter, rows, self.rows, place, share / len(places))
 
 
 def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:
