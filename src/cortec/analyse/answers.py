@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, groupby, islice
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
@@ -87,17 +87,10 @@ class Answers:
             deviations = np.inf if question.kind == "total" else clear[group]
             if deviations < _CLEAR_GROUP:
                 answer = replace(answer, note="withheld: the group cannot be told from empty")
-            elif math.isnan(centre := one.start + corrected.shift):
+            elif math.isnan(one.start):
                 answer = replace(answer, note="withheld: the regression is singular in this group")
             else:
-                error, note = self._error(one, corrected, deviations)
-                estimate, low, high = (one.finish(centre + side * z * error) for side in (0, -1, 1))
-                error = (high - low) / (2 * z) if question.kind == "quantile" else error
-                answer = Answer(
-                    one.term, group.by, estimate, low, high, not note, note, error, self._title
-                )
-                for edge in filter(None, edges):
-                    answer = _stretched(answer, one, edge, z)
+                answer = self._given(answer, one, corrected, deviations, z, [*filter(None, edges)])
             found.append(answer)
         if all(answer.estimate is None for answer in found):
             raise next(iter(self.estimates.refusals), None) or CortecError(
@@ -105,6 +98,26 @@ class Answers:
                 "wider one."
             )
         return _falling(found) if question.kind == "survival" else found
+
+    def _given(
+        self,
+        blank: Answer,
+        one: Linear,
+        found: Corrected,
+        clear: float,
+        z: float,
+        edges: Sequence[Beyond],
+    ) -> Answer:
+        error, note = self._error(one, found, clear)
+        shifts = [found.shift + side * z * error for side in (0, -1, 1)]
+        estimate, low, high = ends = [one.finish(one.start + shift) for shift in shifts]
+        error = (high - low) / (2 * z) if self._question.kind == "quantile" else error
+        answer = Answer(one.term, blank.by, estimate, low, high, not note, note, error, self._title)
+        for edge in edges:
+            other = edge.estimates.get((*blank.by.values(), one.term), one)
+            moved = fmean(other.finish(other.start + shift) for shift in shifts) - fmean(ends)
+            answer = _stretched(answer, moved, edge.words, one, z)
+        return answer
 
     def _corrected(
         self, estimates: Iterator[tuple[Group, Linear]]
@@ -140,19 +153,17 @@ class Answers:
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
-def _stretched(answer: Answer, one: Linear, edge: Beyond, z: float) -> Answer:
-    """Widened to the side where the answer would move, were the clamped values put back."""
+def _stretched(answer: Answer, moved: float, words: str, one: Linear, z: float) -> Answer:
+    """Widened to the side where the answer would be `moved`, were the clamped values put back."""
     centre, error = answer.estimate or 0.0, answer.standard_error or 0.0
-    start = one.finish(one.start)
-    moved = edge.estimates.get((*answer.by.values(), one.term), start) - start
-    if not abs(moved) > 1e-9 * abs(start):
+    if not abs(moved) > 1e-9 * abs(centre):
         return answer
     side, marked = "high" if moved > 0 else "low", abs(moved) > _MOVED * error
     reach = abs(getattr(answer, side) - centre)
     reach = reach + 2 * abs(moved) if marked else math.hypot(reach, z * moved)
     changes: dict[str, Any] = {side: one.bounded(centre + math.copysign(reach, moved))}
     if marked:
-        note = f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}"
+        note = f"{answer.note}; {words}" if answer.note else f"widened: {words}"
         changes |= {"measured": False, "note": note}
     return replace(answer, standard_error=math.hypot(error, moved), **changes)
 

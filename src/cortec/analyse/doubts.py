@@ -30,6 +30,7 @@ _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
 _MEAN_AMOUNT = 0.4  # the most that the mean amount in a cell is off by, in its own deviations
+_TAIL = 0.8  # the same for the mean value in a steep bin, and half of it within a group
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
 
@@ -56,9 +57,8 @@ def doubts(
     floor = max(_EMPTY_CELL * noise, 1.0)
     found = [_of_cells(row_cells(codes, one.axes), mass, MEASURED) for one in _finest(evidence)]
     found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
-    found += (
-        _of_cells(_inside(rows, a), mass, _INSIDE_BINS) for a in axes if a.column in rows.ticks
-    )
+    numbers = [axis for axis in axes if axis.column in rows.ticks]
+    found += (_of_cells(_inside(rows, axis), mass, _INSIDE_BINS) for axis in numbers)
     if (weight := rows.layout.weight) is not None:
         weighted = [one for one in evidence if any(a.column == weight for a in one.amount.axes)]
         found += (
@@ -74,7 +74,14 @@ def doubts(
     found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
     beside = product(map(pieces.__getitem__, rows.beside), own)
     found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
-    return Matrix(sparse.vstack(found))
+    for axis in numbers:
+        bins, ticks, steep = row_cells(codes, (axis,)), rows.ticks[axis.column], _steep(rows, axis)
+        found.append(_of_amounts(bins, mass, ticks, _TAIL * steep))
+        others = (_crossed(bins, pieces[other.column]) for other in axes if other != axis)
+        found += (_of_amounts(own, mass, ticks, _TAIL / 2 * steep) for own in others)
+    stacked = Matrix(sparse.vstack(found))
+    stacked.eliminate_zeros()
+    return stacked
 
 
 def joint_cells(rows: StandIn, axes: Axes) -> Cells:
@@ -110,13 +117,18 @@ def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Ma
     return indicator(cells, mass * (deviation / held)[cells])
 
 
-def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats) -> Matrix:
+def _of_amounts(
+    cells: Cells,
+    mass: Floats,
+    amounts: NDArray[np.int64] | Floats,
+    most: Floats | float = _MEAN_AMOUNT,
+) -> Matrix:
     """The rows in each cell may have larger or smaller amounts than the model says."""
     held = sums(cells, mass, 0)
     apart = amounts - ratio(sums(cells, mass * amounts, 0), held)[cells]
     spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
-    size = np.minimum(MEASURED * mass.sum() ** 0.5, _MEAN_AMOUNT * held**0.5)
-    return indicator(cells, mass * apart * (size / spread)[cells])
+    size = np.minimum(MEASURED * mass.sum() ** 0.5, most * np.sqrt(held)[cells])
+    return indicator(cells, mass * apart * size / spread[cells])
 
 
 def _inside(rows: StandIn, axis: Axis) -> Cells:
@@ -128,6 +140,15 @@ def _inside(rows: StandIn, axis: Axis) -> Cells:
     return np.asarray(
         bins * _PIECES + (rank - (np.cumsum(sizes) - sizes)[bins]) * _PIECES // sizes[bins]
     )
+
+
+def _steep(rows: StandIn, axis: Axis) -> Floats:
+    """For each row, how far its bin is a tail: 0 if its values lie about evenly, and at most 1."""
+    bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
+    low, high = np.array(spans).take(bins, 0, mode="clip").T
+    along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
+    lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
+    return np.asarray(np.clip(4 * np.abs(lean) - 0.6, 0, 1))
 
 
 def _pieces(rows: StandIn, column: int) -> Cells:

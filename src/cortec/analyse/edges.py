@@ -5,7 +5,6 @@ unknown. So that many stand-in rows are pushed out by a typical distance, and th
 again.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,7 @@ import numpy as np
 from cortec.analyse.estimates import Estimates
 from cortec.analyse.question import Question
 from cortec.analyse.standin import StandIn
+from cortec.analyse.summaries import Linear
 from cortec.errors import CortecError
 from cortec.model.denoise.merge import merge
 from cortec.release.measurement import Measured
@@ -39,7 +39,7 @@ class Clamped:
 @dataclass(frozen=True, eq=False)
 class Beyond:
     words: str
-    estimates: dict[tuple[str, ...], float]
+    estimates: dict[tuple[str, ...], Linear]
     """By group and term."""
 
 
@@ -47,12 +47,27 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
     layout = measured.layout.declared
     tables = measured.on(layout).counts()
     for past in past_edges(measured):
-        deviation = (past.variance + 1e-3) ** 0.5
-        clear = past.count > _CLEAR * deviation
-        count = past.count if clear else math.hypot(max(past.count, 0), deviation)
+        count, deviation = past.count, past.variance**0.5
+        if not (clear := count > _CLEAR * deviation + 0.1):
+            # The noise may hide some, but no more than lie right at the edge.
+            count = min([count + deviation / 2, *_at_edge(measured, past)])
+        if count <= 0:
+            continue
         counts = merge((layout.axes[past.column],), tables).counts * measured.unit
         held = (counts[past.bins[-past.high]], counts.sum())
         yield Clamped(past, clear, *(count / max(own, count) for own in held))
+
+
+def _at_edge(measured: Measured, past: Past) -> Iterator[float]:
+    """From each table of that column alone, a high guess at the rows in the cell at the edge."""
+    grid = measured.layout
+    last = grid.named[grid.names[past.column]].groups[past.bins[-past.high]][-past.high]
+    for table in measured.tables:
+        if [axis.column for axis in table.axes] == [
+            past.column
+        ] and table.amount == measured.amount:
+            cell = table.axes[0].group_of[last]
+            yield table.counts[cell] + table.variance[cell] ** 0.5
 
 
 def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
@@ -68,11 +83,9 @@ def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Questio
     order = inside[np.lexsort((rows.person[inside], -ticks))]
     reached[order] = np.cumsum(rows.mass[order]) - rows.mass[order] / 2
     out = (bins == end) & (reached <= clamped.of_bin * rows.mass[inside].sum())
-    column, share = declared.columns[index], f"about {100 * clamped.of_all:.2g}%"
+    column, share = declared.columns[index], f"{100 * clamped.of_all:.2g}%"
     edge = column.spell(column.spans[end][past.high])
-    if not clamped.clear:  # then no more can be past the edge than the model has right at it
-        out &= rows.ticks[index] == column.spans[end][past.high]
-        share = f"perhaps {share}"
+    share = f"about {share}" if clamped.clear else f"perhaps {share}"
     if rows.mass[out].sum() <= _FEWEST * rows.mass.sum() * (not clamped.clear):
         return None
     words = (
@@ -97,6 +110,8 @@ def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Questio
     except CortecError:  # an outcome would no longer have two values, or be a count
         return None
     found = {
-        (*g.by.values(), one.term): one.finish(one.start) for g in groups for one in g.estimates
+        (*g.by.values(), one.term): replace(one, influence=np.zeros(0))
+        for g in groups
+        for one in g.estimates
     }
     return Beyond(words, found)
