@@ -23,7 +23,7 @@ from cortec.schema.axis import Axes
 
 # An answer is `measured` while what rests on the model stays under these parts: of the variance of
 # the answer, and of the variance between rows. Past either, the model's error decides.
-_MOST_MODEL, _MOST_ASSUMED = 0.6, 0.25
+_MOST_MODEL, _MOST_ASSUMED = 0.5, 0.25
 # Any other answer gets this much more doubt in all that it assumes, in standard deviations.
 _WIDENED = 0.1
 # Deviations that a group must stand above zero: to be told from empty, and to be a steady divisor.
@@ -133,6 +133,8 @@ class Answers:
         """The standard error, with the reason why it was widened."""
         unlinked = (self._basis.unlinked - 1) * found.sampling  # were a person's rows all alike
         variance = found.noise + found.model + found.sampling + unlinked
+        # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
+        variance += 2 * one.step**2
         if (unknown := self._rows.weight_error) is not None:
             variance += (
                 unknown * (one.start + found.shift) * (self._question.kind == "total")

@@ -108,7 +108,7 @@ class Estimates:
             summary = summaries.mean if question.kind == "mean" else summaries.total
             yield summary(name, rows.numbers[name][own], *group)
         else:
-            summary = summaries.share if question.kind == "share" else summaries.total
+            summary = summaries.share if question.kind == "share" else summaries.count
             places = rows.places(axis := rows.layout.named[name])[own]
             for place, label in enumerate(axis.labels):
                 yield summary(label, 1.0 * (places == place), *group)

@@ -23,6 +23,8 @@ class Linear:
     scale: Callable[[float], float] = float
     """From this scale to the answer's. It never falls."""
     limits: tuple[float, float] = (-np.inf, np.inf)
+    step: float = 0.0
+    """For a share or a count, how far one more row would move it."""
 
     def finish(self, found: float) -> float:
         return self.bounded(self.scale(found))
@@ -33,7 +35,12 @@ class Linear:
 
 def share(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
     found = mean(term, values, rows, mass, weight)
-    return replace(found, limits=(0.0, 1.0))
+    return replace(found, limits=(0.0, 1.0), step=1 / float(mass.sum()))
+
+
+def count(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
+    found = total(term, values, rows, mass, weight)
+    return replace(found, step=float(mass @ weight / mass.sum()))
 
 
 def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
@@ -86,4 +93,12 @@ def survival(
         last = int(np.searchsorted(distinct, moment, "right")) - 1
         start = float(curve[last]) if last >= 0 else 1.0
         excess = (seen * (at <= last) - expected[np.minimum(at, last)]) * (last >= 0)
-        yield Linear(f"{moment:.15g}", start, rows, -start * weight * excess, limits=(0.0, 1.0))
+        yield Linear(
+            f"{moment:.15g}",
+            start,
+            rows,
+            -start * weight * excess,
+            float,
+            (0.0, 1.0),
+            1 / mass.sum(),
+        )
