@@ -20,6 +20,7 @@ from cortec.analyse.summaries import Linear
 from cortec.errors import CortecError
 from cortec.model.numeric import one_blas_thread
 from cortec.schema.axis import Axes
+from cortec.schema.variables import count_of_terms
 
 # An answer is `measured` while what rests on the model stays under these parts: of the variance of
 # the answer, and of the variance between rows. Past either, the model's error decides.
@@ -29,6 +30,7 @@ _WIDENED = 0.1
 # Deviations that a group must stand above zero: to be told from empty, and to be a steady divisor.
 _CLEAR_GROUP, _STEADY_GROUP = 2.0, 4.0
 _MOVED = 0.8  # standard errors by which values past an edge may move a `measured` answer
+_ROOM, _ROWS = 4_000_000, (10_000, 70_000)  # which keep the memory under a gigabyte
 _AT_ONCE = 50  # estimates
 
 
@@ -57,7 +59,7 @@ class Answers:
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
         joint = tuple(axis for axis in axes if axis.column in grouping or not question.analysis)
         cells = [(axis,) for axis in singles] + [joint] * (len(joint) > 1)
-        self._rows = rows = basis.rows.filled(cells)
+        self._rows = rows = basis.rows.at_most(_size(basis, question)).filled(cells)
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
         self._title = self.estimates.title
@@ -153,6 +155,14 @@ class Answers:
         else:
             return math.sqrt(variance), ""
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
+
+
+def _size(basis: Basis, question: Question) -> int:
+    """How many stand-in rows there is room for. Each needs numbers for every pair and term."""
+    layout = basis.rows.layout
+    terms = count_of_terms(layout, question.analysis) if question.analysis else 0
+    width = (len(question.columns(layout)) + len(basis.rows.beside)) ** 2 + 3 * terms
+    return int(np.clip(_ROOM // width, *_ROWS))
 
 
 def _stretched(answer: Answer, moved: float, words: str, one: Linear, z: float) -> Answer:

@@ -78,11 +78,14 @@ class Correction:
         model += (
             mass.sum() * ANYWHERE**2 * (mass @ left**2) + people**2 @ (self._by_person @ left) ** 2
         )
-        by_person = self._by_person @ functions
-        sampling = people @ by_person**2 - (people @ by_person) ** 2 / max(
-            rows.people, people.sum()
+        squares = mass @ functions**2
+        # A person's sum, squared, is taken from the rows that are kept of theirs, without bias.
+        sampling = (
+            rows.thinned * people @ (self._by_person @ functions) ** 2
+            - (rows.thinned - 1) * squares
         )
-        whole = mass.sum() * (mass @ functions**2)
+        sampling -= (mass @ functions) ** 2 / rows.people
+        whole = mass.sum() * squares
         assumed = mass.sum() * ((self._joint @ left) ** 2).sum(axis=0)
         found = [self._excess @ weights, self._noise @ weights**2, model, sampling.clip(0)]
         return [Corrected(*own) for own in np.array([*found, whole, assumed]).T.tolist()]

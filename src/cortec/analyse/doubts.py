@@ -76,12 +76,12 @@ def doubts(
     found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
     for axis in numbers:
         bins, ticks, steep = row_cells(codes, (axis,)), rows.ticks[axis.column], _steep(rows, axis)
+        if not steep.any():
+            continue
         found.append(_of_amounts(bins, mass, ticks, _TAIL * steep))
         others = (_crossed(bins, pieces[other.column]) for other in axes if other != axis)
         found += (_of_amounts(own, mass, ticks, _TAIL / 2 * steep) for own in others)
-    stacked = Matrix(sparse.vstack(found))
-    stacked.eliminate_zeros()
-    return stacked
+    return Matrix(sparse.vstack(found))
 
 
 def joint_cells(rows: StandIn, axes: Axes) -> Cells:
@@ -94,7 +94,9 @@ def joint_cells(rows: StandIn, axes: Axes) -> Cells:
 
 def indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
     shape = (max(size, int(cells.max()) + 1), len(cells))
-    return Matrix((values, cells, np.arange(len(cells) + 1)), shape=shape)
+    kept = values != 0
+    ends = np.append(0, np.cumsum(kept)).astype(np.int32)
+    return Matrix((values[kept], cells[kept].astype(np.int32), ends), shape=shape)
 
 
 def _finest(tables: Sequence[Measurement]) -> list[Measurement]:

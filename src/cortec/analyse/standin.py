@@ -40,6 +40,8 @@ class StandIn:
     weight_error: float | None = None
     """Beneath a survey's people, where only a weight's class is counted: the deviation of the noise
     in all weights together, as a part of them."""
+    thinned: float = 1.0
+    """Of so many rows that were drawn, one is kept."""
     scaled: Floats | float = 1.0
     """What each row's weight is multiplied by."""
     pushed: dict[int, Floats] = field(default_factory=dict)
@@ -117,6 +119,16 @@ class StandIn:
         ticks = self.ticks | {index: low + np.rint(inside).astype(np.int64)}
         codes = recoded(self.codes, {index: ticks[index]}, layout, layout)
         return replace(self, codes=codes, ticks=ticks)
+
+    def at_most(self, size: int) -> "StandIn":
+        """A random part of the rows, which stands for as many real ones."""
+        if (factor := len(self.mass) / size) <= 1:
+            return self
+        kept = np.sort(np.random.default_rng(SEED).permutation(len(self.mass))[:size])
+        rows, mass = self.rows.taken(kept), self.mass[kept] * factor
+        return replace(
+            self, codes=rows.codes, ticks=rows.ticks, mass=mass, person=rows.person, thinned=factor
+        )
 
     def filled(self, tables: Sequence[Axes]) -> "StandIn":
         """With a light row in each possible cell that the model leaves empty.
