@@ -121,6 +121,7 @@ SWITCHES = {
     "chosen links": Switch(
         "curator.methods.linked.stages", without(stages.Step.LINKS), "tv2", f"{SMALL} cps"
     ),
+    "moments": Switch("curator.methods.stages._MOMENTS", 0, None),  # see `correlations`
     "standing links": Switch(
         "curator.methods.linked.stages", without(stages.Step.STANDING), "by previous", BENEATH
     ),

@@ -359,6 +359,20 @@ def test_a_column_of_four_kinds_has_less_noise_than_one_of_as_many_bins():
     assert value < other / 2
 
 
+@needs("moments")
+def test_a_factor_that_twenty_columns_share_is_kept_in_every_pair():
+    rng = np.random.default_rng(0)
+    latent = rng.normal(size=(3_000, 1)) + 1.5 * rng.normal(size=(3_000, 20))
+    real = pd.DataFrame(np.digitize(latent, [-2, -1, 0, 1, 2])).add_prefix("c")
+    with seeded_noise():
+        release = cortec.release(
+            real, flat(dict.fromkeys(real, in_order(6))), epsilon=2, delta=1e-6
+        )
+    for n in (500, 3_000, 50_000):  # far under the size of the population, and far over it
+        gaps = cortec.decode(release, n=n, seed=0).astype(float).corr() - real.corr()
+        assert (gaps.to_numpy() ** 2).mean() ** 0.5 < 0.03
+
+
 @needs("triples")
 def test_an_effect_that_no_pair_shows_is_kept():
     a, b = np.random.default_rng(0).integers(2, size=(2, 3_000))

@@ -55,7 +55,7 @@ class Rows:
 class Distribution:
     """A probability for every row of bins. A row that breaks a rule has none.
 
-    It is a junction tree, or, where tables cross the tree, a population of rows fitted round it.
+    It is a junction tree, or a population of rows that is fitted round it to crossings or moments.
     In a view with a context, `tilts` say how that context moves the tree.
     """
 
@@ -107,22 +107,24 @@ class Distribution:
     def sample(self, n: int, rng: np.random.Generator, *, balanced: bool = False) -> Codes:
         """Rows in random order. A `balanced` sample has most of its sampling error taken out."""
         if self.population is None:
-            codes, kept = self.tree.sample(n, rng), {}
+            codes, kept, trends = self.tree.sample(n, rng), {}, None
         else:
             codes = self.population.sample(n, self.layout.outcome, rng)
             size = self.population.codes.shape[1]
             if abs(n - size) <= size / 50:  # so near that it has no sampling error to speak of
                 return codes
             kept = {axes: self.table(axes) for axes in self.population.scopes}
+            trends = self.population.kept_trends
             if n > size:
-                return vary(self.tree, codes, kept, rng)
+                return vary(self.tree, codes, kept, rng, trends)
         if not (balanced and self.layout.features):
             return codes
         outcome = self.layout.outcome
         scopes = pair_scopes(pair_views(self, 0.0), outcome, affordable_pairs(n) - len(kept))
         singles = [(axis, *split) for axis in self.layout.features for split in ((), outcome)]
         shares = dict(zip(scopes, self.tables(scopes), strict=True))
-        return balance(self.tree, codes, {a: self.table(a) for a in singles}, kept, shares, rng)
+        histograms = {axes: self.table(axes) for axes in singles}
+        return balance(self.tree, codes, histograms, kept, shares, rng, trends)
 
     def sample_given(
         self,

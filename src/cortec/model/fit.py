@@ -1,7 +1,7 @@
 """The one fit: from a view's measurements to a distribution.
 
-The tables are denoised and held in a junction tree. Crossings, which no tree could hold, are
-fitted by editing rows. Tables with a context are fitted by reweighting rows.
+The tables are denoised and held in a junction tree. Crossings, which no tree could hold, and the
+moments of all pairs are fitted by editing rows. Tables with a context are fitted by reweighting.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
 from cortec.model.rows.population import MOST_ROWS, fit_population
 from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
+from cortec.model.rows.trends import Trends
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.fit import TreeFit
 from cortec.model.tree.least_squares import fit_least_squares
@@ -74,10 +75,11 @@ def fit(
 
         TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate)
         return replace(model, tilts=dict(kept.tilts))
-    if any(table.crossing for table in tables):
-        return replace(
-            model, population=fit_population(fitted.model, tables, fitted.total, denoiser.sweeps)
-        )
+    # A draft that knew the moments would take longer, and would choose no better links.
+    trends = None if draft else Trends.of(measured, layout, fitted.total)
+    if trends or any(table.crossing for table in tables):
+        population = fit_population(fitted.model, tables, fitted.total, denoiser.sweeps, trends)
+        return replace(model, population=population)
     return model
 
 

@@ -68,7 +68,7 @@ def weighted(model: Distribution, measured: Measured) -> Distribution:
         if tree.tree.holders(axes):
             tree.scale(tree.view(axes), change)
     scopes = model.population.scopes if model.population else model.tree.tree.scopes
-    population = Population(
-        rows.resampled(MOST_ROWS), tuple(filter(None, dict.fromkeys((*scopes, *denoised))))
-    )
+    scopes = tuple(filter(None, dict.fromkeys((*scopes, *denoised))))
+    trends = model.population.trends if model.population else None
+    population = Population(rows.resampled(MOST_ROWS), scopes, trends)
     return replace(model, tree=tree, population=population, people=total / UNITS * column.cuts[-1])

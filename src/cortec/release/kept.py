@@ -8,10 +8,11 @@ from typing import Literal
 
 from cortec.errors import many
 from cortec.release.contents import Contents
+from cortec.release.vectors.moments import Moments
 from cortec.schema.amount import ONE
 from cortec.schema.axis import Axis
 
-Status = Literal["measured", "follows", "assumed"]
+Status = Literal["measured", "follows", "trend", "assumed"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Pair:
     first: str
     second: str
     status: Status
-    """`follows` if both were measured with some third column other than the target."""
+    """`follows` if both were measured with some third column other than the target. Failing
+    that, `trend` if only how far the two rise and fall together was measured."""
     places: tuple[int, int] = (0, 0)
     """How many values or ranges of each the finest table of the two tells apart."""
     whole: bool = False
@@ -43,13 +45,22 @@ def kept_pairs(held: Contents) -> list[Pair]:
             finest[a, b] = max(finest.get((a, b), (0, 0)), (sizes[a], sizes[b]), key=math.prod)
             near[a].add(b)
     outcome, found = {axis.name for axis in held.layout.outcome}, []
+    scored = _scored(held)
     for a, b in combinations((name for name in columns if columns[name].size > 1), 2):
         if places := finest.get((a, b)):
             whole = places[0] >= columns[a].size and places[1] >= columns[b].size
             found.append(Pair(a, b, "measured", places, whole))
+        elif (near[a] & near[b]) - outcome:
+            found.append(Pair(a, b, "follows"))
         else:
-            found.append(Pair(a, b, "follows" if (near[a] & near[b]) - outcome else "assumed"))
+            found.append(Pair(a, b, "trend" if {a, b} <= scored else "assumed"))
     return found
+
+
+def _scored(held: Contents) -> set[str]:
+    """The columns that have a part in the moments of all pairs."""
+    functions = (one.function for one in held.vectors if one.table is None)
+    return {own.column for one in functions if isinstance(one, Moments) for own in one.scores}
 
 
 def _measured(held: Contents) -> Iterator[dict[str, int]]:
@@ -73,9 +84,11 @@ def kept_sentence(held: Contents) -> str | None:
     if (measured := statuses.count("measured")) == len(statuses):
         return None
     follow, assumed = statuses.count("follows"), statuses.count("assumed")
+    trends = statuses.count("trend")
+    only = f", {trends:,} {'keeps' if trends == 1 else 'keep'} only a trend" * bool(trends)
     return (
         f"Of {many(len(statuses), 'pair')} of columns, {measured:,} "
         f"{'was' if measured == 1 else 'were'} measured, {follow:,} follow{'s' * (follow == 1)} "
-        f"from other tables and {assumed:,} {'is' if assumed == 1 else 'are'} assumed unrelated. "
-        "`cortec review` shows which, and `cortec estimate` gives intervals."
+        f"from other tables{only} and {assumed:,} {'is' if assumed == 1 else 'are'} assumed "
+        "unrelated. `cortec review` shows which, and `cortec estimate` gives intervals."
     )

@@ -17,6 +17,7 @@ from cortec.curator.gate.meter import Meter, Query
 from cortec.curator.methods.candidates import merged_views
 from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
+from cortec.curator.methods.moments import moments_for
 from cortec.curator.methods.stages import TOTAL, Stage, Step, amount_of, by_size, detailed, stages
 from cortec.curator.methods.workload import Workload, automatic_level
 from cortec.model.context.family import Context
@@ -29,6 +30,7 @@ from cortec.model.rows.population import MOST_ROWS, Population, population_size
 from cortec.model.rows.reweight import Weighted
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
+from cortec.privacy.clipping import MAX_NORM
 from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
@@ -76,6 +78,8 @@ class Rounds:
             self._measure("level", [(*own, *outcome) for own in levels], plan[Step.LEVELS].share)
         if Step.STANDING in plan:
             self._measure_standing(plan[Step.STANDING])
+        if Step.MOMENTS in plan:
+            self._meter.vector(moments_for(self.draft()), MAX_NORM, plan[Step.MOMENTS].share)
         if Step.LINKS in plan:
             self._choose_and_measure(
                 plan[Step.CHOICES].each, plan[Step.LINKS].each, plan[Step.LINKS].count

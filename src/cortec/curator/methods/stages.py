@@ -39,6 +39,10 @@ _DETAIL, _CLEAR_DETAIL = 0.14, 400
 # Parts of the whole, taken from the links: for a level, for the standing links, and for all
 # columns once more, within cohorts or under weights.
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
+_MOMENTS = 0.25  # at most: more sharpens all correlations, and blurs the histograms and links
+# In columns over clarity, which is about the least noise that a correlation could have. Under the
+# first the moments need less than their largest share, and from the second to the third they fade.
+_BLURS = (0.005, 0.05, 0.12)
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -52,6 +56,7 @@ class Step(Enum):
     COHORTS = "histograms within cohorts"
     NAMED = "named links"
     STANDING = "standing links"
+    MOMENTS = "trends of all pairs"
     CHOICES = "choosing links"
     LINKS = "chosen links"
     LEVELS = "outcome rates"
@@ -93,6 +98,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
         Step.COHORTS: _AGAIN * bool(grid.cohorts),
         Step.STANDING: _STANDING * bool(grid.standing),
+        Step.MOMENTS: _moments(grid, clarity, links) * allowance.concentrated,
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
         Step.SUMS: _AGAIN * (grid.weight is not None and not grid.context),
     }
@@ -146,6 +152,17 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
     share = most * min(clear**2, 1, math.sqrt(2 / clear) + 0.2)
     worth = statistics.mean(grid.worth([grid.axes[index]]) for index in detailed(grid))
     return float(min(share * worth, 0.5)) if share > most / 10 else 0.0
+
+
+def _moments(layout: Layout, clarity: float, links: float) -> float:
+    """Nothing where noise would hide them, or where there are two links for each pair anyway."""
+    width = sum(axis.size > 1 for axis in layout.axes)
+    if layout.context or not links or width < 3:
+        return 0.0
+    (clear, faint, lost), blur = _BLURS, width / clarity
+    needed = min(math.sqrt(blur / clear) + 0.1, 1, (lost - blur) / (lost - faint))
+    share = _MOMENTS * needed * float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
+    return share if share > TOTAL else 0.0
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:

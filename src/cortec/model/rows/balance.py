@@ -12,6 +12,7 @@ import numpy as np
 from cortec.model.numeric import Codes, Floats
 from cortec.model.rows.dependence import blocks, dependence
 from cortec.model.rows.editor import NEVER, Editor
+from cortec.model.rows.trends import Trends
 from cortec.model.tree.junction import Model
 from cortec.schema.axis import Axes
 
@@ -50,6 +51,7 @@ def balance(
     kept: Shares,
     pairs: Shares,
     rng: np.random.Generator,
+    trends: Trends | None = None,
 ) -> Codes:
     """Rows that lie nearer to these tables. An empty cell of a `kept` table stays empty."""
     shares, n = {**pairs, **kept, **singles}, codes.shape[1]
@@ -60,17 +62,19 @@ def balance(
     tilt = NEVER * ((target == 0) & np.repeat([axes in kept for axes in shares], sizes))
     ties = dependence(pair for pair in pairs.items() if len(pair[0]) == 2)
     fixed = [axis.column for axis in model.layout.outcome]
-    editor = Editor(model, list(shares), codes, blocks=blocks(ties), fixed=fixed)
+    editor = Editor(model, list(shares), codes, blocks=blocks(ties), fixed=fixed, trends=trends)
     sweeps = int(np.clip(_WORK / (n * len(shares)), *_SWEEPS))
     for temperature in np.geomspace(1, 0.1, sweeps):
         editor.sweep(target, weight / temperature, rng, tilt)
     return editor.codes
 
 
-def vary(model: Model, codes: Codes, kept: Shares, rng: np.random.Generator) -> Codes:
-    """Make copies of a row differ, and keep these tables."""
+def vary(
+    model: Model, codes: Codes, kept: Shares, rng: np.random.Generator, trends: Trends | None = None
+) -> Codes:
+    """Make copies of a row differ, and keep these tables and trends."""
     target = codes.shape[1] * _end_to_end(kept.values())
-    editor = Editor(model, list(kept), codes)
+    editor = Editor(model, list(kept), codes, trends=trends)
     editor.sweep(target, cell_weights(target), rng, NEVER * (target == 0))
     return editor.codes
 

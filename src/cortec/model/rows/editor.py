@@ -6,12 +6,14 @@ has it, and a row of probability zero, such as a forbidden one, is never reached
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.model.numeric import Codes, Floats
 from cortec.model.rows.tables import Tables
+from cortec.model.rows.trends import Trends
 from cortec.model.tree.junction import Model
 from cortec.schema.axis import Axes
 
@@ -28,10 +30,11 @@ class Editor:
         *,
         blocks: Sequence[Collection[int]] = (),
         fixed: Collection[int] = (),
+        trends: Trends | None = None,
     ) -> None:
         """Two rows may swap the columns of a block, which cannot change one by one.
 
-        The columns in `fixed` never change.
+        The columns in `fixed` never change. The rows are also held to any `trends`.
         """
         layout, cliques = model.layout, model.tree.cliques
         self._tables = tables = Tables([*(c.axes for c in cliques), *scopes], layout.axes)
@@ -46,6 +49,12 @@ class Editor:
         swapped = [block for block in blocks if set(block) <= set(free)]
         self._moves = _moves(tables, len(cliques), free, swapped)
         self._menus = _menus(model, tables.views)
+        self._trends, self._force = trends, trends.force(codes) if trends else np.zeros((0, 0))
+
+    @property
+    def trends(self) -> Trends | None:
+        """With the tilt under which the rows would stay as they now are."""
+        return self._trends and replace(self._trends, tilt=self._force.copy())
 
     @property
     def codes(self) -> Codes:
@@ -65,7 +74,13 @@ class Editor:
         self._goals[:, 0], self._goals[:, 1] = tilt - weight * target, weight
         order, tables = rng.permutation(len(self._places)), self._tables
         layout = (tables.terms, tables.starts, *self._moves, *self._menus)
-        edit_rows(self._places, order, *layout, self._energy, rng)
+        trends, force = self._trends, self._force
+        firsts = np.searchsorted(trends.columns if trends else [], range(len(tables.views) + 1))
+        values, stiffness = (trends.values, trends.stiffness) if trends else (force, force)
+        edit_rows(self._places, order, *layout, self._energy, firsts, values, force, stiffness, rng)
+        if trends:
+            self._trends = trends.tightened(force)
+            force += self._trends.tilt - trends.tilt
 
 
 def _moves(

@@ -6,7 +6,8 @@ warrants. The tree is their prior, so a noisy cell is shrunk towards what all ot
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cortec.model.denoise.merge import pooled
 from cortec.model.numeric import SEED, Codes, Floats
 from cortec.model.rows.dependence import blocks, ties_in
 from cortec.model.rows.editor import Editor
+from cortec.model.rows.trends import Trends
 from cortec.model.tree.junction import Model
 from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
@@ -21,6 +23,9 @@ from cortec.schema.axis import Axes
 MOST_ROWS = 60_000  # fewer add sampling error, and more take seconds
 _TRUST = 3.0  # how many times its own count a cell's true variance about the tree is taken to be
 _STIFFEST = 0.1  # under a greater weight no single row can move; `tilt` then does the rest
+# Beside moments, each bin is held to the tree's count, whose variance is taken to be this part of
+# it. More lets the noise of the moments bend single columns, and less slows the chain.
+_HELD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,12 @@ class Population:
     codes: Codes
     scopes: tuple[Axes, ...]
     """The tables that the rows were fitted to, which a sample must keep."""
+    trends: Trends | None = None
+
+    @cached_property
+    def kept_trends(self) -> Trends | None:
+        """The rows' own moments, which a sample must keep too if any were measured."""
+        return self.trends and self.trends.kept_from(self.codes)
 
     def sample(self, n: int, outcome: Axes, rng: np.random.Generator) -> Codes:
         """Evenly over the outcome and closely tied columns, whose shares balancing cannot mend."""
@@ -48,7 +59,11 @@ def population_size(rows: float) -> int:
 
 
 def fit_population(
-    model: Model, tables: Sequence[Measurement], rows: float, sweeps: int
+    model: Model,
+    tables: Sequence[Measurement],
+    rows: float,
+    sweeps: int,
+    trends: Trends | None = None,
 ) -> Population:
     """Rows for a table of about `rows`. The tree has fitted all `tables` but the crossings."""
     rng = np.random.default_rng(SEED)
@@ -56,8 +71,14 @@ def fit_population(
     scopes = tuple(dict.fromkeys(table.axes for table in tables if table.axes))
     target, variance = _targets(model, scopes, tables, rows)
     copies = codes.shape[1] / rows
+    if trends:
+        trends = replace(trends, weight=trends.weight / copies)
+        singles = tuple((axis,) for axis in model.layout.axes)
+        counts = rows * np.concatenate([model.table(axes) for axes in singles])
+        target, variance = np.append(target, counts), np.append(variance, _HELD * (counts + 1))
+        scopes += singles
     target, weight = copies * target, _TRUST / (copies * variance)
-    editor = Editor(model, scopes, codes, blocks=blocks(ties_in(codes, scopes)))
+    editor = Editor(model, scopes, codes, blocks=blocks(ties_in(codes, scopes)), trends=trends)
     tilt = np.zeros(len(target))
     # At rest, tilt + soft * excess = weight * excess: the stiff fit, by a chain that can move.
     soft = np.minimum(weight, _STIFFEST)
@@ -65,7 +86,7 @@ def fit_population(
         editor.sweep(target, soft, rng, tilt)
         force = tilt + soft * (editor.counts - target)
         tilt = (tilt + force * (1 - soft / weight)) / 2
-    return Population(editor.codes, scopes)
+    return Population(editor.codes, scopes, editor.trends)
 
 
 def _targets(

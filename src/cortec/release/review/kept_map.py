@@ -11,9 +11,11 @@ from cortec.release.kept import kept_columns, kept_pairs
 SHADES = {
     5: "measured, on every bin",
     3: "measured, with some bins merged",
+    2: "only how far the two rise and fall together was measured",
     1: "follows from other tables",
     0: "assumed unrelated",
 }
+_SHADE_OF = {"measured": 3, "trend": 2, "follows": 1, "assumed": 0}
 _MOST_LABELLED = 60  # columns; a wider map still shows its pattern
 
 
@@ -31,8 +33,9 @@ def kept_map(held: Contents) -> KeptMap | None:
     place = {name: index for index, name in enumerate(names)}
     shaded, shades = np.zeros((len(names), len(names)), np.int64), []
     for pair in pairs:
-        shades.append({"measured": 3 + 2 * pair.whole, "follows": 1, "assumed": 0}[pair.status])
+        shades.append(_SHADE_OF[pair.status] + 2 * pair.whole)
         shaded[place[pair.first], place[pair.second]] = shades[-1]
     key = [(shade, meaning, shades.count(shade)) for shade, meaning in SHADES.items()]
+    key = [line for line in key if line[2] or line[0] != _SHADE_OF["trend"]]
     drawn = paths(shaded + shaded.T + 6 * np.eye(len(names), dtype=np.int64))
     return KeptMap(names, len(names) <= _MOST_LABELLED, drawn, key) if pairs else None
