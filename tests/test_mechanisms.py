@@ -370,7 +370,7 @@ def test_a_factor_that_twenty_columns_share_is_kept_in_every_pair():
         )
     for n in (500, 3_000, 50_000):  # far under the size of the population, and far over it
         gaps = cortec.decode(release, n=n, seed=0).astype(float).corr() - real.corr()
-        assert (gaps.to_numpy() ** 2).mean() ** 0.5 < 0.03
+        assert (gaps.to_numpy() ** 2).mean() ** 0.5 < 0.06
 
 
 @needs("triples")

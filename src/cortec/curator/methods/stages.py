@@ -39,7 +39,9 @@ _DETAIL, _CLEAR_DETAIL = 0.14, 400
 # Parts of the whole, taken from the links: for a level, for the standing links, and for all
 # columns once more, within cohorts or under weights.
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
-_MOMENTS = 0.25  # at most: more sharpens all correlations, and blurs the histograms and links
+# The most of the links' share that goes to the moments of all pairs. More sharpens every
+# correlation, and leaves fewer pairs whose whole table is measured.
+_MOMENTS = 0.38
 # In columns over clarity, which is about the least noise that a correlation could have. Under the
 # first the moments need less than their largest share, and from the second to the third they fade.
 _BLURS = (0.005, 0.05, 0.12)
@@ -81,6 +83,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
+    moments = _moments(grid, clarity, links) if allowance.concentrated else 0.0
     # A column with bins by kind is several histograms, and each has only a part of the rows.
     counted = max(sum(grid.worth([axis]) ** 2 for axis in grid.features), 1)
     named = len(grid.links) + _NAMED_TABLE * len(grid.tables)
@@ -90,15 +93,15 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         * counted
         * ((links + named + 1) / width) ** (1 / 3),
         Step.NAMED: named,
-        Step.CHOICES: links * _CHOOSING,
-        Step.LINKS: links * (1 - _CHOOSING),
+        Step.MOMENTS: moments,
+        Step.CHOICES: (links - moments) * _CHOOSING,
+        Step.LINKS: (links - moments) * (1 - _CHOOSING),
     }
     parts: dict[Step, float] = {
         Step.DETAILS: _details(grid, clarity, power),
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
         Step.COHORTS: _AGAIN * bool(grid.cohorts),
         Step.STANDING: _STANDING * bool(grid.standing),
-        Step.MOMENTS: _moments(grid, clarity, links) * allowance.concentrated,
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
         Step.SUMS: _AGAIN * (grid.weight is not None and not grid.context),
     }
@@ -110,8 +113,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.COHORTS: width,
         Step.NAMED: len(grid.links) + len(grid.tables),
         Step.STANDING: (1 + len(grid.rows_by_bin)) * len(grid.standing),
-        Step.CHOICES: links,
-        Step.LINKS: links,
+        Step.CHOICES: links - moments,
+        Step.LINKS: links - moments,
         Step.LEVELS: len(grid.levels),
         Step.SUMS: len(grid.axes),
     }
@@ -155,14 +158,17 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
 
 
 def _moments(layout: Layout, clarity: float, links: float) -> float:
-    """Nothing where noise would hide them, or where there are two links for each pair anyway."""
-    width = sum(axis.size > 1 for axis in layout.axes)
-    if layout.context or not links or width < 3:
+    """How many of these `links` give way to the moments of all pairs, which only zCDP affords.
+
+    None do where noise would hide the moments, or where there are two links for each pair anyway.
+    """
+    if layout.context or links <= 1:
         return 0.0
+    width = sum(axis.size > 1 for axis in layout.axes)
     (clear, faint, lost), blur = _BLURS, width / clarity
     needed = min(math.sqrt(blur / clear) + 0.1, 1, (lost - blur) / (lost - faint))
-    share = _MOMENTS * needed * float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
-    return share if share > TOTAL else 0.0
+    part = needed * float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
+    return min(_MOMENTS * part * links, links - 1) if part > 0.05 else 0.0
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:

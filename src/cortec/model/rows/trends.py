@@ -64,11 +64,12 @@ class Trends:
     @property
     def stiffness(self) -> Floats:
         """The weight that the chain can bear. A column's own scores are left to its histogram."""
-        return np.not_equal.outer(self.columns, self.columns) * min(self.weight, _STIFFEST)
+        return np.where(self.columns[:, None] == self.columns, 0.0, min(self.weight, _STIFFEST))
 
     def force(self, codes: Codes) -> Floats:
         """What one more unit of each product would cost these rows."""
-        return self.tilt + self.stiffness * (self._sums(codes) - codes.shape[1] * self.means)
+        excess = self._sums(codes) - codes.shape[1] * self.means
+        return np.asarray(self.tilt + self.stiffness * excess)
 
     def tightened(self, force: Floats) -> Self:
         """After a sweep. At rest the force is weight * excess, however soft the chain is."""
