@@ -11,7 +11,7 @@ from cortec.schema.column import Column
 
 # The squared norm at which a row is clipped, over that of a typical row. Less means less noise, and
 # the fit clips its own rows alike, but the moments then say less of rows that lie far out.
-_CLIPPED_AT = 0.9
+_CLIPPED_AT = 0.75
 _MOST_SCORES = 3  # of one column: each more tells one more value apart, and adds noise to all
 _INDICATOR = 0.7  # the size of a value's score beside a number's, whose trend tells more
 # In bins, a deviation that is added to each number's own. Without it, the few odd rows of a nearly

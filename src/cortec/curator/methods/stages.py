@@ -41,10 +41,10 @@ _DETAIL, _CLEAR_DETAIL = 0.14, 400
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
 # The most of the links' share that goes to the moments of all pairs. More sharpens every
 # correlation, and leaves fewer pairs whose whole table is measured.
-_MOMENTS = 0.38
+_MOMENTS = 0.4
 # In columns over clarity, which is about the least noise that a correlation could have. Under the
 # first the moments need less than their largest share, and from the second to the third they fade.
-_BLURS = (0.005, 0.05, 0.12)
+_BLURS = (0.005, 0.05, 0.1)
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -167,8 +167,9 @@ def _moments(layout: Layout, clarity: float, links: float) -> float:
     width = sum(axis.size > 1 for axis in layout.axes)
     (clear, faint, lost), blur = _BLURS, width / clarity
     needed = min(math.sqrt(blur / clear) + 0.1, 1, (lost - blur) / (lost - faint))
-    part = needed * float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
-    return min(_MOMENTS * part * links, links - 1) if part > 0.05 else 0.0
+    unlinked = float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
+    count = _MOMENTS * needed * unlinked * (links - 1)
+    return count if count > _MOMENTS * links / 6 else 0.0  # a smaller share would buy only noise
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:
