@@ -19,6 +19,7 @@ from cortec.curator.methods.analyses import measure_analysis
 from cortec.curator.methods.candidates import merged_views
 from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
+from cortec.curator.methods.moments import moments_for
 from cortec.curator.methods.stages import (
     TOTAL,
     Stage,
@@ -41,6 +42,7 @@ from cortec.model.rows.population import MOST_ROWS, Population, population_size
 from cortec.model.rows.reweight import Weighted
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
+from cortec.privacy.clipping import MAX_NORM
 from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
@@ -92,6 +94,8 @@ class Rounds:
             self._measure("level", [(*own, *outcome) for own in levels], plan[Step.LEVELS].share)
         if Step.STANDING in plan:
             self._measure_standing(plan[Step.STANDING])
+        if Step.MOMENTS in plan:
+            self._meter.vector(moments_for(self.draft()), MAX_NORM, plan[Step.MOMENTS].share)
         if Step.LINKS in plan:
             self._choose_and_measure(
                 plan[Step.CHOICES].each, plan[Step.LINKS].each, plan[Step.LINKS].count
@@ -112,8 +116,10 @@ class Rounds:
 
     def draft(self) -> Distribution:
         """A quick fit to all that is released so far."""
-        measured = Measured.of(self._meter.grid, self._meter.released, self._meter.mechanisms)
-        return fit(measured, self._layout, context=self._context, draft=self._draft)
+        return fit(self._measured(), self._layout, context=self._context, draft=self._draft)
+
+    def _measured(self) -> Measured:
+        return Measured.of(self._meter.grid, self._meter.released, self._meter.mechanisms)
 
     def _model(self) -> Distribution:
         """The draft as a population of rows, which count as they did in the tables."""
@@ -135,7 +141,7 @@ class Rounds:
         """Reweight them to what was counted. No table of this view can mend its contexts, so the
         same tables would otherwise go on looking wrong, and be chosen again and again."""
         rows.weights *= self.rows / rows.weights.sum()
-        for table in Measured.of(self._meter.grid, self._meter.released).on(self._layout).tables:
+        for table in self._measured().on(self._layout).tables:
             if given := self._layout.given(table.axes):
                 rows.match(given, partial(_counts_of, table))
 
@@ -163,7 +169,7 @@ class Rounds:
         """Finer counts of each number and date, on as many cells as its histogram can bear."""
         grid, columns = self._meter.grid, detailed(self._meter.grid)
         deviation = self._allowance.deviation(share / len(columns))
-        known = Measured.of(grid, self._meter.released).tables
+        known = self._measured().tables
         counts = (merge((grid.named[grid.names[index]],), known).counts for index in columns)
         axes = (detail_axis(grid, *own, deviation) for own in zip(columns, counts, strict=True))
         self._measure("detail", [(axis,) for axis in axes], share)
@@ -245,9 +251,11 @@ class Rounds:
         self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
 
     def _measure_analyses(self, places: Sequence[int], share: Fraction) -> None:
-        model = self._model()
+        """A whole fit comes first: a draft would not show how closely the terms move together."""
         with suppress(CortecError):  # limits that no row can keep must not cost the release
-            rows = model.with_values(model.stand_in(), np.random.default_rng(SEED))
+            model = fit(self._measured())
+            codes = model.stand_in(population_size(self.rows))
+            rows = model.with_values(codes, np.random.default_rng(SEED))
             for place in places:
                 measure_analysis(self._meter, rows, self.rows, place, share / len(places))
 

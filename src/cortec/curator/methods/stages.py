@@ -46,6 +46,12 @@ _DETAIL, _CLEAR_DETAIL = 0.14, 400
 # columns once more, within cohorts or under weights.
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
 _EDGES = 0.015  # of the whole: enough to notice when many values lie past an edge
+# The most of the links' share that goes to the moments of all pairs. More sharpens every
+# correlation, and leaves fewer pairs whose whole table is measured.
+_MOMENTS = 0.4
+# In columns over clarity, which is about the least noise that a correlation could have. Under the
+# first the moments need less than their largest share, and from the second to the third they fade.
+_BLURS = (0.005, 0.05, 0.1)
 _LONGER = 0.15  # the power of their rows by which a person's weight grows
 
 
@@ -60,6 +66,7 @@ class Step(Enum):
     COHORTS = "histograms within cohorts"
     NAMED = "named links"
     STANDING = "standing links"
+    MOMENTS = "trends of all pairs"
     CHOICES = "choosing links"
     LINKS = "chosen links"
     LEVELS = "outcome rates"
@@ -95,6 +102,7 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     aside = named and (grid.share or min(_NAMED_PART * (named - len(grid.links)), _MOST_NAMED))
     clarity *= (1 - aside) ** power
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
+    moments = _moments(grid, clarity, links) if allowance.concentrated else 0.0
     # A column with bins by kind is several histograms, and each has only a part of the rows.
     counted = max(sum(grid.worth([axis]) ** 2 for axis in grid.features), 1)
     worth = {
@@ -103,8 +111,9 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         * counted
         * ((links + wanted[Step.NAMED] + 1) / width) ** (1 / 3),
         **wanted,
-        Step.CHOICES: links * _CHOOSING,
-        Step.LINKS: links * (1 - _CHOOSING),
+        Step.MOMENTS: moments,
+        Step.CHOICES: (links - moments) * _CHOOSING,
+        Step.LINKS: (links - moments) * (1 - _CHOOSING),
     }
     parts: dict[Step, float] = {
         Step.DETAILS: _details(grid, clarity, power),
@@ -128,8 +137,8 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
         Step.COHORTS: width,
         Step.NAMED: len(grid.links) + len(grid.tables),
         Step.STANDING: (1 + len(grid.rows_by_bin)) * len(grid.standing),
-        Step.CHOICES: links,
-        Step.LINKS: links,
+        Step.CHOICES: links - moments,
+        Step.LINKS: links - moments,
         Step.LEVELS: len(grid.levels),
         Step.SUMS: len(grid.axes),
         Step.SCORES: 2 * len(scored(grid)),
@@ -177,6 +186,21 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
     share = most * min(clear**2, 1, math.sqrt(2 / clear) + 0.2)
     worth = statistics.mean(grid.worth([grid.axes[index]]) for index in detailed(grid))
     return float(min(share * worth, 0.5)) if share > most / 10 else 0.0
+
+
+def _moments(layout: Layout, clarity: float, links: float) -> float:
+    """How many of these `links` give way to the moments of all pairs, which only zCDP affords.
+
+    None do where noise would hide the moments, or where there are two links for each pair anyway.
+    """
+    if layout.context or links <= 1:
+        return 0.0
+    width = sum(axis.size > 1 for axis in layout.axes)
+    (clear, faint, lost), blur = _BLURS, width / clarity
+    needed = min(math.sqrt(blur / clear) + 0.1, 1, (lost - blur) / (lost - faint))
+    unlinked = float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
+    count = _MOMENTS * needed * unlinked * (links - 1)
+    return count if count > _MOMENTS * links / 6 else 0.0  # a smaller share would buy only noise
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:
