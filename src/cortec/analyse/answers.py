@@ -55,7 +55,9 @@ class Answers:
         layout, self._basis, self._question = basis.rows.layout, basis, question
         columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
-        singles = dict.fromkeys((*axes, *(layout.axes[index] for index in columns)))
+        tables = tables_on(basis.tables, {*columns, *basis.rows.beside})
+        detailed = (one.axes[0] for one in tables if one.purpose == "detail" and one.axes)
+        singles = dict.fromkeys((*axes, *(axis for axis in detailed if axis.column in columns)))
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
         joint = tuple(axis for axis in axes if axis.column in grouping or not question.analysis)
         cells = [(axis,) for axis in singles] + [joint] * (len(joint) > 1)
@@ -63,7 +65,6 @@ class Answers:
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
         self._title = self.estimates.title
-        tables = tables_on(basis.tables, {*columns, *rows.beside})
         sums = sums_on(rows, basis.measured.vectors, set(columns))
         doubted = doubts(rows, basis.tables, tables, axes, cells)
         self._correction = Correction(rows, tables, sums, doubted, joint_cells(rows, axes))
@@ -203,12 +204,13 @@ def _missing(axes: Axes, held: Sequence[set[int]], size: int = 2) -> str:
         for some in combinations(axes, size)
         if not any({axis.column for axis in some} <= own for own in held)
     ]
+    lacking[12:] = [f"and {len(lacking) - 12} more"] * (len(lacking) > 12)
     return f"{', '.join(lacking)} not measured" if lacking else ""
 
 
 def _assumed(axes: Axes, held: Sequence[set[int]]) -> str:
     """Why an answer rests on the model, although something is known of each pair."""
-    names = " by ".join(axis.name for axis in axes)
+    names = " by ".join(axis.name for axis in axes) if len(axes) <= 5 else "these columns"
     if len(axes) > 1 and _missing(axes, held, len(axes)):
         return f"{names} not counted together"
     return f"{names} measured too coarsely"

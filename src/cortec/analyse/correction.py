@@ -13,16 +13,19 @@ The combination is the one that minimises the first two. This is kriging, with t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy import linalg, sparse
 
-from cortec.analyse.doubts import ANYWHERE, MEASURED, Cells, Matrix, indicator
+from cortec.analyse.doubts import MEASURED, Cells, Doubts, Matrix, indicator
 from cortec.analyse.evidence import Sums
 from cortec.analyse.standin import StandIn
 from cortec.model.numeric import Floats, sums
 from cortec.release.measurement import Measurement
 from cortec.schema.cells import row_cells
+
+_AT_ONCE = 1_500  # doubts, each with a number for every count
 
 
 @dataclass(frozen=True)
@@ -45,27 +48,32 @@ class Correction:
         rows: StandIn,
         tables: Sequence[Measurement],
         others: Sums,
-        doubts: Matrix,
+        doubts: Doubts,
         joint: Cells,
     ) -> None:
         """The functions to be corrected mostly vary between the `joint` cells."""
         self._rows, mass, total = rows, rows.mass, float(rows.mass.sum())
         counted = Matrix(sparse.vstack([_counted(rows, one) for one in tables]))
-        self._counted, self._added, self._doubts = counted, others.added, doubts
+        self._counted, self._added, self._doubts = counted, others.added, doubts.patterns
+        self._anywhere = doubts.anywhere
         seen = np.concatenate([*(one.counts for one in tables), others.seen])
         self._excess = seen - self._measured(mass)
         self._noise = np.concatenate([*(one.variance for one in tables), others.variance])
         # The stand-in is itself a sample, which the last term allows for.
-        self._white = total * ANYWHERE**2 * mass + mass**2
+        self._white = total * doubts.anywhere**2 * mass + mass**2
         self._along = MEASURED * total**0.5 * _orthonormal(others.added, mass) * mass
         self._joint = indicator(joint, mass / np.sqrt(sums(joint, mass, 0))[joint])
         self._by_person = indicator(rows.person, np.ones(len(mass)))
-        through = np.vstack([(doubts @ counted.T).toarray(), (counted @ self._along.T).T])
-        gram = through.T @ through + ((counted * self._white) @ counted.T).toarray()
-        more = self._measured(self._doubted(others.added.T))
-        gram = np.hstack([np.vstack([gram, more[: len(gram)].T]), more])
+        cells, by_doubt = counted.shape[0], sparse.csr_array(self._doubts)
+        gram = np.zeros((len(seen), len(seen)), order="F")  # only its upper triangle is read
+        gram[:, cells:] = self._measured(self._doubted(others.added.T))
+        gram[:cells, :cells] = ((counted * self._white) @ counted.T).toarray()
+        some = (by_doubt[n : n + _AT_ONCE] for n in range(0, by_doubt.shape[0], _AT_ONCE))
+        for through in chain([self._along @ counted.T], ((d @ counted.T).toarray() for d in some)):
+            gram[:cells, :cells] += through.T @ through
         # The ridge keeps the system solvable where tables with next to no noise overlap.
-        self._solver = linalg.cho_factor(gram + np.diag(self._noise + 1e-9 * np.diag(gram)))
+        gram[np.diag_indices(len(seen))] += self._noise + 1e-9 * np.diag(gram)
+        self._solver = linalg.cho_factor(gram, overwrite_a=True)
 
     def of(self, functions: Floats) -> list[Corrected]:
         """`functions` is (rows, functions)."""
@@ -76,7 +84,8 @@ class Correction:
         people = sums(rows.person, mass, 0) / np.maximum(np.bincount(rows.person), 1)
         model = sum(((own @ left) ** 2).sum(axis=0) for own in (self._doubts, self._along))
         model += (
-            mass.sum() * ANYWHERE**2 * (mass @ left**2) + people**2 @ (self._by_person @ left) ** 2
+            mass.sum() * self._anywhere**2 * (mass @ left**2)
+            + people**2 @ (self._by_person @ left) ** 2
         )
         squares = mass @ functions**2
         # A person's sum, squared, is taken from the rows that are kept of theirs, without bias.

@@ -6,6 +6,7 @@ intervals hold with these sizes.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
 from statistics import median
 
@@ -24,15 +25,24 @@ Cells = NDArray[np.intp]
 Matrix = sparse.csc_array
 
 MEASURED = 0.3  # in what was released: far over the noise, so that its counts are hardly shrunk
-ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
+_ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
 _INSIDE_BINS = 0.1
 _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
 _MEAN_AMOUNT = 0.4  # the most that the mean amount in a cell is off by, in its own deviations
 _TAIL = 0.8  # the same for the mean value in a steep bin, and half of it within a group
+_MOST_PAIRED = 10  # columns: of more, every pattern is doubted as pairs are, which takes less room
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    patterns: Matrix
+    """As (doubts, rows)."""
+    anywhere: float
+    """The size of the doubt in every other pattern."""
 
 
 def doubts(
@@ -41,8 +51,8 @@ def doubts(
     evidence: Sequence[Measurement],
     axes: Axes,
     cells: Sequence[Axes],
-) -> Matrix:
-    """As (doubts, rows), about `axes`. No cell of the tables `cells` is taken to be empty.
+) -> Doubts:
+    """About `axes`. No cell of the tables `cells` is taken to be empty.
 
     `tables` are all that were released, and `evidence` is what they say of these axes.
     """
@@ -69,19 +79,23 @@ def doubts(
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
+    tails = [(axis, steep) for axis in numbers if (steep := _steep(rows, axis)).any()]
+    found += (
+        _of_amounts(row_cells(codes, (a,)), mass, rows.ticks[a.column], _TAIL * steep)
+        for a, steep in tails
+    )
+    if len(axes) > _MOST_PAIRED:
+        return Doubts(Matrix(sparse.vstack(found)), pairs)
     pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
     own = [pieces[axis.column] for axis in axes]
     found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
     beside = product(map(pieces.__getitem__, rows.beside), own)
     found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
-    for axis in numbers:
-        bins, ticks, steep = row_cells(codes, (axis,)), rows.ticks[axis.column], _steep(rows, axis)
-        if not steep.any():
-            continue
-        found.append(_of_amounts(bins, mass, ticks, _TAIL * steep))
-        others = (_crossed(bins, pieces[other.column]) for other in axes if other != axis)
-        found += (_of_amounts(own, mass, ticks, _TAIL / 2 * steep) for own in others)
-    return Matrix(sparse.vstack(found))
+    for (axis, steep), other in product(tails, axes):
+        if other != axis:
+            both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
+            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL / 2 * steep))
+    return Doubts(Matrix(sparse.vstack(found)), _ANYWHERE)
 
 
 def joint_cells(rows: StandIn, axes: Axes) -> Cells:

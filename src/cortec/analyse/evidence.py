@@ -20,7 +20,7 @@ from cortec.schema.partition import covers
 from cortec.schema.variables import sources
 
 _MOST_CELLS = 3_000  # one system of equations holds them all
-_MOST_SUMS = 250  # past which no more moments are taken: each has a number for every row
+_MOST_SUMS = 200  # past which no more moments are taken: each has a number for every row
 
 
 @dataclass(frozen=True, eq=False)

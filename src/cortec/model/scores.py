@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from cortec.schema.resolve import Layout
 
 # How far the model may be off along a score, in standard deviations. The sums choose among these.
 _DOUBTS = np.geomspace(0.02, 0.5, 12)
+_AT_ONCE = 10_000  # rows, each with a number for every term
 _DRAWS = 4  # of values for each row: only its bins are kept, so its mean score is what counts
 
 
@@ -36,40 +38,52 @@ def _grid(declared: Layout) -> Layout:
     return declared.gridded(range(len(declared.axes)))
 
 
-def added(vectors: Sequence[Vector], rows: Rows) -> Floats:
-    """What each row adds to each of these sums, as (sums, rows)."""
-    (grid, codes), found = on_grid(rows), []
-    for one in vectors:
-        whole = np.nan_to_num(one.function.vectors(grid, codes)).clip(-1e5, 1e5)
-        clipped = one.clipping.clipped(whole).astype(np.float64)
-        if isinstance(one.function, Score) and one.function.model == "cox":
-            # A model has a few rows that live far longer than their hazard allows, where real
-            # tables seldom do. So the further out a row is, the less is taken to be lost by it.
-            kept = ratio(np.abs(clipped).sum(axis=0), np.abs(whole).sum(axis=0)).clip(0, 1)
-            clipped = whole - (whole - clipped) * kept**2
-        found.append(clipped)
-    return np.vstack(found)
+def added(vectors: Sequence[Vector], *draws: Rows) -> Floats:
+    """What each row adds to each of these sums, as (sums, rows), on average over the `draws`."""
+    found = np.zeros((sum(len(one.sums) for one in vectors), len(draws[0].person)))
+    for (grid, codes), some in product(map(on_grid, draws), _slices(found.shape[1])):
+        found[:, some] += np.vstack([_added(v, grid, codes[:, some]) for v in vectors]) / len(draws)
+    return found
+
+
+def _slices(rows: int) -> list[slice]:
+    return [slice(start, start + _AT_ONCE) for start in range(0, rows, _AT_ONCE)]
+
+
+def _added(vector: Vector, grid: Layout, codes: Codes) -> Floats:
+    whole = np.nan_to_num(vector.function.vectors(grid, codes) * 1.0).clip(-1e5, 1e5)
+    clipped = vector.clipping.clipped(whole).astype(np.float64)
+    if not (isinstance(vector.function, Score) and vector.function.model == "cox"):
+        return clipped
+    # A model has a few rows that live far longer than their hazard allows, where real tables
+    # seldom do. So the further out a row is, the less the real sum is taken to have lost by it.
+    kept = ratio(np.abs(clipped).sum(axis=0), np.abs(whole).sum(axis=0)).clip(0, 1)
+    return np.asarray(whole - (whole - clipped) * kept**2)
 
 
 def matched(vectors: Sequence[Vector], each: Floats, total: float) -> Floats:
     """Weights for rows that add `each`, so that `total` of them give these sums within the noise.
 
     They are the weights nearest to equal ones, in entropy, and are found by Newton's method.
+    `each` is overwritten.
     """
     noise = np.concatenate([[max(v.noise.variance, LEAST_VARIANCE)] * len(v.sums) for v in vectors])
     noise = np.sqrt(noise + total / 12) / total  # each row's vector is also rounded
-    each, seen = each / noise[:, None], np.concatenate([v.sums for v in vectors]) / total / noise
-    spreads, directions = np.linalg.eigh(np.atleast_2d(np.cov(each)))
+    seen, mean = np.concatenate([v.sums for v in vectors]) / total, each.mean(axis=1)
+    each -= mean[:, None]
+    each /= noise[:, None]
+    seen, (spreads, directions) = (seen - mean) / noise, np.linalg.eigh(each @ each.T / len(each.T))
     variances = 1 + _DOUBTS[:, None] ** 2 * spreads.clip(0)
-    missed = (seen - each.mean(axis=1)) @ directions
-    ridge = _DOUBTS[(missed**2 / variances + np.log(variances)).sum(axis=1).argmin()] ** -2
+    misfit = ((seen @ directions) ** 2 / variances + np.log(variances)).sum(axis=1)
+    ridge = _DOUBTS[misfit.argmin()] ** -2
     tilt, weights = np.zeros(len(seen)), np.full(each.shape[1], 1 / each.shape[1])
     for _ in range(8):
-        centred = each - (mean := each @ weights)[:, None]
-        curvature = (centred * weights) @ centred.T + ridge * np.eye(len(tilt))
+        mean = each @ weights
+        squares = sum((each[:, s] * weights[s]) @ each[:, s].T for s in _slices(len(weights)))
+        curvature = squares - np.outer(mean, mean) + ridge * np.eye(len(tilt))
         step = np.linalg.solve(curvature, seen - mean - ridge * tilt)
-        tilt += step / max((step @ centred).max(), 1)  # no row's weight may run away
-        weights = np.exp(tilt @ centred)
+        tilt += step / max((step @ each).max() - step @ mean, 1)  # no row's weight may run away
+        weights = np.exp(tilt @ each - (tilt @ each).max())
         weights /= weights.sum()
     return weights
 
@@ -78,7 +92,7 @@ def with_scores(model: Distribution, vectors: Sequence[Vector], total: float) ->
     if not (vectors := scores_in(vectors)):
         return model
     rng, codes = np.random.default_rng(SEED + 4), model.stand_in(population_size(total))
-    each = sum(added(vectors, model.with_values(codes, rng)) for _ in range(_DRAWS))
-    rows = Weighted(codes, matched(vectors, np.asarray(each) / _DRAWS, total))
+    each = added(vectors, *(model.with_values(codes, rng) for _ in range(_DRAWS)))
+    rows = Weighted(codes, matched(vectors, each, total))
     before = model.population or Population(codes, tuple(filter(None, model.tree.tree.scopes)))
     return replace(model, population=replace(before, codes=rows.resampled(codes.shape[1])))
