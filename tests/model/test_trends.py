@@ -41,8 +41,9 @@ def release():
     real["town"] = 2 * real.c2 + rng.integers(2, size=3_000)
     real["region"] = real.town % 3
     columns |= {"town": category(8), "region": category(3)}
+    rules, named = [{"c0": ["3"], "c1": ["3"]}], {"links": [["town", "region"]]}
+    schema = keys(columns, forbid=rules, workload=named)
     with seeded_noise():
-        schema = keys(columns, forbid=[{"c0": ["3"], "c1": ["3"]}])
         return cortec.release(real, schema, epsilon=2, delta=1e-6)
 
 
@@ -78,11 +79,11 @@ def test_the_scores_of_the_widest_table_fit_in_a_file():
 def test_moments_break_no_rule_and_unsettle_no_column(release, n):
     rows = cortec.decode(release, n=n, seed=0).astype(int)
     assert not ((rows.c0 == 3) & (rows.c1 == 3)).any()
-    assert (rows.region == rows.town % 3).mean() > 0.98
+    assert (rows.region == rows.town % 3).mean() > 0.995
 
 
 def test_a_pair_that_only_the_moments_cover_is_not_called_unrelated(release):
-    assert cortec.verify(release)
+    assert cortec.verify(release).valid
     assert set(cortec.kept(release).status) == {"measured", "follows", "trend"}
     assert "keep only a trend and 0 are assumed" in kept_sentence(contents(release))
     assert any("rise and fall" in meaning for _, meaning, _ in kept_map(contents(release)).key)
