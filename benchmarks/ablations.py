@@ -125,6 +125,10 @@ SWITCHES = {
     "standing links": Switch(
         "curator.methods.linked.stages", without(stages.Step.STANDING), "by previous", BENEATH
     ),
+    "counts past the edges": Switch(
+        "curator.methods.linked.stages", without(stages.Step.EDGES), None
+    ),
+    "named scores": Switch("model.fit.with_scores", lambda model, *_: model, None),
     "triples": Switch("curator.methods.candidates._MOST_TRIPLES", 0, "tv3"),
     "finer bins": Switch(
         "curator.methods.candidates.sharp_views", lambda _, views, __: views, "fine", "diamonds"

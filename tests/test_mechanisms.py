@@ -373,6 +373,30 @@ def test_a_factor_that_twenty_columns_share_is_kept_in_every_pair():
         assert (gaps.to_numpy() ** 2).mean() ** 0.5 < 0.06
 
 
+@needs("counts past the edges")
+def test_a_quantile_among_clamped_values_is_marked():
+    columns = {"x": {"type": "integer", "edges": [20, 50, 99]}}
+    release = released({"x": np.arange(3_000) % 100}, flat(columns), 4)
+    assert "lay below 20" in cortec.estimate(release, quantile="x=0.1").note[0]
+
+
+@needs("named scores")
+def test_rows_reflect_a_named_effect_that_no_table_holds():
+    """Nearly all of the budget goes to the analysis, so the tables are too noisy to show it."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(100, size=(6, 2_000))
+    rows = {f"x{n}": own for n, own in enumerate(x)} | {
+        "y": (x[0] + x[1]) // 8 + rng.integers(75, size=2_000)
+    }
+    columns = {name: {"type": "integer", "edges": [0, 20, 40, 60, 80, 99]} for name in rows}
+    keys = flat(columns, workload={"analyses": ["y ~ x0 + x1"], "share": 0.9})
+    made = cortec.decode(released(rows, keys, 2), seed=0)
+    slopes = np.linalg.lstsq(
+        made[["x0", "x1"]].assign(one=1).to_numpy(float), made.y.to_numpy(float)
+    )[0][:2]
+    assert np.allclose(slopes, 0.125, atol=0.05)
+
+
 @needs("triples")
 def test_an_effect_that_no_pair_shows_is_kept():
     a, b = np.random.default_rng(0).integers(2, size=(2, 3_000))
