@@ -33,6 +33,7 @@ def with_moments():
 
     with pytest.MonkeyPatch.context() as patch, seeded_noise():
         patch.setattr(Meter, "vector", both)
+        patch.setattr("cortec.curator.methods.stages._MOMENTS", 0)
         return release_of(small_codes(500), small_schema(), 2, 1e-9)
 
 
