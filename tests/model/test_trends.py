@@ -51,6 +51,7 @@ def release():
     ("columns", "rows", "delta", "measured"),
     [
         (20, 5_000, 1e-6, True),
+        (80, 10**8, 1e-6, True),
         (20, 5_000, 0, False),
         (20, 200, 1e-6, False),
         (4, 10**6, 1e-6, False),

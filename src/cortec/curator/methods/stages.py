@@ -162,13 +162,15 @@ def _moments(layout: Layout, clarity: float, links: float) -> float:
 
     None do where noise would hide the moments, or where there are two links for each pair anyway.
     """
-    if layout.context or links <= 1:
-        return 0.0
     width = sum(axis.size > 1 for axis in layout.axes)
+    if layout.context or width < 2 or not links:
+        return 0.0
     (clear, faint, lost), blur = _BLURS, width / clarity
-    needed = min(math.sqrt(blur / clear) + 0.1, 1, (lost - blur) / (lost - faint))
-    unlinked = float(np.clip(2 * math.comb(width, 2) / links - 1, 0, 1))
-    count = _MOMENTS * needed * unlinked * (links - 1)
+    pairs = math.comb(width, 2)
+    # However little noise there is, only the moments tell of the pairs that get no link.
+    needed = max(math.sqrt(blur / clear) + 0.1, (1 - links / pairs) / 3)
+    part = min(needed, 1, (lost - blur) / (lost - faint)) * min(max(2 * pairs / links - 1, 0), 1)
+    count = _MOMENTS * part * (links - 1)
     return count if count > _MOMENTS * links / 6 else 0.0  # a smaller share would buy only noise
 
 
