@@ -29,7 +29,9 @@ _MOST_MODEL, _MOST_ASSUMED = 0.5, 0.25
 _WIDENED = 0.1
 # Deviations that a group must stand above zero: to be told from empty, and to be a steady divisor.
 _CLEAR_GROUP, _STEADY_GROUP = 2.0, 4.0
-_MOVED = 0.8  # standard errors by which values past an edge may move a `measured` answer
+# Standard errors by which values past an edge may move a `measured` answer, if there clearly are
+# some, and if there only may be. Its interval allows for the move either way.
+_MOVED = {True: 0.8, False: 1.5}
 _ROOM, _ROWS = 4_000_000, (10_000, 70_000)  # which keep the memory under a gigabyte
 _AT_ONCE = 50  # estimates
 
@@ -119,7 +121,7 @@ class Answers:
         for edge in edges:
             other = edge.estimates.get((*blank.by.values(), one.term), one)
             moved = fmean(other.finish(other.start + shift) for shift in shifts) - fmean(ends)
-            answer = _stretched(answer, moved, edge.words, one, z)
+            answer = _stretched(answer, moved, edge, one, z)
         return answer
 
     def _corrected(
@@ -138,6 +140,9 @@ class Answers:
         variance = found.noise + found.model + found.sampling + unlinked
         # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
         variance += 2 * one.step**2
+        # Noise and bins blur how closely two columns move together, so the model tells their
+        # effects apart more easily than the real table would.
+        variance += one.overlap * min(variance, 2 * (found.noise + found.model))
         if (unknown := self._rows.weight_error) is not None:
             variance += (
                 unknown * (one.start + found.shift) * (self._question.kind == "total")
@@ -166,17 +171,17 @@ def _size(basis: Basis, question: Question) -> int:
     return int(np.clip(_ROOM // width, *_ROWS))
 
 
-def _stretched(answer: Answer, moved: float, words: str, one: Linear, z: float) -> Answer:
+def _stretched(answer: Answer, moved: float, edge: Beyond, one: Linear, z: float) -> Answer:
     """Widened to the side where the answer would be `moved`, were the clamped values put back."""
     centre, error = answer.estimate or 0.0, answer.standard_error or 0.0
     if not abs(moved) > 1e-9 * abs(centre):
         return answer
-    side, marked = "high" if moved > 0 else "low", abs(moved) > _MOVED * error
+    side, marked = "high" if moved > 0 else "low", abs(moved) > _MOVED[edge.clear] * error
     reach = abs(getattr(answer, side) - centre)
     reach = reach + 2 * abs(moved) if marked else math.hypot(reach, z * moved)
     changes: dict[str, Any] = {side: one.bounded(centre + math.copysign(reach, moved))}
     if marked:
-        note = f"{answer.note}; {words}" if answer.note else f"widened: {words}"
+        note = f"{answer.note}; {edge.words}" if answer.note else f"widened: {edge.words}"
         changes |= {"measured": False, "note": note}
     return replace(answer, standard_error=math.hypot(error, moved), **changes)
 

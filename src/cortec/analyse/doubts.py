@@ -30,8 +30,8 @@ _INSIDE_BINS = 0.1
 _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
-_MEAN_AMOUNT = 0.4  # the most that the mean amount in a cell is off by, in its own deviations
-_TAIL = 0.8  # the same for the mean value in a steep bin, and half of it within a group
+_MEAN_AMOUNT = 0.4  # how far the mean weight in a cell may be off, in its own deviations
+_TAIL = 1.4  # the same for the mean value in a steep bin, and a third of it within a group
 _MOST_PAIRED = 10  # columns: of more, every pattern is doubted as pairs are, which takes less room
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
@@ -94,7 +94,7 @@ def doubts(
     for (axis, steep), other in product(tails, axes):
         if other != axis:
             both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
-            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL / 2 * steep))
+            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL / 3 * steep))
     return Doubts(Matrix(sparse.vstack(found)), _ANYWHERE)
 
 
@@ -143,8 +143,7 @@ def _of_amounts(
     held = sums(cells, mass, 0)
     apart = amounts - ratio(sums(cells, mass * amounts, 0), held)[cells]
     spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
-    size = np.minimum(MEASURED * mass.sum() ** 0.5, most * np.sqrt(held)[cells])
-    return indicator(cells, mass * apart * size / spread[cells])
+    return indicator(cells, mass * apart * most * (np.sqrt(held) / spread)[cells])
 
 
 def _inside(rows: StandIn, axis: Axis) -> Cells:
@@ -164,7 +163,7 @@ def _steep(rows: StandIn, axis: Axis) -> Floats:
     low, high = np.array(spans).take(bins, 0, mode="clip").T
     along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
     lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
-    return np.asarray(np.clip(4 * np.abs(lean) - 0.6, 0, 1))
+    return np.asarray(np.clip(5 * np.abs(lean) - 1.1, 0, 1))
 
 
 def _pieces(rows: StandIn, column: int) -> Cells:

@@ -22,6 +22,7 @@ from cortec.schema.cells import row_cells
 from cortec.schema.related import View
 
 _CLEAR = 3.0  # deviations of noise: a smaller count may well be of none
+_ODDS = 10  # against any value being past an edge, before the counts are seen
 _FEWEST = 1e-3  # of the rows: fewer at an edge that nothing clearly passed are not worth a refit
 
 
@@ -38,6 +39,7 @@ class Clamped:
 
 @dataclass(frozen=True, eq=False)
 class Beyond:
+    clear: bool
     words: str
     estimates: dict[tuple[str, ...], Linear]
     """By group and term."""
@@ -47,10 +49,8 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
     layout = measured.layout.declared
     tables = measured.on(layout).counts()
     for past in past_edges(measured):
-        count, deviation = past.count, past.variance**0.5
-        if not (clear := count > _CLEAR * deviation + 0.1):
-            # The noise may hide some, but no more than lie right at the edge.
-            count = min([count + deviation / 2, *_at_edge(measured, past)])
+        clear = past.count > _CLEAR * past.variance**0.5 + 0.1
+        count = past.count if clear else _likely(measured, past)
         if count <= 0:
             continue
         counts = merge((layout.axes[past.column],), tables).counts * measured.unit
@@ -58,16 +58,20 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
         yield Clamped(past, clear, *(count / max(own, count) for own in held))
 
 
-def _at_edge(measured: Measured, past: Past) -> Iterator[float]:
-    """From each table of that column alone, a high guess at the rows in the cell at the edge."""
-    grid = measured.layout
+def _likely(measured: Measured, past: Past) -> float:
+    """How many rows to allow for, where their count is lost in the noise.
+
+    They would lie in a heap right at the edge, so a detail both limits them and speaks for them.
+    """
+    grid, deviation = measured.layout, (past.variance + 1e-9) ** 0.5
     last = grid.named[grid.names[past.column]].groups[past.bins[-past.high]][-past.high]
+    count, signs = past.count + deviation / 2, (max(past.count, 0) / deviation) ** 2
     for table in measured.tables:
-        if [axis.column for axis in table.axes] == [
-            past.column
-        ] and table.amount == measured.amount:
+        if table.purpose == "detail" and table.axes[0].column == past.column:
             cell = table.axes[0].group_of[last]
-            yield table.counts[cell] + table.variance[cell] ** 0.5
+            count = min(count, table.counts[cell])
+            signs += max(count, 0) ** 2 / table.variance[cell]
+    return float(count / (1 + _ODDS * np.exp(-signs / 2)))
 
 
 def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
@@ -114,4 +118,4 @@ def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Questio
         for g in groups
         for one in g.estimates
     }
-    return Beyond(words, found)
+    return Beyond(clamped.clear, words, found)

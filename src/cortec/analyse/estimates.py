@@ -100,8 +100,11 @@ class Estimates:
                 yield from (Linear(term, np.nan, own, 0 * mass) for term in design.names)
                 return
             influences = fit.influence(design) * weight / (mass @ weight)
-            for term, start, one in zip(design.names, fit.coefficients, influences, strict=True):
-                yield Linear(term, float(start), own, one)
+            each = zip(
+                design.names, fit.coefficients, influences, fit.overlaps(design), strict=True
+            )
+            for term, start, one, overlap in each:
+                yield Linear(term, float(start), own, one, overlap=overlap)
         elif question.kind == "quantile":
             yield summaries.quantile(name, question.points[0], rows.numbers[name][own], *group)
         elif question.kind != "share" and is_number(rows.layout, name):

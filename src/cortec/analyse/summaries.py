@@ -25,6 +25,8 @@ class Linear:
     limits: tuple[float, float] = (-np.inf, np.inf)
     step: float = 0.0
     """For a share or a count, how far one more row would move it."""
+    overlap: float = 0.0
+    """For a coefficient, the part of its term's variance that other columns explain."""
 
     def finish(self, found: float) -> float:
         return self.bounded(self.scale(found))

@@ -32,6 +32,20 @@ class Regression:
         steps = self.fitted.basis.T @ np.linalg.inv(self.information)
         return np.asarray(steps @ self.fitted.scores(design))
 
+    def overlaps(self, design: Design) -> list[float]:
+        """For each term, the part of its variance that the terms of other columns explain."""
+        basis = self.fitted.basis
+        variances, back = (
+            np.diag(basis.T @ np.linalg.inv(self.information) @ basis),
+            np.linalg.inv(basis),
+        )
+        information, found = back @ self.information @ back.T, []
+        for place, read in enumerate(design.read):
+            own = [n for n, other in enumerate(design.read) if read & other]
+            alone = np.linalg.inv(information[np.ix_(own, own)]).diagonal()[own.index(place)]
+            found.append(float(np.clip(1 - alone / variances[place], 0, 1)))
+        return found
+
 
 def model_for(analysis: Analysis, design: Design) -> Model:
     """Raises CortecError where the outcome cannot be modelled so."""

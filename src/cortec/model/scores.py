@@ -53,10 +53,11 @@ def _slices(rows: int) -> list[slice]:
 def _added(vector: Vector, grid: Layout, codes: Codes) -> Floats:
     whole = np.nan_to_num(vector.function.vectors(grid, codes) * 1.0).clip(-1e5, 1e5)
     clipped = vector.clipping.clipped(whole).astype(np.float64)
-    if not (isinstance(vector.function, Score) and vector.function.model == "cox"):
+    if not (isinstance(vector.function, Score) and vector.function.model in ("cox", "logistic")):
         return clipped
-    # A model has a few rows that live far longer than their hazard allows, where real tables
-    # seldom do. So the further out a row is, the less the real sum is taken to have lost by it.
+    # With an outcome of two values, only a row of odd terms lies far out. Noise gives the model a
+    # few of those, where real tables seldom have any. So the further out a row is, the less the
+    # real sum is taken to have lost by it.
     kept = ratio(np.abs(clipped).sum(axis=0), np.abs(whole).sum(axis=0)).clip(0, 1)
     return np.asarray(whole - (whole - clipped) * kept**2)
 

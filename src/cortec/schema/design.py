@@ -25,6 +25,8 @@ class Design:
     rows: NDArray[np.intp]
     """The rows that have every variable. All other arrays have one entry for each of them."""
     names: tuple[str, ...]
+    read: tuple[frozenset[str], ...]
+    """The columns that each term reads. The intercept goes with all."""
     terms: Numbers
     """As (terms, rows)."""
     outcome: Numbers
@@ -65,10 +67,16 @@ class Design:
         frame = pd.DataFrame(columns, index=range(len(rows)))
         matrix: Any = model_matrix(analysis.right, frame, context={}, output="numpy")
         first = analysis.time is not None  # a Cox model's baseline takes the intercept's place
-        zeros = np.zeros(len(rows))
+        zeros, names = np.zeros(len(rows)), {own.label: own.names for own in analysis.factors}
+        read = [
+            frozenset(name for own in term.factors for name in names.get(own.expr, analysis.names))
+            for term, places in matrix.model_spec.term_indices.items()
+            for _ in places
+        ]
         return cls(
             rows,
             tuple(matrix.model_spec.column_names[first:]),
+            tuple(read[first:]),
             np.ascontiguousarray(np.asarray(matrix, np.float64).T[first:]),
             values[analysis.outcome][rows],
             values[analysis.time][rows] if analysis.time else zeros,
@@ -82,7 +90,9 @@ class Design:
         arrays = (own[..., kept] for own in (self.terms, self.outcome, self.time, self.offset))
         undefined = {label: rows[wanted[rows]] for label, rows in self.undefined.items()}
         terms, outcome, time, offset = arrays
-        return Design(self.rows[kept], self.names, terms, outcome, time, offset, undefined)
+        return Design(
+            self.rows[kept], self.names, self.read, terms, outcome, time, offset, undefined
+        )
 
 
 @dataclass(frozen=True, eq=False)
