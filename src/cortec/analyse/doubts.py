@@ -31,7 +31,8 @@ _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
 _MEAN_AMOUNT = 0.4  # how far the mean weight in a cell may be off, in its own deviations
-_TAIL = 1.4  # the same for the mean value in a steep bin, and a third of it within a group
+_TAIL = 0.45  # the same for the mean value that a group has in a steep bin
+_EVEN = 0.2  # the part of a steep bin's rows that may lie evenly over it, as a long tail does
 _MOST_PAIRED = 10  # columns: of more, every pattern is doubted as pairs are, which takes less room
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
 _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
@@ -81,7 +82,7 @@ def doubts(
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
     tails = [(axis, steep) for axis in numbers if (steep := _steep(rows, axis)).any()]
     found += (
-        _of_amounts(row_cells(codes, (a,)), mass, rows.ticks[a.column], _TAIL * steep)
+        indicator(row_cells(codes, (a,)), _EVEN * steep * (_evened(rows, a) - mass))
         for a, steep in tails
     )
     if len(axes) > _MOST_PAIRED:
@@ -94,7 +95,7 @@ def doubts(
     for (axis, steep), other in product(tails, axes):
         if other != axis:
             both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
-            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL / 3 * steep))
+            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL * steep))
     return Doubts(Matrix(sparse.vstack(found)), _ANYWHERE)
 
 
@@ -164,6 +165,17 @@ def _steep(rows: StandIn, axis: Axis) -> Floats:
     along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
     lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
     return np.asarray(np.clip(5 * np.abs(lean) - 1.1, 0, 1))
+
+
+def _evened(rows: StandIn, axis: Axis) -> Floats:
+    """The masses that would spread the rows of each range evenly over it."""
+    bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
+    low, high = np.array(spans).take(bins, 0, mode="clip").T
+    values, place = np.unique(rows.ticks[axis.column], return_inverse=True)
+    between = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
+    room = np.minimum(between[place + 1], high + 0.5) - np.maximum(between[place], low - 0.5)
+    even = ratio(room.clip(0) * rows.mass, sums(place, rows.mass, 0)[place])
+    return even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins]
 
 
 def _pieces(rows: StandIn, column: int) -> Cells:

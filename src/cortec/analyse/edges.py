@@ -5,6 +5,7 @@ unknown. So that many stand-in rows are pushed out by a typical distance, and th
 again.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,7 @@ from cortec.schema.related import View
 
 _CLEAR = 3.0  # deviations of noise: a smaller count may well be of none
 _ODDS = 10  # against any value being past an edge, before the counts are seen
-_FEWEST = 1e-3  # of the rows: fewer at an edge that nothing clearly passed are not worth a refit
+_FEWEST = 3e-3  # of the rows: fewer at an edge that nothing clearly passed are not worth a refit
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,21 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
 def _likely(measured: Measured, past: Past) -> float:
     """How many rows to allow for, where their count is lost in the noise.
 
-    They would lie in a heap right at the edge, so a detail both limits them and speaks for them.
+    They would lie in a heap right at the edge, which a detail counts too. So there are three
+    accounts to weigh: no heap, a heap of values that truly lie there, and a heap of clamped ones.
     """
-    grid, deviation = measured.layout, (past.variance + 1e-9) ** 0.5
+    grid = measured.layout
     last = grid.named[grid.names[past.column]].groups[past.bins[-past.high]][-past.high]
-    count, signs = past.count + deviation / 2, (max(past.count, 0) / deviation) ** 2
+    count, precision, heap = past.count, 1 / (past.variance + 1e-9), 0.0
     for table in measured.tables:
         if table.purpose == "detail" and table.axes[0].column == past.column:
             cell = table.axes[0].group_of[last]
-            count = min(count, table.counts[cell])
-            signs += max(count, 0) ** 2 / table.variance[cell]
-    return float(count / (1 + _ODDS * np.exp(-signs / 2)))
+            seen, own = table.counts[cell], 1 / table.variance[cell]
+            count, precision = (count * precision + seen * own) / (precision + own), precision + own
+            heap = max(seen, 0) ** 2 * own
+    clamped = max(count, 0) ** 2 * precision / 2  # each account's evidence, as a logarithm
+    chance = np.exp(clamped - np.logaddexp.reduce([math.log(_ODDS), heap / 2, clamped]))
+    return float(count * chance**0.5)  # the root of the mean square, as a standard error is
 
 
 def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
