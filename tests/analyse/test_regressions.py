@@ -10,6 +10,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import cortec
+from cortec.analyse.answers import Answer, _falling
 from cortec.analyse.basis import Bases
 from cortec.model.scores import on_grid, scores_in
 from cortec.release.model import as_json, contents
@@ -166,7 +167,9 @@ def test_curves_never_rise_and_a_singular_group_is_withheld_alone():
     curves = cortec.estimate(release, survival=("time", "died"), by=["kind", "ill"])
     for _, own in curves.groupby(curves.by.astype(str)):
         assert own.term.tolist() == [str(time) for time in range(1, 20)]
-        assert (own[["estimate", "low", "high"]].diff()[1:] <= 0).all(axis=None)
+        assert (own[["estimate", "low", "high"]].dropna().diff()[1:] <= 0).all(axis=None)
+        assert own.estimate.isna().is_monotonic_increasing
+        assert (own.standard_error.dropna() < 0.25).all()
     keys = schema() | {"forbid": [{"kind": ["a"], "ill": ["1"]}]}
     keys["columns"] = {name: keys["columns"][name] for name in ("x", "kind", "ill")}
     with seeded_noise():
@@ -181,3 +184,16 @@ def test_a_named_analysis_that_cannot_be_fitted_wastes_no_release(analysis):
     keys = schema(analysis)
     keys["columns"] = {name: keys["columns"][name] for name in ("x", "y", "ill", "time")}
     assert cortec.verify(cortec.release(REAL[:300], keys, epsilon=1))
+
+
+def test_a_vague_end_of_a_curve_leaves_its_sharp_start_alone():
+    points = [(0.6, 0.01), (0.7, 0.2), (0.0, 2.0), (0.0, 0.1)]
+    start, vague, *lost = _falling(
+        [
+            Answer(str(time), {}, share, share - 2 * error, share + 2 * error, True, "", error, "")
+            for time, (share, error) in enumerate(points)
+        ]
+    )
+    assert (start.estimate, start.low, start.high) == pytest.approx((0.6, 0.58, 0.62), abs=0.002)
+    assert vague.high == start.high
+    assert [(one.estimate, one.measured) for one in lost] == [(None, False)] * 2

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, groupby, islice
+from itertools import combinations, groupby, islice, takewhile
 from statistics import NormalDist, fmean
 from typing import Any
 
@@ -32,6 +32,7 @@ _CLEAR_GROUP, _STEADY_GROUP = 2.0, 4.0
 # Standard errors by which values past an edge may move a `measured` answer, if there clearly are
 # some, and if there only may be. Its interval allows for the move either way.
 _MOVED = {True: 0.8, False: 1.5}
+_LOST = 0.25  # a survival curve ends where its standard error passes this, and so says nothing
 _ROOM, _ROWS = 4_000_000, (10_000, 70_000)  # which keep the memory under a gigabyte
 _AT_ONCE = 50  # estimates
 
@@ -192,14 +193,27 @@ def _falling(answers: Sequence[Answer]) -> list[Answer]:
 
     found = []
     for _, same in groupby(answers, key=lambda one: one.by):
-        curve = sorted(same, key=lambda one: float(one.term))
-        for key in ("estimate", "low", "high") if curve[0].estimate is not None else ():
+        times = sorted(same, key=lambda one: float(one.term))
+        curve = list(
+            takewhile(lambda one: one.estimate is not None and _spread(one) < _LOST, times)
+        )
+        weights = [_spread(one) ** -2 for one in curve]
+        for key in ("estimate", "low", "high") if curve else ():
             values: Any = isotonic_regression(
-                [getattr(one, key) for one in curve], increasing=False
+                [getattr(one, key) for one in curve], weights=weights, increasing=False
             ).x.tolist()
             curve = [replace(one, **{key: own}) for one, own in zip(curve, values, strict=True)]
         found += curve
+        for one in times[len(curve) :]:
+            note = one.note if one.estimate is None else "withheld: too few are left at risk"
+            found.append(
+                Answer(one.term, one.by, None, None, None, False, note, None, one.question)
+            )
     return found
+
+
+def _spread(one: Answer) -> float:
+    return max(one.standard_error or 0.0, 1e-9)
 
 
 def _missing(axes: Axes, held: Sequence[set[int]], size: int = 2) -> str:

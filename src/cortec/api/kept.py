@@ -12,8 +12,9 @@ from cortec.release.model import contents
 def kept(release: ReleaseLike) -> pandas.DataFrame:
     """For each pair of columns, `first` and `second`, what the release keeps of their dependence.
 
-    `status` is "measured", "follows" (from other tables) or "assumed" (to be unrelated). Of a
-    measured pair, `places` is the shape of its finest table, and `whole` says if no bins merged.
+    `status` is "measured", "follows" (from other tables), "trend" (only how far the two rise and
+    fall together) or "assumed" (to be unrelated). Of a measured pair, `places` is the shape of its
+    finest table, and `whole` says if no bins merged.
     """
     pairs = kept_pairs(contents(as_release(release)))
     return pandas.DataFrame(map(astuple, pairs), columns=[field.name for field in fields(Pair)])
