@@ -17,6 +17,7 @@ MAX_RELATED_ROWS = 1_000  # of one person, in such a table
 MAX_NESTED_ROWS = 10_000  # of one person, in a table that lies beneath another
 MAX_ANALYSES = 20
 MAX_TERMS = 200  # of one regression
+MAX_REPEATS = 2  # of one vector sum in a release, as a named analysis has two steps
 MAX_SCORES = 400  # of columns, in the moments of all pairs
 MAX_DRAWS = 1_000  # tables of one decoding
 MAX_COHORTS = 500  # cells of the cohort rule

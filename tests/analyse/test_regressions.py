@@ -179,7 +179,9 @@ def test_curves_never_rise_and_a_singular_group_is_withheld_alone():
     assert "singular in this group" in found.note[2]
 
 
-@pytest.mark.parametrize("analysis", ["x ~ log(0 - y)", "Surv(time, y) ~ x", "ill ~ x + twice"])
+@pytest.mark.parametrize(
+    "analysis", ["x ~ log(0 - y)", "Surv(time, I(y / 2)) ~ x", "ill ~ x + twice"]
+)
 def test_a_named_analysis_that_cannot_be_fitted_wastes_no_release(analysis):
     keys = schema(analysis)
     keys["columns"] = {name: keys["columns"][name] for name in ("x", "y", "ill", "time")}
@@ -197,3 +199,11 @@ def test_a_vague_end_of_a_curve_leaves_its_sharp_start_alone():
     assert (start.estimate, start.low, start.high) == pytest.approx((0.6, 0.58, 0.62), abs=0.002)
     assert vague.high == start.high
     assert [(one.estimate, one.measured) for one in lost] == [(None, False)] * 2
+
+
+def test_a_file_cannot_repeat_a_score_without_end(tmp_path):
+    document = json.loads(as_json(released(2, LOGISTIC, delta=1e-6)))
+    document["mechanisms"] += [m for m in document["mechanisms"] if "sums" in m]
+    (tmp_path / "r.json").write_text(json.dumps(document))
+    with pytest.raises(cortec.CortecError, match="one vector sum over"):
+        cortec.Release.load(tmp_path / "r.json")

@@ -24,6 +24,7 @@ from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import Amount
 from cortec.schema.model import Schema
 from tests.command import cortec
+from tests.seeded import seeded_noise
 
 HONEST = samplers.noisy_counts
 FAULTS = {
@@ -62,9 +63,15 @@ def test_an_honest_audit_passes_and_leaves_the_ledger_alone():
 def test_each_pairs_person_moves_every_table_by_its_whole_sensitivity(pair):
     schema, (smaller, larger) = Schema.from_dict(pair.schema), pair.sides()
     with open_views(smaller, schema) as without, open_views(larger, schema) as with_:
-        release = measure_views(with_, schema, Settings(Budget.of(1)))
+        with seeded_noise():  # with some noise, the first guess leaves their score unclipped
+            release = measure_views(with_, schema, Settings(Budget.of(1)))
         truths = list(Attacker(schema, (without, with_)).truths(release))
-    assert all(np.abs(b - a).sum() == table.sensitivity for table, (a, b) in truths)
+    for table, (a, b) in truths:
+        # A clipped score loses up to 1 in each entry, by being made whole.
+        lost = (
+            len(table.sums) if table.kind == "vector" and table.function.purpose == "score" else 0
+        )
+        assert table.sensitivity - lost <= np.abs(b - a).sum() <= table.sensitivity
     assert any(table.amount for table, _ in truths) == (pair.name not in ("flat", "vectors"))
     assert any(table.kind == "vector" for table, _ in truths) == (pair.name != "flat")
 

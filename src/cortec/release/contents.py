@@ -67,6 +67,12 @@ class Contents:
         cells = sum(len(one.counts) for one in ran if isinstance(one, Table))
         if cells + sum(len(one.sums) for one in self.vectors) > limits.MAX_RELEASE_CELLS:
             raise ValueError(f"it holds over {limits.MAX_RELEASE_CELLS:,} counts.")
+        alike = Counter(
+            (one.table, one.function.purpose, getattr(one.function, "analysis", None))
+            for one in self.vectors
+        )
+        if max(alike.values(), default=0) > limits.MAX_REPEATS:
+            raise ValueError(f"it holds one vector sum over {limits.MAX_REPEATS} times.")
         for mechanism in ran:
             self._admit(mechanism)
         self.grids = {name: self._finest(name) for name in self._layouts}

@@ -1,7 +1,7 @@
 """The formula of a regression, such as `income ~ log(age) + sex`.
 
-Formulaic would run a call or a brace as Python. So each call is read here, and Formulaic is shown
-only quoted names and the signs between them.
+Formulaic would run a call or a brace as Python, and a name can break out of its quotes. So all
+names and calls are read here, and Formulaic parses only the signs, between names that we make up.
 """
 
 import re
@@ -11,6 +11,7 @@ from itertools import accumulate, combinations
 from typing import Any, Literal
 
 from cortec.errors import quoted
+from cortec.limits import MAX_TERMS
 from cortec.schema.arithmetic import FUNCTIONS, NAME, Arithmetic
 
 Family = Literal["linear", "logistic", "poisson"]
@@ -48,8 +49,7 @@ class Analysis:
     terms: tuple[tuple[Factor, ...], ...]
     """All but the intercept."""
     offsets: tuple[Factor, ...]
-    right: Any
-    """Formulaic's own right-hand side, over the factors' labels."""
+    intercept: bool
     family: Family | None = None
     """Without one, the outcome decides."""
 
@@ -68,7 +68,12 @@ class Analysis:
         left = tuple(filter(None, (self.time, self.outcome, *self.offsets)))
         pairs = combinations(((), left, *self.terms), 2)
         sets = {frozenset(name for factor in a + b for name in factor.names) for a, b in pairs}
-        return sorted((own for own in sets if not any(own < other for other in sets)), key=sorted)
+        widest: list[frozenset[str]] = []
+        for size in sorted(set(map(len, sets)), reverse=True):
+            widest += [
+                own for own in sets if len(own) == size and not any(map(own.issubset, widest))
+            ]
+        return sorted(widest, key=sorted)
 
 
 def parse_analysis(text: str, known: Collection[str], family: Family | None = None) -> Analysis:
@@ -77,18 +82,20 @@ def parse_analysis(text: str, known: Collection[str], family: Family | None = No
     from formulaic.errors import FormulaicError
 
     factors: dict[str, Factor] = {}
+    made_up: dict[str, str] = {}
     special: dict[str, list[Factor]] = {"Surv": [], "offset": []}
     signs, shown, pieces = "", "", list(_pieces(text[:2_001]))
     for before, name, inside in pieces:
         signs, shown = signs + before + "x" * bool(name), shown + before
         if name in special and inside is not None:
             special[name] += (_factor(*_whole(own), known) for own in _split(inside))
-            shown += f"`{name}({len(special[name])})`"
+            shown += f"`{name}{len(special[name])}`"
         elif name:
             factor = _factor(name, inside, known)
-            if factor.label not in factors or factor.reference is not None:
-                factors[factor.label] = factor
-            shown += f"`{factor.label}`"
+            key = made_up.setdefault(factor.label, f"v{len(made_up)}")
+            if key not in factors or factor.reference is not None:
+                factors[key] = factor
+            shown += f"`{key}`"
     if len(text) > 2_000 or re.search(r"[^x~+:*\-01()\s]|[x01)]\s*\(|\*\s*\*", signs):
         raise ValueError(_GRAMMAR)
     if signs.count("x") > _MOST_NAMES or sum(map(signs.count, "*(")) > _MOST_PRODUCTS:
@@ -96,10 +103,10 @@ def parse_analysis(text: str, known: Collection[str], family: Family | None = No
     survival, offsets = special["Surv"], tuple(special["offset"])
     try:
         formula: Any = Formula(shown)
-        left, right = ({_labels(own): own for own in side} for side in (formula.lhs, formula.rhs))
+        left, right = (dict.fromkeys(map(_keys, side)) for side in (formula.lhs, formula.rhs))
         for place in range(len(offsets)):
-            del right[f"offset({place + 1})",]
-        terms = tuple(tuple(map(factors.__getitem__, labels)) for labels in right if labels)
+            del right[f"offset{place + 1}",]
+        terms = tuple(tuple(map(factors.__getitem__, keys)) for keys in right if keys)
         ((label,),) = left
         time, outcome = survival or (None, factors[label])
     except (FormulaicError, SyntaxError, AttributeError, TypeError) as error:
@@ -114,17 +121,19 @@ def parse_analysis(text: str, known: Collection[str], family: Family | None = No
         or (time and label in factors)
     ):
         raise ValueError(f"A formula has one outcome, and other columns after the ~. {_EXAMPLE}")
+    if len(terms) > MAX_TERMS:
+        raise ValueError(f"The regression has over {MAX_TERMS} terms.")
     if time and family:
         raise ValueError("Surv(time, event) asks for a Cox regression, which takes no family.")
     # A Cox model has no intercept of its own, but its categories are coded as if it had.
-    kept = Formula([*right.values()]) if not time or () in right else None
-    if kept is None:
+    if time and () not in right:
         raise ValueError("A Cox regression has no intercept to take out.")
-    return Analysis(text, outcome, time, terms, offsets, kept, family)
+    return Analysis(text, outcome, time, terms, offsets, () in right, family)
 
 
-def _labels(term: Any) -> tuple[str, ...]:
-    return tuple(own.expr for own in term.factors if own.eval_method.value == "lookup")
+def _keys(term: Any) -> tuple[str, ...]:
+    """The intercept has none. Any other number is the key of nothing, and so is refused."""
+    return tuple(own.expr for own in term.factors if own.expr != "1")
 
 
 def _pieces(text: str) -> Iterator[tuple[str, str, str | None]]:
@@ -158,7 +167,9 @@ def _whole(text: str) -> tuple[str, str | None]:
 
 def _factor(name: str, inside: str | None, known: Collection[str]) -> Factor:
     if inside is None:
-        return Factor(column := _column(name, known), (column,))
+        column = _column(name, known)
+        # Formulaic would take either of these names for the intercept.
+        return Factor(f"`{column}`" if column in ("1", "Intercept") else column, (column,))
     if name in FUNCTIONS:
         text = f"{name}({' '.join(inside.split())})"
         arithmetic = Arithmetic(text)

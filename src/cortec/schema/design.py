@@ -65,7 +65,7 @@ class Design:
                     values[own][rows].astype(int), labels
                 )
         frame = pd.DataFrame(columns, index=range(len(rows)))
-        matrix: Any = model_matrix(analysis.right, frame, context={}, output="numpy")
+        matrix: Any = model_matrix(_formula(analysis), frame, context={}, output="numpy")
         first = analysis.time is not None  # a Cox model's baseline takes the intercept's place
         zeros, names = np.zeros(len(rows)), {own.label: own.names for own in analysis.factors}
         read = [
@@ -140,3 +140,13 @@ def _values(
     axis = layout.named[factor.names[0]]
     places = {label: place for place, label in enumerate(levels_of(layout, factor))}
     return np.array([places.get(own, np.nan) for own in axis.labels])[row_cells(codes, (axis,))]
+
+
+def _formula(analysis: Analysis) -> Any:
+    """Put together from its parts, so that no name is ever parsed."""
+    from formulaic import Formula
+    from formulaic.parser import types
+
+    terms = [[types.Factor(own.label, eval_method="lookup") for own in t] for t in analysis.terms]
+    first = [[types.Factor("1", eval_method="literal")]] * analysis.intercept
+    return Formula([types.Term(own) for own in (*first, *terms)])

@@ -37,11 +37,13 @@ def is_number(layout: Names, name: str) -> bool:
 
 def sources(layout: Names, name: str) -> set[int]:
     """The counted columns that a value comes from."""
-    if name in layout.formulas:
-        return set().union(*(sources(layout, own) for own in layout.formulas[name].operands))
-    index = layout.named[name].column
-    base = layout.columns[index].after if name in layout.names else None
-    return {index, *(sources(layout, base) if base else ())}
+    names = [name]
+    for own in names:  # which grows by each name once
+        if own in layout.formulas:
+            names += set(layout.formulas[own].operands).difference(names)
+        elif own in layout.names and (base := layout.columns[layout.named[own].column].after):
+            names += {base}.difference(names)
+    return {layout.named[own].column for own in names if own not in layout.formulas}
 
 
 def is_category(layout: Names, factor: Factor) -> bool:
@@ -88,13 +90,20 @@ def check_analysis(layout: Names, analysis: Analysis) -> None:
                 raise ValueError(f"{quoted(name)} is not a number.")
             if factor.category and name in layout.formulas:
                 raise ValueError(f"{quoted(name)} is derived, and has no bins for C() to take.")
-    outcome_levels(layout, analysis)
+    outcome, levels = analysis.outcome, outcome_levels(layout, analysis)
+    if levels or outcome.arithmetic or outcome.label not in layout.names:
+        return
+    spans, name = layout.columns[layout.names.index(outcome.label)].spans, quoted(outcome.label)
+    if (analysis.time or analysis.family == "logistic") and spans[-1][1] - spans[0][0] > 1:
+        raise ValueError(f"The outcome {name} must have two values. Declare a band of it.")
+    if analysis.family == "poisson" and spans[0][0] < 0:
+        raise ValueError(f"A Poisson regression needs counts, and {name} can be negative.")
 
 
 def count_of_terms(layout: Names, analysis: Analysis) -> int:
-    """At most, apart from the intercept."""
+    """At most, apart from the intercept. A category of one value is as slow to expand as of two."""
     return sum(
-        math.prod(len(levels_of(layout, own)) for own in term if is_category(layout, own))
+        math.prod(max(len(levels_of(layout, own)), 2) for own in term if is_category(layout, own))
         for term in analysis.terms
     )
 
@@ -108,7 +117,7 @@ def is_scored(layout: Names, analysis: Analysis) -> bool:
 
 def tables_for(layout: Names, analysis: Analysis) -> Iterator[tuple[str, ...]]:
     """The tables that a named analysis needs, but for histograms, which every release has."""
-    needs, outcome = analysis.needs, {axis.name for axis in layout.outcome}
+    outcome = {axis.name for axis in layout.outcome}
     if is_scored(layout, analysis):  # then only its survival curves need any
         groups = (term[0] for term in analysis.terms if len(term) == 1)
         few = [
@@ -118,6 +127,8 @@ def tables_for(layout: Names, analysis: Analysis) -> Iterator[tuple[str, ...]]:
         ]
         ends = frozenset((*analysis.time.names, *analysis.outcome.names) if analysis.time else ())
         needs = [ends.union(own.names) for own in few] or [ends] if ends else []
+    else:
+        needs = analysis.needs
     for names in needs:
         # A logistic fit weighs each pair of terms by the outcome's rate.
         names |= outcome.intersection(analysis.outcome.names)

@@ -10,13 +10,14 @@ from fractions import Fraction
 import numpy as np
 
 from cortec.curator.gate.meter import Meter
-from cortec.errors import CortecError
+from cortec.errors import CortecError, quoted
 from cortec.model.distribution import Rows
 from cortec.model.numeric import Floats, one_blas_thread
 from cortec.model.regression import model_for, regression
 from cortec.model.scores import added, matched, on_grid
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.clipping import MAX_NORM
+from cortec.progress import log
 from cortec.release.mechanism import Vector
 from cortec.release.vectors.score import MOST_TIMES, Score
 from cortec.schema.design import Design
@@ -37,6 +38,8 @@ def measure_analysis(meter: Meter, rows: Rows, total: float, place: int, share: 
     for step in STEPS:
         found = score_for(rows, weights, total, place, meter.allowance, share)
         if found is None:  # the share is then left for the histograms
+            formula = quoted(meter.layout.analyses[place].text)
+            log.warning("%s cannot be fitted to the model's rows, so it was not measured.", formula)
             return
         sums.append(meter.vector(found[0], MAX_NORM, share * step))
         weights = matched(sums, added(sums, rows), total)

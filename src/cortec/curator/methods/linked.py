@@ -6,7 +6,6 @@ beneath them.
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -43,6 +42,7 @@ from cortec.model.rows.reweight import Weighted
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
 from cortec.privacy.clipping import MAX_NORM
+from cortec.progress import log
 from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
@@ -252,12 +252,15 @@ class Rounds:
 
     def _measure_analyses(self, places: Sequence[int], share: Fraction) -> None:
         """A whole fit comes first: a draft would not show how closely the terms move together."""
-        with suppress(CortecError):  # limits that no row can keep must not cost the release
+        try:
             model = fit(self._measured())
             codes = model.stand_in(population_size(self.rows))
             rows = model.with_values(codes, np.random.default_rng(SEED))
-            for place in places:
-                measure_analysis(self._meter, rows, self.rows, place, share / len(places))
+        except CortecError as error:  # limits that no row can keep must not cost the release
+            log.warning("The named analyses were not measured. %s", error)
+            return
+        for place in places:
+            measure_analysis(self._meter, rows, self.rows, place, share / len(places))
 
 
 def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:

@@ -14,6 +14,7 @@ from cortec.schema.cells import Places
 from cortec.schema.design import Design, Fitted, Model
 from cortec.schema.numbers import middle_numbers
 from cortec.schema.resolve import Layout
+from cortec.schema.variables import is_scored
 
 MOST_TIMES = 24  # at which a Cox model's baseline is stored
 
@@ -65,7 +66,7 @@ class Score(Frozen):
         square = {len(self.basis), *map(len, (self.centre, self.coefficients, *self.basis))}
         times = {len(line) for line in self.baseline}
         if (
-            layout.context
+            not is_scored(layout, self.named(layout))
             or self._design(layout, np.zeros((len(layout.axes), 1), np.uint16)).names != self.terms
             or square != {size}
             or (len(self.baseline), len(times - {0}), len(times))
