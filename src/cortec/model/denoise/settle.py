@@ -49,13 +49,14 @@ def _settled(
     odds = np.where(now > 0, odds + np.log(overall + 1e-12), -1e300)
     elsewhere = np.arange(seen.shape[1]) != odds.argmax(axis=1)[:, None]
     noise = np.sqrt((variance * elsewhere).sum(axis=1)) + 1e-9
-    strays = np.maximum(
-        (seen * elsewhere).sum(axis=1) / noise,
-        # One cell stands out of heavy-tailed noise at about twice the deviations that a sum does.
-        (seen * elsewhere / np.sqrt(variance)).max(axis=1) / 2,
-    )
+    summed = (seen * elsewhere).sum(axis=1) / noise
+    # One cell stands out of heavy-tailed noise at about twice the deviations that a sum does.
+    strays = np.maximum(summed, (seen * elsewhere / np.sqrt(variance)).max(axis=1) / 2)
     telling = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
     nested = telling.sum() > 2 and (strays[telling] < _EMPTY).mean() >= _NESTED
+    # Strays that each slice hides in its noise can show when the slices are taken together.
+    empty = summed[telling & (strays < _EMPTY)]
+    nested = nested and empty.sum() < _EMPTY * len(empty) ** 0.5
     sure = strays < _REFUTED if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
     # Squared, because a guess at the likelier cell misplaces fewer rows than a spread does. No cell
     # becomes quite zero, so that `--where` and later tables can still reach it.
