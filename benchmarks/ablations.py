@@ -91,6 +91,7 @@ SWITCHES = {
     ),
     "shared total": Switch("model.tree.fit.absorb", without_total, "tv1"),
     "rare values": Switch("model.denoise.shrink.RARE", 0, "rare", "acs adult lending_club"),
+    "long tails": Switch("model.values.shapes._LONG", 1e-9, "values"),
     "slopes": Switch(
         "model.values.shapes.tilts", lambda column, _: np.zeros(len(column.spans)), "values"
     ),

@@ -140,6 +140,13 @@ def test_a_long_tail_thins_out_inside_a_wide_bin():
     assert value < 150
 
 
+@needs("long tails")
+def test_a_tail_that_no_one_cell_shows_is_kept():
+    cost = np.random.default_rng(0).lognormal(5.3, 1.2, 10_000).round().clip(0, 5_000)
+    rows = rows_of({"cost": cost}, flat({"cost": number(0, 100, 500, 5_000)}), 0.5)
+    assert (rows.cost > 2_000).mean() == pytest.approx((cost > 2_000).mean(), rel=0.35)
+
+
 @needs("details")
 def test_a_heap_inside_a_bin_is_kept():
     rng = np.random.default_rng(0)

@@ -31,7 +31,6 @@ _PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
 _FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
 _TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
 _MEAN_AMOUNT = 0.4  # how far the mean weight in a cell may be off, in its own deviations
-_TAIL = 0.45  # the same for the mean value that a group has in a steep bin
 _EVEN = 0.2  # the part of a steep bin's rows that may lie evenly over it, as a long tail does
 _MOST_PAIRED = 10  # columns: of more, every pattern is doubted as pairs are, which takes less room
 _PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
@@ -80,11 +79,10 @@ def doubts(
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
-    tails = [(axis, steep) for axis in numbers if (steep := _steep(rows, axis)).any()]
-    found += (
-        indicator(row_cells(codes, (a,)), _EVEN * steep * (_evened(rows, a) - mass))
-        for a, steep in tails
-    )
+    tails = [(a, steep * _evened(rows, a)) for a in numbers if (steep := _steep(rows, a)).any()]
+    for axis, even in tails:  # in each bin, and in each cell that was counted, which may be wide
+        counted = (t.axes for t in _finest(evidence) if axis.column in {a.column for a in t.axes})
+        found += (_of_tail(row_cells(codes, own), mass, even) for own in ((axis,), *counted))
     if len(axes) > _MOST_PAIRED:
         return Doubts(Matrix(sparse.vstack(found)), pairs)
     pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
@@ -92,10 +90,10 @@ def doubts(
     found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
     beside = product(map(pieces.__getitem__, rows.beside), own)
     found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
-    for (axis, steep), other in product(tails, axes):
+    for (axis, even), other in product(tails, axes):
         if other != axis:
             both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
-            found.append(_of_amounts(both, mass, rows.ticks[axis.column], _TAIL * steep))
+            found.append(_of_tail(both, mass, even))
     return Doubts(Matrix(sparse.vstack(found)), _ANYWHERE)
 
 
@@ -134,17 +132,18 @@ def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Ma
     return indicator(cells, mass * (deviation / held)[cells])
 
 
-def _of_amounts(
-    cells: Cells,
-    mass: Floats,
-    amounts: NDArray[np.int64] | Floats,
-    most: Floats | float = _MEAN_AMOUNT,
-) -> Matrix:
+def _of_tail(cells: Cells, mass: Floats, even: Floats) -> Matrix:
+    """Some rows of each cell may lie as `even` has them, and not as the model does."""
+    moved = ratio(sums(cells, even, 0), sums(cells, mass, 0))[cells] * mass
+    return indicator(cells, _EVEN * (even - moved))
+
+
+def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats) -> Matrix:
     """The rows in each cell may have larger or smaller amounts than the model says."""
     held = sums(cells, mass, 0)
     apart = amounts - ratio(sums(cells, mass * amounts, 0), held)[cells]
     spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
-    return indicator(cells, mass * apart * most * (np.sqrt(held) / spread)[cells])
+    return indicator(cells, mass * apart * _MEAN_AMOUNT * (np.sqrt(held) / spread)[cells])
 
 
 def _inside(rows: StandIn, axis: Axis) -> Cells:

@@ -18,6 +18,9 @@ from cortec.schema.grid import starts
 _SPIKE = 3.0  # a single value this many times denser than its neighbours is a heap of its own
 _STEEPEST_INSIDE = 4.0
 _STEEPEST_RISE = 1.0  # towards an end, where a rise is more likely a cap than a trend
+# A long tail has this part of its bin's slope, and holds about this part of the bin. A cell's own
+# count may be off by the third part.
+_FLATTER, _LONG, _ROUGH = 0.25, 0.25, 0.3
 _TILTS = np.sinh(np.linspace(-14, 14, 560))
 # log(density at the low edge / mean density) under each tilt; it falls as the tilt rises.
 _LOW_EDGE = np.log(np.abs(_TILTS) / -np.expm1(-np.abs(_TILTS))) - np.maximum(_TILTS, 0)
@@ -69,17 +72,35 @@ def fit_shape(
     edges = np.union1d(np.minimum(inside, high[:, None]), known).astype(np.int64)
     bins = np.searchsorted(low, edges[:-1], "right") - 1
     first, last = (((ends - low[bins]) / width[bins])[:, None] for ends in (edges[:-1], edges[1:]))
-    cells = shares[bins] * np.maximum(
-        _below(slope[bins], last) - _below(slope[bins], first), 1e-12 * (last - first)
+    cells, flatter = (
+        shares[bins] * np.maximum(_below(own, last) - _below(own, first), 1e-12 * (last - first))
+        for own in (slope[bins], slope[bins] * _FLATTER)
     )
     if detail is None:
         return Shape(edges, cells)
     place = np.searchsorted(detail.ticks, edges[:-1], "right") - 1
+    steep, flat = (sums(place, own.sum(axis=1), 0) for own in (cells, flatter))
+    cells += _in_tail(detail, steep, flat, low)[bins, None] * (flatter - cells)
     wanted = _denoised(detail, sums(place, cells.sum(axis=1), 0), low, laplace)
     classes = np.arange(shares.shape[1])
     by_class = (bins[:, None] * len(classes) + classes).ravel()
     margins = [(np.repeat(place, len(classes)), wanted), (by_class, shares.ravel())]
     return Shape(edges, rake(cells.ravel(), margins).reshape(cells.shape))
+
+
+def _in_tail(detail: Detail, steep: Floats, flat: Floats, lows: NDArray[np.int64]) -> Floats:
+    """The part of each bin that follows the flatter slope.
+
+    Real tails are longer than an exponential's, which shows in many cells together, but in none
+    alone. The cells of a heap are not to decide, so every cell is allowed some error of its own.
+    """
+    bins = np.searchsorted(lows, detail.ticks, "right") - 1
+    rows = max(detail.counts.sum(), 1.0) / steep.sum()
+    towards, excess = rows * (flat - steep), detail.counts - rows * steep
+    size = np.maximum(rows * np.maximum(steep, flat), detail.counts)
+    weights = towards / (detail.variance + (_ROUGH * size) ** 2 + 1e-9)
+    found = sums(bins, weights * excess, 0) / (sums(bins, weights * towards, 0) + _LONG**-2)
+    return np.asarray(found.clip(0, 1))
 
 
 def _denoised(detail: Detail, smooth: Floats, lows: NDArray[np.int64], laplace: bool) -> Floats:
