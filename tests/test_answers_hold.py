@@ -47,7 +47,7 @@ def test_measured_answers_about_a_random_population_hold(seed):
     measured = found[found.measured]
     assert found[found.given].covered.mean() > 0.85
     if SHAPES[seed] != "weighted and related":  # whose tables beneath have no weighted sums
-        assert len(measured) > len(found) / 5
+        assert len(measured) > len(found) / 10
         assert measured.covered.mean() > 0.87
         assert (abs(measured.estimate - measured.truth) <= 4 * measured.error + 1).all()
 

@@ -347,11 +347,11 @@ def test_a_context_that_the_people_have_wrong_is_not_chosen_again_and_again():
     visits = {"id": who} | {name: rng.integers(4, size=len(who)) for name in "abcd"}
     table = {"columns": dict.fromkeys("abcd", category(4))}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cortec.schema.views.Views.weights", [1, 150])  # so the people are all noise
+        patch.setattr("cortec.schema.views.Views.weights", [1, 999])  # so the people are all noise
         site = {"site": np.minimum(rng.geometric(0.5, 2_000), 5)}
         made = two_tables({"visits": visits}, table, 10, site, site=category(6)).mechanisms
     chosen = [{a.column for a in one.chosen} for one in made if one.kind == "choice" and one.table]
-    assert np.mean(["site" in own for own in chosen[len(chosen) // 2 :]]) < 0.5
+    assert np.mean(["site" in own for own in chosen[len(chosen) // 2 :]]) < 0.3
 
 
 @needs("worth of kinds")

@@ -20,7 +20,6 @@ from cortec.curator.unpaid import measure_views, open_views
 from cortec.privacy import noise as samplers
 from cortec.privacy.budget import Budget
 from cortec.privacy.clipping import Clipping
-from cortec.release.vectors.edges import Edges
 from cortec.schema.amount import Amount
 from cortec.schema.model import Schema
 from tests.command import cortec
@@ -168,9 +167,9 @@ def test_the_default_audit_finds_at_least_half_of_the_claim():
 @pytest.mark.slow
 @pytest.mark.parametrize("clipping", [True, False])
 def test_a_vector_sum_that_is_not_clipped_exceeds_the_claim(clipping, monkeypatch):
-    """The sum gets most of the budget, as a named analysis may, and its rows are far too long."""
-    monkeypatch.setattr("cortec.curator.methods.stages._EDGES", 0.9)
-    monkeypatch.setattr(Edges, "norm", lambda *_, **__: 5)
+    """The norm is set so low that the person's score is far longer."""
+    monkeypatch.setattr("cortec.curator.methods.analyses._best_norm", lambda *_: (0.1, 1.0))
     if not clipping:
         monkeypatch.setattr(Clipping, "clipped", lambda _, rows: rows.astype(np.int64))
-    assert run_audit(Settings(Budget.of(1)), 100, [vectors()]).passed == clipping
+    with joblib.parallel_config("sequential"):
+        assert run_audit(Settings(Budget.of(1)), 100, [vectors()]).passed == clipping

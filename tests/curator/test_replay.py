@@ -432,7 +432,7 @@ def unclipped(_, vectors):
     return np.nan_to_num(vectors).clip(-1e4, 1e4).astype(np.int64)
 
 
-def priced_as_one_row(self, function, norm, share, amount, honest=Meter.vector):
+def priced_as_one_row(self, function, norm, share, amount=ONE, honest=Meter.vector):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Amount, "reach", lambda *_: 1)
         return honest(self, function, norm, share, amount)

@@ -15,7 +15,8 @@ from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
 _TELLING = 6.0  # deviations: a slice tells only if independence would put this much elsewhere
-_EMPTY, _REFUTED = 2.5, 4.0  # deviations of what was seen elsewhere
+# Deviations of what was seen elsewhere. The first is for a slice that no others bear out.
+_SURE, _EMPTY, _REFUTED = 2.0, 2.5, 4.0
 _NESTED = 0.9  # if this much of the telling slices is settled, so are those too small to tell
 
 
@@ -57,7 +58,7 @@ def _settled(
     # Strays that each slice hides in its noise can show when the slices are taken together.
     empty = summed[telling & (strays < _EMPTY)]
     nested = nested and empty.sum() < _EMPTY * len(empty) ** 0.5
-    sure = strays < _REFUTED if nested else telling & (strays < _EMPTY) & alone[odds.argmax(axis=1)]
+    sure = strays < _REFUTED if nested else telling & (strays < _SURE) & alone[odds.argmax(axis=1)]
     # Squared, because a guess at the likelier cell misplaces fewer rows than a spread does. No cell
     # becomes quite zero, so that `--where` and later tables can still reach it.
     chances = np.exp(2 * (odds - odds.max(axis=1, keepdims=True))) + 1e-8
