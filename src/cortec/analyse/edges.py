@@ -51,12 +51,18 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
     tables = measured.on(layout).counts()
     for past in past_edges(measured):
         clear = past.count > _CLEAR * past.variance**0.5 + 0.1
-        count = past.count if clear else _likely(measured, past)
-        if count <= 0:
-            continue
         counts = merge((layout.axes[past.column],), tables).counts * measured.unit
-        held = (counts[past.bins[-past.high]], counts.sum())
-        yield Clamped(past, clear, *(count / max(own, count) for own in held))
+        held, column = (counts[past.bins[-past.high]], counts.sum()), layout.columns[past.column]
+        if clear:
+            count = past.count
+        elif column.summary and column.summary.count and len(set(column.spans[-1])) == 1:
+            # Most who reach a limit of rows pass it. That guess may be off by half.
+            doubt = (held[0] / 2) ** 2 + 1e-9
+            count = (past.count * doubt + held[0] * past.variance) / (doubt + past.variance)
+        else:
+            count = _likely(measured, past)
+        if count > 0:
+            yield Clamped(past, clear, *(count / max(own, count) for own in held))
 
 
 def _likely(measured: Measured, past: Past) -> float:
