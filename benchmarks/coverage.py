@@ -87,11 +87,11 @@ def report(found):
     marked = found[found.given & ~found.measured]
     print(f"\n{len(measured):,} measured answers. Marked ones cover {marked.covered.mean():.1%}.")
     for keys in (QUESTION, [key for key in QUESTION if key != "epsilon"]):
-        each = measured.groupby(keys).covered.agg(["mean", "size"]).query("size >= 20")
+        each = measured.groupby(keys).covered.agg(["mean", "size"]).query("size >= 15")
         chance = binom.cdf(np.ceil(0.85 * each["size"]) - 1, each["size"], 0.95).sum()
         low = each[each["mean"] < 0.85].sort_values("mean")
         print(
-            f"\nBy {', '.join(keys)}: of {len(each):,} measured 20 times or more, {len(low)} cover "
+            f"\nBy {', '.join(keys)}: of {len(each):,} measured 15 times or more, {len(low)} cover "
             f"under 85%, where chance alone would give {chance:.1f}."
         )
         print(low.round(2).to_string() if len(low) else "")
@@ -103,7 +103,7 @@ def main():
     )
     parser.add_argument("--first", type=int, default=0, help="the seed of the first population")
     parser.add_argument("--populations", type=int, default=7, help="seven hold every shape")
-    parser.add_argument("--releases", type=int, default=40)
+    parser.add_argument("--releases", type=int, default=20)
     parser.add_argument("--epsilons", type=float, nargs="+", default=[1, 4, 1_000])
     parser.add_argument("-o", "--output", help="a CSV file for every answer")
     given = parser.parse_args()
