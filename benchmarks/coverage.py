@@ -68,7 +68,6 @@ def answered(seed, basis):
 
 
 def trial(key):
-    logging.disable(logging.WARNING)
     seed, epsilon, _ = key
     release = released(*key)
     basis = Bases(release).of("rows" if release.table_schema.tables else None)
@@ -108,7 +107,7 @@ def main():
     parser.add_argument("-o", "--output", help="a CSV file for every answer")
     given = parser.parse_args()
     seeds = range(given.first, given.first + given.populations)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(initializer=logging.disable, initargs=[logging.WARNING]) as pool:
         found = pd.concat(pool.map(trial, product(seeds, given.epsilons, range(given.releases))))
     if given.output:
         found.to_csv(given.output, index=False)
