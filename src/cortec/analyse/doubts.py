@@ -65,7 +65,8 @@ def doubts(
     linked = any(table.purpose in ("link", "crossing") for table in tables)
     pairs = float(np.clip(_FAINT * (noise / mass.sum()) ** 0.5 if linked else np.inf, *_PAIRS))
     floor = max(_EMPTY_CELL * noise, 1.0)
-    found = [_of_cells(row_cells(codes, one.axes), mass, MEASURED) for one in _finest(evidence)]
+    finest = [(one.axes, row_cells(codes, one.axes)) for one in _finest(evidence)]
+    found = [_of_cells(own, mass, MEASURED) for _, own in finest]
     found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
     numbers = [axis for axis in axes if axis.column in rows.ticks]
     found += (_of_cells(_inside(rows, axis), mass, _INSIDE_BINS) for axis in numbers)
@@ -79,10 +80,10 @@ def doubts(
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
-    tails = [(a, steep * _evened(rows, a)) for a in numbers if (steep := _steep(rows, a)).any()]
+    tails = [(axis, even) for axis in numbers if (even := _evened(rows, axis)) is not None]
     for axis, even in tails:  # in each bin, and in each cell that was counted, which may be wide
-        counted = (t.axes for t in _finest(evidence) if axis.column in {a.column for a in t.axes})
-        found += (_of_tail(row_cells(codes, own), mass, even) for own in ((axis,), *counted))
+        counted = (own for held, own in finest if axis.column in {a.column for a in held})
+        found += (_of_tail(own, mass, even) for own in (row_cells(codes, (axis,)), *counted))
     if len(axes) > _MOST_PAIRED:
         return Doubts(Matrix(sparse.vstack(found)), pairs)
     pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
@@ -157,24 +158,20 @@ def _inside(rows: StandIn, axis: Axis) -> Cells:
     )
 
 
-def _steep(rows: StandIn, axis: Axis) -> Floats:
-    """For each row, how far its bin is a tail: 0 if its values lie about evenly, and at most 1."""
+def _evened(rows: StandIn, axis: Axis) -> Floats | None:
+    """The masses that would spread the rows of each steep bin evenly over it, if any is steep."""
     bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
     low, high = np.array(spans).take(bins, 0, mode="clip").T
     along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
     lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
-    return np.asarray(np.clip(5 * np.abs(lean) - 1.1, 0, 1))
-
-
-def _evened(rows: StandIn, axis: Axis) -> Floats:
-    """The masses that would spread the rows of each range evenly over it."""
-    bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
-    low, high = np.array(spans).take(bins, 0, mode="clip").T
+    # How far each row's bin is a tail: 0 if its values lie about evenly, and at most 1.
+    if not (steep := np.clip(5 * np.abs(lean) - 1.1, 0, 1)).any():
+        return None
     values, place = np.unique(rows.ticks[axis.column], return_inverse=True)
     between = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
     room = np.minimum(between[place + 1], high + 0.5) - np.maximum(between[place], low - 0.5)
     even = ratio(room.clip(0) * rows.mass, sums(place, rows.mass, 0)[place])
-    return even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins]
+    return np.asarray(steep * even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins])
 
 
 def _pieces(rows: StandIn, column: int) -> Cells:

@@ -35,16 +35,17 @@ class Regression:
     def overlaps(self, design: Design) -> list[float]:
         """For each term, the part of its variance that the terms of other columns explain."""
         basis = self.fitted.basis
-        variances, back = (
-            np.diag(basis.T @ np.linalg.inv(self.information) @ basis),
-            np.linalg.inv(basis),
-        )
-        information, found = back @ self.information @ back.T, []
-        for place, read in enumerate(design.read):
+        variances = np.diag(basis.T @ np.linalg.inv(self.information) @ basis)
+        back = np.linalg.inv(basis)
+        information, alone = back @ self.information @ back.T, {}
+        for read in set(design.read):  # all the terms of one category share an inverse
             own = [n for n, other in enumerate(design.read) if read & other]
-            alone = np.linalg.inv(information[np.ix_(own, own)]).diagonal()[own.index(place)]
-            found.append(float(np.clip(1 - alone / variances[place], 0, 1)))
-        return found
+            inverse = np.linalg.inv(information[np.ix_(own, own)])
+            alone[read] = dict(zip(own, inverse.diagonal(), strict=True))
+        return [
+            float(np.clip(1 - alone[read][place] / variances[place], 0, 1))
+            for place, read in enumerate(design.read)
+        ]
 
 
 def model_for(analysis: Analysis, design: Design) -> Model:
