@@ -6,6 +6,7 @@ others that lose little, so each call's inputs must also lie within its stated s
 Each planted fault shows that the test can fail.
 """
 
+import itertools
 from dataclasses import replace
 from fractions import Fraction
 
@@ -15,7 +16,7 @@ import pytest
 
 import cortec
 from cortec.curator.count.memory import CodedCounter
-from cortec.curator.gate import meter
+from cortec.curator.gate import door, meter
 from cortec.curator.gate.meter import Meter
 from cortec.curator.gate.purse import Purse
 from cortec.privacy import mechanisms
@@ -190,6 +191,40 @@ def test_details_and_crossings_stay_within_the_budget(delta, monkeypatch):
 
     assert replay(make, table, table[1:], delta=delta) > 0.7
     assert {"detail", "choice", "link", "crossing"} <= purposes
+
+
+def replay_extension(delta, keys):
+    """Both steps, each through the ledger. With a delta, two rhos add up to the budget's."""
+    step = EPSILON / 2
+    if delta:
+        rho = mechanisms.rho_within(Budget.of(EPSILON, delta)) / 2
+        step = float(mechanisms.epsilon_of(rho, Fraction(delta))) - 1e-9
+    table = tangled()
+
+    def make(rows):
+        old = cortec.release(rows, tangled_schema(), epsilon=step, delta=delta)
+        new = cortec.release(rows, tangled_schema(**keys), epsilon=step, extend=old)
+        assert new.guarantee.epsilon == pytest.approx(EPSILON)
+        return new
+
+    return replay(make, table, table[1:], delta=delta)
+
+
+@pytest.mark.parametrize("delta", [0.0, 1e-9])
+def test_a_release_and_its_extension_together_stay_within_the_stated_whole(delta):
+    assert replay_extension(delta, {"workload": {"tables": [["a", "hours", "region"]]}}) > 0.7
+
+
+def test_an_extension_that_spends_the_whole_again_is_caught(monkeypatch):
+    honest = door.metered
+    steps = itertools.cycle([1, 2])
+
+    def greedy(counters, schema, budget):
+        return honest(counters, schema, Budget(budget.epsilon * next(steps)))
+
+    monkeypatch.setattr(door, "metered", greedy)
+    with pytest.raises(AssertionError, match="over the budget"):
+        replay_extension(0.0, {})
 
 
 def family_release(delta):

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,6 +32,10 @@ def command(
     floor: Floor = FLOOR,
     alpha: Alpha = None,
     gamma: Gamma = None,
+    extend: Annotated[
+        Path | None,
+        typer.Option(metavar="OLD", help="Add --epsilon to this release of the same table."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan. Read no data and spend nothing.")
     ] = False,
@@ -52,6 +57,7 @@ def command(
     Example:
       cortec release --schema schema.toml --epsilon 2 --dry-run --rows 20000
       cortec release patients.csv --schema schema.toml --epsilon 2 -o release.json
+      cortec release patients.csv --schema schema.toml --epsilon 1 --extend release.json -o new.json
     """
     if dry_run:
         from cortec.api.plan import plan
@@ -66,11 +72,14 @@ def command(
             alpha=alpha,
             gamma=gamma,
             outcome_rate=outcome_rate,
+            extend=extend,
         )
         if as_json:
             print_json(planned)
         else:
-            _print_plan(planned, outcome_rate, assumed=rows is None)
+            if extend:
+                print(f"Adding epsilon {epsilon:g} to {extend}. The shares are of what is added.")
+            _print_plan(planned, outcome_rate, assumed=rows is None and extend is None)
         return
     if data is None or output is None:
         raise CortecError("Name the table, and the release to write with -o. Or add --dry-run.")
@@ -94,9 +103,10 @@ def command(
         engine=engine,
         master=master,
         related=sources(related, source),
+        extend=extend,
     )
-    epsilon = made.guarantee.epsilon
-    print(f"{output}: a release at epsilon {epsilon:g} for each {unit(made.table_schema)}")
+    epsilon, whole = made.guarantee.epsilon, f", with all that {extend} holds" if extend else ""
+    print(f"{output}: a release at epsilon {epsilon:g} for each {unit(made.table_schema)}{whole}")
 
 
 def _print_plan(plan: "Plan", rate: float, *, assumed: bool) -> None:

@@ -39,6 +39,8 @@ def command(
             loss = "about twice that or more" if most is None else f"up to epsilon {most:.3g}"
             print(f"If several people share one, as in a household, each can lose {loss}.")
         print(f"Mechanisms: {len(loaded.mechanisms)}, by method {loaded.method}.")
+        for earlier in loaded.extends:
+            print(f"Among them, by its own word, all those of the release {earlier}.")
         sums = [one for one in loaded.mechanisms if one.kind == "vector"]
         if sums:
             purposes = ", ".join(dict.fromkeys(one.function.purpose for one in sums))

@@ -145,7 +145,8 @@ class Ledger:
     def inputs_of(self, digest: str) -> str | None:
         """The digest of what a release was made from, if it was made under this ledger."""
         with self._transaction() as db:
-            row = db.execute("SELECT inputs FROM spends WHERE release = ?", (digest,)).fetchone()
+            query = "SELECT inputs FROM spends WHERE release = ? ORDER BY id DESC"
+            row = db.execute(query, (digest,)).fetchone()
         return None if row is None else str(row[0])
 
     def set_caps(self, payer: Payer) -> None:

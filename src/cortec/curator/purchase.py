@@ -22,6 +22,15 @@ from cortec.privacy.budget import Budget
 from cortec.progress import log
 
 
+class OtherTableError(CortecError):
+    def __init__(self, table: str) -> None:
+        super().__init__(
+            "These rows are not those that the release to extend was made from. Give the very "
+            "same table, or make a new release. No budget was spent."
+        )
+        self.table = table
+
+
 @dataclass(frozen=True)
 class Purchase:
     ledger: Ledger
@@ -34,6 +43,8 @@ class Purchase:
     """The most bytes that the result is expected to take."""
     output: PathLike | None = None
     """A new file to deliver it to."""
+    table: str | None = None
+    """The digest that the rows must have, if this adds to an earlier result."""
 
     def check(self) -> None:
         """Refuse early what `result` would refuse, before a large table is read."""
@@ -48,6 +59,8 @@ class Purchase:
         `table` is a digest of the rows. `buy` takes the digests to record with its charge, and
         gives that charge's number and the text.
         """
+        if self.table not in (None, table):
+            raise OtherTableError(table)
         inputs = f"{self.request} {table}"
         with _turn(self.ledger):
             self._check_output()  # whoever had the last turn may have taken the name

@@ -7,7 +7,7 @@ from numbers import Integral
 from cortec.errors import CortecError, quoted
 from cortec.limits import FLOOR
 from cortec.privacy.budget import Budget, exact
-from cortec.release.model import Method
+from cortec.release.model import Method, Release
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Settings:
     """Method `paper`: the share of the conditional table."""
     gamma: Fraction = Fraction(1, 50)
     """Method `paper`: the share of the cohorts' sizes."""
+    extends: Release | None = None
+    """The release that `budget` is added to."""
 
     @classmethod
     def of(

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cortec.curator.extension import extending
 from cortec.curator.gate.door import PrivateTable
 from cortec.curator.gate.meter import Meter
 from cortec.curator.ledger import Ledger, Payer
 from cortec.curator.methods.assemble import make_release
 from cortec.curator.methods.plan import check_feasible, delta_advice
-from cortec.curator.purchase import Purchase, digest
+from cortec.curator.purchase import OtherTableError, Purchase, digest
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.files import PathLike
 from cortec.progress import log, measured_step
-from cortec.release.model import Release, as_json
+from cortec.release.model import Release, as_json, fingerprint
 from cortec.release.warning import drowned
 from cortec.schema.model import Schema
 from cortec.tables.read.source import Data
@@ -35,10 +36,12 @@ class Job:
         return PrivateTable(self.data, self.schema, self.engine, self.master, fine)
 
 
-def spend(job: Job, output: PathLike | None) -> Release:
+def spend(job: Job, output: PathLike | None, table: str | None = None) -> Release:
+    """If the rows must be a certain `table`, that is their digest."""
     payer, room = Payer.of(job.schema), check_feasible(job.schema, job.settings)
-    cost = job.settings.budget
-    purchase = Purchase(job.ledger, payer, cost, "release", _request(job), room, output)
+    cost, old = job.settings.budget, job.settings.extends
+    purpose = "extension" if old else "release"
+    purchase = Purchase(job.ledger, payer, cost, purpose, _request(job), room, output, table)
 
     def ask(meter: Meter) -> str:
         with measured_step("Measuring with noise"):
@@ -49,9 +52,26 @@ def spend(job: Job, output: PathLike | None) -> Release:
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
     costs = (one.noise.cost for one in release.mechanisms if one.kind == "table")
-    if advice := delta_advice(cost, [float(own / cost.epsilon) for own in costs]):
+    if not old and (advice := delta_advice(cost, [float(own / cost.epsilon) for own in costs])):
         log.info("%s", advice)
     return release
+
+
+def extended(job: Job, old: Release, output: PathLike | None) -> Release:
+    """Only the ledger knows which rows `old` was made from, and that its cost was charged."""
+    job = replace(job, settings=extending(old, job.schema, job.settings))
+    if (recorded := job.ledger.inputs_of(fingerprint(old))) is None:
+        raise CortecError(
+            f"The ledger {job.ledger.path} does not know the release to extend, so nothing shows "
+            "that this is its table. Give the file as it was written, and set CORTEC_HOME to the "
+            "ledger that paid for it. No budget was spent."
+        )
+    try:
+        return spend(job, output, table := recorded.split()[-1])
+    except OtherTableError as found:
+        if _older_digest(job) != table:
+            raise
+        return spend(job, output, found.table)
 
 
 def reuse(job: Job, path: Path) -> Release:
@@ -68,9 +88,7 @@ def reuse(job: Job, path: Path) -> Release:
         )
     now = f"{_request(job)} {job.table.digest()}"
     if now != recorded and recorded.startswith(_request(job)):
-        # Older releases were counted on the declared bins, and so were their digests: flat tables
-        # in format 1, and tables beneath in format 2.
-        now = f"{_request(job)} {replace(job.table, fine=False).digest()}"
+        now = f"{_request(job)} {_older_digest(job)}"
     for what, old, new in zip(
         ("schema", "settings", "data"), recorded.split(), now.split(), strict=True
     ):
@@ -80,6 +98,11 @@ def reuse(job: Job, path: Path) -> Release:
     return release
 
 
+def _older_digest(job: Job) -> str:
+    """Flat tables in format 1, and tables beneath in format 2, were read on the declared bins."""
+    return replace(job.table, fine=False).digest()
+
+
 def _request(job: Job) -> str:
     """Digests of the schema and the settings. Ledgers store them, so keep the recipe."""
     settings = job.settings
@@ -87,4 +110,5 @@ def _request(job: Job) -> str:
     # A cap says how much may be spent, and changes nothing that a release measures.
     caps = {"privacy": {"budget", "delta_budget"}}
     schema = digest(job.schema.model_dump_json(exclude_defaults=True, exclude=caps))
-    return f"{schema} {digest(' '.join(map(str, (*chosen, settings.alpha, settings.gamma))))}"
+    old = [fingerprint(settings.extends)] if settings.extends else []
+    return f"{schema} {digest(' '.join(map(str, (*chosen, settings.alpha, settings.gamma, *old))))}"

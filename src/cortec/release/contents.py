@@ -44,8 +44,10 @@ class ChosenWorkload(Frozen):
 class Contents:
     """A view is known by the name of its table beneath, and the top one by None."""
 
-    def __init__(self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism]) -> None:
-        self.layout = layout(released(schema))
+    def __init__(
+        self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism], steps: int
+    ) -> None:
+        self.layout, self._most_views = layout(released(schema)), steps * limits.MAX_VIEWS
         self.views = views(schema).beneath if schema.tables else {}
         self._layouts = {None: self.layout} | {n: view.layout for n, view in self.views.items()}
         self._axis = cache(StoredAxis.resolve)
@@ -71,16 +73,13 @@ class Contents:
             (one.table, one.function.purpose, getattr(one.function, "analysis", None))
             for one in self.vectors
         )
-        if max(alike.values(), default=0) > limits.MAX_REPEATS:
-            raise ValueError(f"it holds one vector sum over {limits.MAX_REPEATS} times.")
+        if max(alike.values(), default=0) > steps * limits.MAX_REPEATS:
+            raise ValueError(f"it holds one vector sum over {steps * limits.MAX_REPEATS} times.")
         for mechanism in ran:
             self._admit(mechanism)
         self.grids = {name: self._finest(name) for name in self._layouts}
         """Each view's layout, with every cut that any of its tables has."""
-        self.released = {
-            name: [self._table(table, self.grids[name]) for table in stored]
-            for name, stored in self._stored.items()
-        }
+        self.released = {name: self.over(name, grid) for name, grid in self.grids.items()}
         """Each view's tables, over its grid."""
         self.measured = cache(self._measured)
 
@@ -97,6 +96,10 @@ class Contents:
     def rows(self) -> float:
         """The noisy number of rows in the top view, and at least one."""
         return max(noisy_total(self.tables)[0], 1.0)
+
+    def over(self, name: str | None, grid: Layout) -> list[NoisyTable]:
+        """A view's tables, over a layout that has all their cuts."""
+        return [self._table(table, grid) for table in self._stored[name]]
 
     def resolve(self, stored: Sequence[StoredAxis]) -> Axes:
         if any(axis.ticks for axis in stored):
@@ -168,8 +171,8 @@ class Contents:
         axes.update(axis for table in stored if table.amount for axis in table.amount.axes)
         axes.update(self._chosen if name is None else ())
         merged = Counter(axis.column for axis in axes if axis.bins is not None)
-        if max(merged.values(), default=0) > limits.MAX_VIEWS:
-            raise ValueError(f"it merges one column's bins in over {limits.MAX_VIEWS} ways.")
+        if max(merged.values(), default=0) > self._most_views:
+            raise ValueError(f"it merges one column's bins in over {self._most_views} ways.")
         cuts: dict[int, list[Ticks]] = {}
         for axis in axes:
             if axis.ticks:
@@ -177,7 +180,7 @@ class Contents:
         ticks = {index: sorted(set().union(*ways)) for index, ways in cuts.items()}
         for index, ways in cuts.items():
             # A detail is one more way, beside those of the links.
-            if len(ways) > limits.MAX_VIEWS + 1 or len(ticks[index]) > MOST_CELLS:
+            if len(ways) > self._most_views + 1 or len(ticks[index]) > MOST_CELLS:
                 raise ValueError("its tables cut one column's bins in too many ways.")
         return own.refined(ticks) if ticks else own
 

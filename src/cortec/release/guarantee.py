@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 from cortec.privacy.budget import Budget, exact
-from cortec.release.model import Guarantee, SchemaSource
+from cortec.release.model import Guarantee, Release, SchemaSource
 from cortec.schema.keys import key_words
 from cortec.schema.model import Schema
 
@@ -22,6 +22,13 @@ def discovery_cost(schema: Schema) -> Budget:
     """What finding the schema's bins and categories spent, which every release inherits."""
     origin = schema.origin
     return Budget(exact(origin.epsilon), exact(origin.delta)) if origin else Budget(Fraction(0))
+
+
+def own_cost(release: Release) -> Budget:
+    """What its mechanisms cost, without the discovery of its schema."""
+    stated, inherited = release.guarantee, discovery_cost(release.table_schema)
+    delta = Fraction(0) if stated.rho is None else exact(stated.delta) - inherited.delta
+    return Budget(exact(stated.epsilon) - inherited.epsilon, delta)
 
 
 def unit(schema: Schema) -> str:
@@ -59,7 +66,18 @@ def row_limits_accepted(schema: Schema) -> set[str]:
     return {row_limit(schema), *(["enforced"] if unrecorded and schema.privacy.person else [])}
 
 
-def guarantee_for(schema: Schema, spent: Budget, rho: Fraction | None) -> Guarantee:
+def guarantee_for(
+    schema: Schema, spent: Budget, rho: Fraction | None, old: Release | None = None
+) -> Guarantee:
+    """Of mechanisms that `spent` so much, together with those of an `old` release."""
+    if old is not None and rho is None:
+        spent += own_cost(old)
+    elif old is not None and rho is not None:
+        from cortec.privacy.mechanisms import epsilon_of
+
+        # Both are rounded up, so that `verify` never finds more than is stated.
+        rho = Fraction(math.nextafter(float(rho + Fraction(old.guarantee.rho or 0)), math.inf))
+        spent = Budget(epsilon_of(rho, spent.delta) * (1 + Fraction(1, 10**12)), spent.delta)
     total = spent + discovery_cost(schema)
     return Guarantee(
         epsilon=_at_least(total.epsilon),

@@ -81,7 +81,7 @@ class Measured:
             alike.setdefault((table.part.axes, *key[1:], turns[key]), []).append(table)
         found = tuple(one for group in alike.values() for one in _measurements(grid, group))
         laplace = not any(table.noise.concentrated for table in tables)
-        made = cls(grid, found, laplace, vectors=tuple(v for v in ran if isinstance(v, Vector)))
+        made = cls(grid, found, laplace, vectors=_pooled(ran))
         if grid.context and tables:
             return replace(made, amount=tables[0].amount, unit=tables[0].noise.sensitivity)
         return made
@@ -127,6 +127,22 @@ class Measured:
             summed = one.summed(tuple(own[0] for own in both))
             tables.append(replace(summed, axes=tuple(own[1] for own in both)))
         return replace(self, layout=layout, tables=tuple(tables))
+
+
+def _pooled(ran: Sequence[Mechanism]) -> tuple[Vector, ...]:
+    """The vector sums. One that a later step measured again is averaged by inverse variance."""
+    alike: dict[object, list[Vector]] = {}
+    for one in (one for one in ran if isinstance(one, Vector)):
+        alike.setdefault((one.function, one.norm, one.amount), []).append(one)
+    found = []
+    for first, *others in alike.values():
+        if others:
+            weights = [one.scale**-2 for one in (first, *others)]
+            sums = np.average([one.sums for one in (first, *others)], axis=0, weights=weights)
+            whole = tuple(np.rint(sums).clip(-9e18, 9e18).astype(np.int64).tolist())
+            first = first.model_copy(update={"sums": whole, "scale": sum(weights) ** -0.5})
+        found.append(first)
+    return tuple(found)
 
 
 def _measurements(grid: Layout, tables: Sequence[NoisyTable]) -> Iterator[Measurement]:

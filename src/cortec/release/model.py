@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Final, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -44,6 +44,11 @@ class Release(Frozen):
     format_version: Literal[1, 2, 3] = Field(description="Format 1 becomes 2 on loading.")
     method: Method
     guarantee: Guarantee
+    extends: tuple[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], ...] = Field(
+        default=(),
+        max_length=limits.MAX_STEPS - 1,
+        description="The SHA-256 of each earlier release whose mechanisms and cost this one holds.",
+    )
     table_schema: Schema = Field(alias="schema")
     workload: ChosenWorkload
     mechanisms: tuple[Mechanism, ...] = Field(min_length=1, max_length=limits.MAX_MECHANISMS)
@@ -102,8 +107,8 @@ class Release(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self._contents.vectors and self.format_version < 3:
-            raise ValueError("only format 3 holds vector sums.")
+        if (self._contents.vectors or self.extends) and self.format_version < 3:
+            raise ValueError("only format 3 holds vector sums, or extends a release.")
         vars(self)["_as_validated"] = self._state()
         return self
 
@@ -114,7 +119,7 @@ class Release(Frozen):
 
     @cached_property
     def _contents(self) -> Contents:
-        return Contents(self.table_schema, self.workload, self.mechanisms)
+        return Contents(self.table_schema, self.workload, self.mechanisms, 1 + len(self.extends))
 
     @cached_property
     def _fingerprint(self) -> str:

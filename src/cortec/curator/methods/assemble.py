@@ -3,57 +3,72 @@
 from fractions import Fraction
 
 from cortec.curator.gate.meter import Meter
+from cortec.curator.methods.earlier import Earlier, part_added, renumbered, whole_schema
 from cortec.curator.methods.linked import Rounds
 from cortec.curator.methods.paper import run_paper
+from cortec.curator.methods.workload import Workload
 from cortec.curator.settings import Settings
-from cortec.model.context.family import Family
+from cortec.model.context.family import Context, Family
 from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
-from cortec.release.model import Release, format_for
+from cortec.release.model import Release, fingerprint, format_for
 from cortec.schema.model import Schema
 from cortec.schema.views import views
 
 
 def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
-    resolved, allowance = meter.layout, meter.allowance
+    resolved, old, meters = meter.layout, settings.extends, (meter, *meter.beneath.values())
+    total = sum((own.allowance.total for own in meters), Fraction(0))
     if settings.method == "paper":
         workload = run_paper(meter, schema, settings)
     else:
-        rounds = Rounds(meter, settings.floor)
-        workload = rounds.run()
-        if meter.beneath:
-            family = Family(views(schema).beneath, rounds.draft(), rounds.rows)
-            _run_beneath(meter, family, settings.floor)
-    meters = (meter, *meter.beneath.values())
+        workload = _run_linked(meter, schema, settings, part_added(old, total))
     links = dict.fromkeys(resolved.on_declared(link) for link in workload.links)
-    rho = (
-        sum((own.allowance.total for own in meters), Fraction(0))
-        if allowance.concentrated
-        else None
+    chosen = ChosenWorkload(
+        floor=settings.floor,
+        cohort_axes=store(workload.cohorts[0].axes, resolved),
+        cohorts=tuple(Cohort(name=p.name, cells=p.cells) for p in workload.cohorts if p.axes),
+        levels=tuple(store(level, resolved) for level in workload.levels),
+        links=tuple(store(link, resolved.declared) for link in links),
     )
-    ran = tuple(one for own in meters for one in own.mechanisms)
+    whole, rho = whole_schema(old, schema), total if meter.allowance.concentrated else None
+    ran = tuple(renumbered(one, schema, whole) for own in meters for one in own.mechanisms)
     return Release(
-        format_version=format_for(schema, ran),
+        format_version=3 if old else format_for(schema, ran),
         method=settings.method,
-        guarantee=guarantee_for(schema, settings.budget, rho),
-        schema=schema,
-        workload=ChosenWorkload(
-            floor=settings.floor,
-            cohort_axes=store(workload.cohorts[0].axes, resolved),
-            cohorts=tuple(Cohort(name=p.name, cells=p.cells) for p in workload.cohorts if p.axes),
-            levels=tuple(store(level, resolved) for level in workload.levels),
-            links=tuple(store(link, resolved.declared) for link in links),
-        ),
-        mechanisms=ran,
+        guarantee=guarantee_for(schema, settings.budget, rho, old),
+        extends=(*old.extends, fingerprint(old)) if old else (),
+        schema=whole,
+        workload=_together(old.workload, chosen) if old else chosen,
+        mechanisms=(*old.mechanisms, *ran) if old else ran,
     )
 
 
-def _run_beneath(meter: Meter, family: Family, floor: int) -> None:
+def _run_linked(meter: Meter, schema: Schema, settings: Settings, part: float) -> Workload:
     """Each table takes its contexts from a draft of the earlier ones, which is released already."""
-    rests_on = {name: view.rests_on(view.layout.axes) for name, view in family.views.items()}
-    for name, own in meter.beneath.items():
-        rounds = Rounds(own, floor, family.context(name, rests_on[name]))
-        rounds.run()
-        if any(name in earlier for earlier in rests_on.values()):
-            family.models[name] = rounds.draft()
+
+    def rounds_of(name: str | None, own: Meter, context: Context | None = None) -> Rounds:
+        earlier = Earlier.of(settings.extends, name, own.grid)
+        return Rounds(own, settings.floor, context, earlier, part)
+
+    workload = (rounds := rounds_of(None, meter)).run()
+    if meter.beneath:
+        family = Family(views(schema).beneath, rounds.draft(), rounds.rows)
+        rests_on = {name: view.rests_on(view.layout.axes) for name, view in family.views.items()}
+        for name, own in meter.beneath.items():
+            (rounds := rounds_of(name, own, family.context(name, rests_on[name]))).run()
+            if any(name in earlier for earlier in rests_on.values()):
+                family.models[name] = rounds.draft()
+    return workload
+
+
+def _together(old: ChosenWorkload, new: ChosenWorkload) -> ChosenWorkload:
+    cohorts = old if old.cohorts else new
+    return ChosenWorkload(
+        floor=old.floor,
+        cohort_axes=cohorts.cohort_axes,
+        cohorts=cohorts.cohorts,
+        levels=tuple(dict.fromkeys((*old.levels, *new.levels))),
+        links=tuple(dict.fromkeys((*old.links, *new.links))),
+    )

@@ -27,11 +27,13 @@ _INCIDENTAL = 3
 class Growth:
     """Which tables the junction tree has room for. The others are crossings."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self._misses = tree, 0
+    def __init__(self, tree: Tree, earlier: Sequence[Axes] = ()) -> None:
+        """The `earlier` tables, of a release that is being extended, take up room first."""
+        self.tree = Tree(tree.layout, [*tree.scopes, *earlier]) if earlier else tree
+        self._misses = 0
         # Given a context, every row is drawn by a pass over the whole tree.
         more = _TREE_CELLS // (20 if tree.layout.context else 1)
-        self._room = min(2 * tree.cells + more, limits.MAX_MODEL_CELLS)
+        self._room = max(min(2 * tree.cells + more, limits.MAX_MODEL_CELLS), self.tree.cells)
 
     @property
     def full(self) -> bool:

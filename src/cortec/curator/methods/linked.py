@@ -18,6 +18,7 @@ from cortec.curator.methods.analyses import measure_analysis
 from cortec.curator.methods.candidates import merged_views
 from cortec.curator.methods.chooser import Chooser, Growth
 from cortec.curator.methods.details import detail_axis
+from cortec.curator.methods.earlier import Earlier
 from cortec.curator.methods.moments import moments_for
 from cortec.curator.methods.stages import (
     TOTAL,
@@ -48,6 +49,7 @@ from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
 from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
 from cortec.release.vectors.edges import Edges
+from cortec.release.vectors.moments import Moments
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.weight import UNITS, weight_amount
 
@@ -59,18 +61,30 @@ _CLEAR_OF_NOISE = 16
 class Rounds:
     """Spends one meter's whole allowance. A view beneath has the people whom it is fitted on."""
 
-    def __init__(self, meter: Meter, floor: int, context: Context | None = None) -> None:
-        self._meter, self._floor, self._context = meter, floor, context
-        self._layout, self._draft = meter.layout, Draft()
-        self._amount = amount_of(meter.layout)
+    def __init__(
+        self,
+        meter: Meter,
+        floor: int,
+        context: Context | None = None,
+        earlier: Earlier | None = None,
+        part: float = 1.0,
+    ) -> None:
+        """If they add to what was measured `earlier`, the allowance is this `part` of the whole."""
+        self._meter, self._floor, self._context, self._part = meter, floor, context, part
+        self._layout, self._draft, self._earlier = meter.layout, Draft(), earlier or Earlier()
+        # Rows beneath go on adding what they added before, which was another amount in format 2.
+        tables = self._earlier.tables
+        self._amount = tables[0].amount if tables else amount_of(meter.layout)
         self._allowance = meter.allowance_for(self._amount)
-        self._growth = Growth(Tree(self._layout, named_scopes(self._layout)))
+        named = Tree(self._layout, named_scopes(self._layout))
+        self._growth = Growth(named, self._earlier.scopes(meter.grid))
         self._links: list[Axes] = []
 
     def run(self) -> Workload:
         layout, outcome = self._layout, self._layout.outcome
-        self._measure("total", [()], TOTAL)
-        plan = stages(self._meter.grid, self._allowance, self.rows)
+        if not self._earlier.tables:
+            self._measure("total", [()], TOTAL)
+        plan = stages(self._meter.grid, self._allowance, self.rows, self._part)
         histograms = [(axis, *outcome) for axis in layout.features] or [outcome]
         self._measure("histogram", histograms, plan[Step.HISTOGRAMS].share)
         if Step.DETAILS in plan:
@@ -78,11 +92,7 @@ class Rounds:
         if Step.EDGES in plan and (edges := Edges.of(layout)):
             norm = edges.norm(concentrated=self._allowance.concentrated)
             self._meter.vector(edges, norm, plan[Step.EDGES].share, self._amount)
-        cohorts: tuple[Part, ...] = (ALL_ROWS,)
-        if layout.cohorts:
-            (gate,) = self._measure("gate", [layout.cohorts], plan[Step.GATE].share)
-            cohorts = _with_remainder(gate, self._floor)
-            self._measure("histogram", histograms, plan[Step.COHORTS].share, cohorts)
+        cohorts = self._measure_cohorts(histograms, plan) if layout.cohorts else (ALL_ROWS,)
         if Step.NAMED in plan:
             named: dict[Axes, Purpose] = {(*link, *outcome): "link" for link in layout.links}
             named |= {
@@ -95,7 +105,10 @@ class Rounds:
         if Step.STANDING in plan:
             self._measure_standing(plan[Step.STANDING])
         if Step.MOMENTS in plan:
-            self._meter.vector(moments_for(self.draft()), MAX_NORM, plan[Step.MOMENTS].share)
+            # Earlier moments are measured again as they were, so that the two sums can be pooled.
+            known = (v.function for v in self._earlier.vectors if isinstance(v.function, Moments))
+            moments = next(known, None) or moments_for(self.draft())
+            self._meter.vector(moments, MAX_NORM, plan[Step.MOMENTS].share)
         if Step.LINKS in plan:
             self._choose_and_measure(
                 plan[Step.CHOICES].each, plan[Step.LINKS].each, plan[Step.LINKS].count
@@ -119,7 +132,12 @@ class Rounds:
         return fit(self._measured(), self._layout, context=self._context, draft=self._draft)
 
     def _measured(self) -> Measured:
-        return Measured.of(self._meter.grid, self._meter.released, self._meter.mechanisms)
+        ran = [*self._earlier.vectors, *self._meter.mechanisms]
+        return Measured.of(self._meter.grid, self._released, ran)
+
+    @property
+    def _released(self) -> list[NoisyTable]:
+        return [*self._earlier.tables, *self._meter.released]
 
     def _model(self) -> Distribution:
         """The draft as a population of rows, which count as they did in the tables."""
@@ -148,7 +166,7 @@ class Rounds:
     @property
     def rows(self) -> float:
         """The noisy total so far. Beneath the people, it is of the rows' amounts."""
-        plain = [table for table in self._meter.released if table.amount == self._amount]
+        plain = [table for table in self._released if table.amount == self._amount]
         return max(noisy_total(plain)[0], 1.0)
 
     def _measure(
@@ -164,6 +182,18 @@ class Rounds:
         return self._meter.tables(
             [Query(purpose, *own, part, amount=self._amount) for part in parts for own in shared]
         )
+
+    def _measure_cohorts(self, histograms: list[Axes], plan: dict[Step, Stage]) -> tuple[Part, ...]:
+        """Cohorts that an earlier step's gate settled stay as they are."""
+        rule, share = self._layout.cohorts or (), plan[Step.COHORTS].share
+        if self._earlier.cohorts[0].axes:
+            cohorts = tuple(replace(part, axes=rule) for part in self._earlier.cohorts)
+            share += plan[Step.GATE].share
+        else:
+            (gate,) = self._measure("gate", [rule], plan[Step.GATE].share)
+            cohorts = _with_remainder(gate, self._floor)
+        self._measure("histogram", histograms, share, cohorts)
+        return cohorts
 
     def _measure_details(self, share: Fraction) -> None:
         """Finer counts of each number and date, on as many cells as its histogram can bear."""
@@ -222,7 +252,7 @@ class Rounds:
                 )
 
     def _has_room(self, tables: Iterable[Axes]) -> bool:
-        stored = sum(table.counts.size for table in self._meter.released)
+        stored = sum(table.counts.size for table in self._released)
         return (
             stored + sum(map(cell_count, tables))
             <= limits.MAX_RELEASE_CELLS // 2 // self._meter.among

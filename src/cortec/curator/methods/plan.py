@@ -7,13 +7,15 @@ from fractions import Fraction
 from statistics import median
 
 from cortec import limits
+from cortec.curator.methods.earlier import Earlier, part_added, whole_schema
 from cortec.curator.methods.forecast import width_ratio
 from cortec.curator.methods.paper import paper_shares
 from cortec.curator.methods.room import check_room
 from cortec.curator.methods.stages import Stage, Step, scored, stages
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
-from cortec.model.tree.possible import check_possible
+from cortec.model.tree.cliques import Tree
+from cortec.model.tree.possible import check_possible, named_scopes
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
 from cortec.release.guarantee import guarantee_for
@@ -73,26 +75,29 @@ def make_plan(
             "outcome rates": Stage(paper.levels, 2 * (len(resolved.levels) or 2)),
         }
         steps = _steps(lines, whole, whole)
-    for name, own, planned in _views(schema, whole, rows) if settings.method == "linked" else ():
+    linked = list(_views(schema, whole, rows, part_added(old := settings.extends, whole.total)))
+    for name, own, planned in linked if settings.method == "linked" else ():
         lines = {step.value + (f" of {name}" if name else ""): one for step, one in planned.items()}
         steps += _steps(lines, own, whole)
-    total = guarantee_for(schema, settings.budget, None)
+    total = guarantee_for(schema, settings.budget, whole.total if whole.concentrated else None, old)
     tables = (step for step in steps if not step.purpose.startswith("choosing"))
     each = [step.share / step.mechanisms for step in tables for _ in range(step.mechanisms)]
-    advice = delta_advice(settings.budget, each)
-    analyses = tuple(_analyses(schema, whole, rows, rate)) if schema.workload.analyses else ()
+    advice = None if old else delta_advice(settings.budget, each)
+    analyses = (
+        tuple(_analyses(schema, *linked[0][1:], rows, rate)) if schema.workload.analyses else ()
+    )
     return Plan(settings.method, total.epsilon, total.delta, rows, steps, advice, analyses)
 
 
 def _views(
-    schema: Schema, whole: Allowance, rows: int
+    schema: Schema, whole: Allowance, rows: int, part: float
 ) -> Iterator[tuple[str | None, Allowance, dict[Step, Stage]]]:
     """Each view's stages. Beneath the people, a unit is the most that one person adds."""
     top, beneath = layout(gridded(released(schema))), views(schema).beneath if schema.tables else {}
     first, *others = whole.split(views(schema).weights if schema.tables else [1])
-    yield None, first, stages(top, first, rows)
+    yield None, first, stages(top, first, rows, part)
     for (name, view), own in zip(beneath.items(), others, strict=True):
-        yield name, own, stages(view.grid, own, rows / 2)
+        yield name, own, stages(view.grid, own, rows / 2, part)
 
 
 def _steps(lines: Mapping[str, Stage], own: Allowance, whole: Allowance) -> tuple[PlanStep, ...]:
@@ -111,10 +116,10 @@ def _steps(lines: Mapping[str, Stage], own: Allowance, whole: Allowance) -> tupl
 
 
 def _analyses(
-    schema: Schema, whole: Allowance, rows: int, rate: float
+    schema: Schema, allowance: Allowance, planned: Mapping[Step, Stage], rows: int, rate: float
 ) -> Iterator[PlannedAnalysis]:
     """Those of the top table. A survival curve alone has no coefficients, and is left out."""
-    top, (_, allowance, planned) = layout(released(schema)), next(_views(schema, whole, rows))
+    top = layout(released(schema))
     for place, analysis in enumerate(top.analyses):
         if place in (places := scored(top)):
             share = planned[Step.SCORES].share / len(places)
@@ -159,6 +164,9 @@ def check_feasible(schema: Schema, settings: Settings) -> int:
     if top.levels and not top.target:
         raise CortecError("workload.levels are outcome rates, so they need a `target`.")
     grids = [layout(gridded(released(schema))), *(view.grid for view in beneath.values())]
-    size = check_room(schema, grids)
+    size = check_room(whole_schema(old := settings.extends, schema), grids, old)
     check_possible(schema)
+    for name, grid in zip((None, *beneath), grids, strict=True) if old else ():
+        scopes = Earlier.of(old, name, grid).scopes(grid)
+        Tree(own := grid.for_links(), [*named_scopes(own), *scopes]).require_small()
     return size

@@ -7,6 +7,7 @@ from cortec import limits
 from cortec.curator.methods.stages import MOST_LINKS
 from cortec.errors import CortecError, quoted
 from cortec.release.derived import cell_names
+from cortec.release.model import Release, as_json, contents
 from cortec.release.vectors.edges import Edges
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
@@ -15,7 +16,7 @@ from cortec.schema.resolve import Layout
 _NUMBER = 26  # bytes of the longest double or 64-bit integer, with its comma
 
 
-def check_room(schema: Schema, grids: Sequence[Layout]) -> int:
+def check_room(schema: Schema, grids: Sequence[Layout], old: Release | None = None) -> int:
     """Refuse a release of these views that could not be stored, or else overestimate its bytes."""
     # The rounds of each view stop by themselves, once the view fills its part of half the file.
     part, beneath = limits.MAX_RELEASE_CELLS // 2 // len(grids), len(grids) - 1
@@ -29,7 +30,17 @@ def check_room(schema: Schema, grids: Sequence[Layout]) -> int:
         # Each table of a cohort names that cohort.
         size += len(own.axes) * len("".join(cell_names(own.cohorts or ())).encode())
     size += len(schema.model_dump_json(exclude_defaults=True).encode())
+    levels = links = 0
+    if old is not None:
+        held, top = contents(old), grids[0]
+        cells += sum(table.counts.size for own in held.released.values() for table in own)
+        cells += sum(len(vector.sums) for vector in held.vectors)
+        tables, size = tables + len(old.mechanisms), size + len(as_json(old).encode())
+        levels = len({*held.levels, *top.declared.levels}) + bool(top.target and not top.levels)
+        links = len(held.links) + len(top.links) + len(top.tables) + MOST_LINKS
     for amount, limit, unit in (
+        (levels, limits.MAX_LEVELS, "levels"),
+        (links, 2 * limits.MAX_LINKS, "links"),
         (cells, limits.MAX_RELEASE_CELLS * 9 // 10, "counts"),
         (tables, limits.MAX_MECHANISMS * 9 // 10, "tables"),
         (size, limits.MAX_RELEASE_BYTES // 2, "bytes"),

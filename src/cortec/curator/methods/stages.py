@@ -86,12 +86,16 @@ class Stage:
         return self.share / Fraction(self.count)
 
 
-def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]:
-    """`allowance` and `rows` are in the same units: rows, or beneath the people their amounts."""
+def stages(grid: Layout, allowance: Allowance, rows: float, part: float = 1.0) -> dict[Step, Stage]:
+    """`allowance` and `rows` are in the same units: rows, or beneath the people their amounts.
+
+    A step that extends a release has only a `part` of the whole budget. It is planned as the whole
+    would be, and then buys that part of the links, so that each is as sharp as the whole affords.
+    """
     power = 1 / 2 if allowance.concentrated else 1
     # The rows over the noise on a count, were the whole budget spent on one table.
     # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
-    clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power)
+    clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power) / part**power
     weighted = grid.weight is not None and not grid.context
     wanted = {
         Step.NAMED: len(grid.links) + _NAMED_TABLE * len(grid.tables),
@@ -131,23 +135,25 @@ def stages(grid: Layout, allowance: Allowance, rows: float) -> dict[Step, Stage]
     weights |= {
         step: own * (least if grid.share else max(least, rest)) for step, own in wanted.items()
     }
+    chosen = max((links - moments) * part, min(links - moments, 1))
     counts = {
         Step.HISTOGRAMS: width,
         Step.DETAILS: len(detailed(grid)),
         Step.COHORTS: width,
         Step.NAMED: len(grid.links) + len(grid.tables),
         Step.STANDING: (1 + len(grid.rows_by_bin)) * len(grid.standing),
-        Step.CHOICES: links - moments,
-        Step.LINKS: links - moments,
+        Step.CHOICES: chosen,
+        Step.LINKS: chosen,
         Step.LEVELS: len(grid.levels),
         Step.SUMS: len(grid.axes),
         Step.SCORES: 2 * len(scored(grid)),
         Step.NAMED_SUMS: len(grid.tables),
     }
     steps = [step for step in Step if weights.get(step)]
-    shares = zip(steps, apportion(1 - TOTAL, [weights[s] for s in steps]), strict=True)
+    total = TOTAL * (part == 1)  # a later step knows the number of rows already
+    shares = zip(steps, apportion(1 - total, [weights[s] for s in steps]), strict=True)
     found = {step: Stage(share, counts.get(step) or 1) for step, share in shares}
-    return {Step.TOTAL: Stage(TOTAL, 1)} | found
+    return {Step.TOTAL: Stage(total, 1)} | found
 
 
 def amount_of(layout: Layout) -> Amount:

@@ -118,6 +118,7 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         "review.html",
         schema=release.table_schema,
         guarantee=guarantee,
+        extends=release.extends,
         row_limit=row_limit(release.table_schema),
         member_epsilon=member_epsilon(guarantee, release.table_schema),
         paper=paper,

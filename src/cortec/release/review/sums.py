@@ -32,7 +32,8 @@ class Beyond:
 
 
 def beyond_edges(held: Contents) -> list[Beyond]:
-    sums = [(own, own.function) for own in held.vectors if isinstance(own.function, Edges)]
+    pooled = (own for name in held.grids for own in held.measured(name).vectors)
+    sums = [(own, own.function) for own in pooled if isinstance(own.function, Edges)]
     # Only noise above zero can mislead, and a margin allows for both directions.
     miss = 2 * _BY_CHANCE / max(sum(len(vector.sums) for vector, _ in sums), 1)
     return [one for own in sums for one in _beyond(held, *own, miss)]
