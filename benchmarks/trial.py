@@ -12,6 +12,7 @@ from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
+from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import draw_codes, typed_rows
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_release
@@ -107,7 +108,8 @@ class Split:
 def draw(release: Release, n: int, seed: int, model: Distribution | None = None) -> Rows:
     """What `cortec decode` gives, read back as any generator's rows would be."""
     model, rng = model or fit_release(release), np.random.default_rng(seed)
-    batches = typed_rows(release, model, draw_codes(release, model, n, rng, selecting=True), n, rng)
+    codes = draw_codes(release, model, n, rng, selecting=True)
+    batches = typed_rows(Draw(release, model, n, False, True, False), codes, rng)
     return read_rows(pa.Table.from_batches(batches), release.table_schema)
 
 

@@ -58,13 +58,17 @@ class Answers:
         layout, self._basis, self._question = basis.rows.layout, basis, question
         columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
-        tables = tables_on(basis.tables, {*columns, *basis.rows.beside})
+        totals = basis.rows.totals
+        published = totals.columns if totals else []
+        tables = tables_on(basis.tables, {*columns, *basis.rows.beside}, set().union(*published))
         detailed = (one.axes[0] for one in tables if one.purpose == "detail" and one.axes)
         singles = dict.fromkeys((*axes, *(axis for axis in detailed if axis.column in columns)))
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
         joint = tuple(axis for axis in axes if axis.column in grouping or not question.analysis)
         cells = [(axis,) for axis in singles] + [joint] * (len(joint) > 1)
-        self._rows = rows = basis.rows.at_most(_size(basis, question)).filled(cells)
+        self._rows = rows = basis.rows.at_most(_size(basis, question)).filled(
+            [*cells, *map(layout.over, totals.groups if totals else ())]
+        )
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
         self._title = self.estimates.title
@@ -73,7 +77,7 @@ class Answers:
         self._correction = Correction(rows, tables, sums, doubted, joint_cells(rows, axes))
         held = [{axis.column for axis in one.axes if axis.size > 1} for one in tables]
         self._axes = tuple(axis for axis in axes if axis.size > 1)
-        self._missing = _missing(self._axes, [*held, *sums.columns])
+        self._missing = _missing(self._axes, [*held, *sums.columns, *published])
         self._assumed = _assumed(self._axes, held) + " with the weights" * (
             layout.weight is not None
         )

@@ -12,6 +12,8 @@ from cortec.model.denoise.merge import merge, positive
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_family, fit_sample
 from cortec.model.numeric import Floats
+from cortec.model.rows.reweight import Weighted
+from cortec.model.totals import Totals, warn_if_far
 from cortec.model.weighting import weighted_tables
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
@@ -35,8 +37,8 @@ class Basis:
 class Bases:
     """Each table is fitted once, when it is first asked about."""
 
-    def __init__(self, release: Release) -> None:
-        self._release, self._held = release, contents(release)
+    def __init__(self, release: Release, totals: Totals | None = None) -> None:
+        self._release, self._held, self._totals = release, contents(release), totals
         self._known: dict[str | None, Basis] = {}
 
     def of(self, name: str | None) -> Basis:
@@ -45,6 +47,11 @@ class Bases:
             found = self._top() if name is None else self._beneath(name)
             if found.rows.layout.weight is not None:
                 found = replace(found, rows=found.rows.weighing(self._mean_weights()))
+            if self._totals and name is None:
+                rows = found.rows
+                people = Weighted(rows.codes, rows.mass * rows.weights)
+                warn_if_far(self._totals, rows.layout, people, found.measured)
+                found = replace(found, rows=replace(rows, totals=self._totals))
             self._known[name] = found
         return self._known[name]
 

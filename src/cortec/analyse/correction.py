@@ -9,6 +9,9 @@ got wrong. What is left of f rests on the model. So the variance has three parts
 3. sampling: the real table is one of many that its population could have given.
 
 The combination is the one that minimises the first two. This is kriging, with the model as mean.
+
+Published totals settle the part of f that is a combination of them, so only the rest is corrected.
+That is the regression estimator of survey sampling. They also tell about the sample's own counts.
 """
 
 from collections.abc import Sequence
@@ -53,12 +56,14 @@ class Correction:
     ) -> None:
         """The functions to be corrected mostly vary between the `joint` cells."""
         self._rows, mass, total = rows, rows.mass, float(rows.mass.sum())
-        counted = Matrix(sparse.vstack([_counted(rows, one) for one in tables]))
+        parts = [(_counted(rows, one), one.counts, one.variance) for one in tables]
+        parts += [_published(rows, rows.totals.counts)] if rows.totals else []
+        counted = Matrix(sparse.vstack([part[0] for part in parts]))
         self._counted, self._added, self._doubts = counted, others.added, doubts.patterns
         self._anywhere = doubts.anywhere
-        seen = np.concatenate([*(one.counts for one in tables), others.seen])
+        seen = np.concatenate([*(part[1] for part in parts), others.seen])
         self._excess = seen - self._measured(mass)
-        self._noise = np.concatenate([*(one.variance for one in tables), others.variance])
+        self._noise = np.concatenate([*(part[2] for part in parts), others.variance])
         # The stand-in is itself a sample, which the last term allows for.
         self._white = total * doubts.anywhere**2 * mass + mass**2
         self._along = MEASURED * total**0.5 * _orthonormal(others.added, mass) * mass
@@ -78,15 +83,19 @@ class Correction:
     def of(self, functions: Floats) -> list[Corrected]:
         """`functions` is (rows, functions)."""
         rows, mass = self._rows, self._rows.mass
-        weights = linalg.cho_solve(self._solver, self._measured(self._doubted(functions)))
+        whole, rest = mass.sum() * (mass @ functions**2), self._unsettled(functions)
+        weights = linalg.cho_solve(self._solver, self._measured(self._doubted(rest)))
         cells = self._counted.shape[0]
-        left = functions - self._counted.T @ weights[:cells] - self._added.T @ weights[cells:]
+        left = rest - self._counted.T @ weights[:cells] - self._added.T @ weights[cells:]
         people = sums(rows.person, mass, 0) / np.maximum(np.bincount(rows.person), 1)
         model = sum(((own @ left) ** 2).sum(axis=0) for own in (self._doubts, self._along))
         model += (
             mass.sum() * self._anywhere**2 * (mass @ left**2)
             + people**2 @ (self._by_person @ left) ** 2
         )
+        # A survey's totals are those of its population. Any other table's count only its own rows,
+        # and so leave its sampling error as it is.
+        functions = functions if rows.layout.weight is None else rest
         squares = mass @ functions**2
         # A person's sum, squared, is taken from the rows that are kept of theirs, without bias.
         sampling = (
@@ -94,10 +103,19 @@ class Correction:
             - (rows.thinned - 1) * squares
         )
         sampling -= (mass @ functions) ** 2 / rows.people
-        whole = mass.sum() * squares
         assumed = mass.sum() * ((self._joint @ left) ** 2).sum(axis=0)
         found = [self._excess @ weights, self._noise @ weights**2, model, sampling.clip(0)]
         return [Corrected(*own) for own in np.array([*found, whole, assumed]).T.tolist()]
+
+    def _unsettled(self, functions: Floats) -> Floats:
+        """What is left of these functions by their regression on the published totals."""
+        if (rows := self._rows).totals is None:
+            return functions
+        added = rows.members * rows.weights
+        gram = ((added * rows.mass) @ rows.members.T).toarray()
+        gram[np.diag_indices(len(gram))] += 1e-9 * (np.diag(gram) + 1e-9)
+        slopes = linalg.solve(gram, (rows.members * rows.mass) @ functions, assume_a="pos")
+        return np.asarray(functions - added.T @ slopes)
 
     def _measured(self, values: Floats) -> Floats:
         """The counts and sums of rows with these masses."""
@@ -113,6 +131,17 @@ def _counted(rows: StandIn, one: Measurement) -> Matrix:
     """What each row adds to each cell."""
     added = one.amount.by_row(rows.codes).astype(np.float64)
     return indicator(row_cells(rows.codes, one.axes), added, len(one.counts))
+
+
+def _published(rows: StandIn, counts: Floats) -> tuple[Matrix, Floats, Floats]:
+    """Totals as noisy counts of the sample: what each row adds, the counts, and their variance.
+
+    A row that is in several totals is counted that many times over, so that their errors may be
+    taken as independent. A total that lies far from the release says little about the sample.
+    """
+    added = rows.members * rows.given_weights
+    sampling = added @ (rows.mass * rows.given_weights * rows.members.sum(axis=0))
+    return Matrix(added), counts, sampling + (counts - added @ rows.mass) ** 2 + 1e-9
 
 
 def _orthonormal(added: Floats, mass: Floats) -> Floats:

@@ -63,9 +63,17 @@ def sums_on(rows: StandIn, vectors: Sequence[Vector], columns: set[int]) -> Sums
     )
 
 
-def tables_on(tables: Sequence[Measurement], columns: Collection[int]) -> list[Measurement]:
-    """Each table summed over all other columns, and pooled with those that then match it."""
-    summed = [_summed(table, columns) for table in tables]
+def tables_on(
+    tables: Sequence[Measurement], columns: Collection[int], others: Collection[int] = ()
+) -> list[Measurement]:
+    """Each table summed over all other columns, and pooled with those that then match it.
+
+    A table of none of these `columns` keeps the one of the `others` that comes first in it.
+    """
+    summed = [
+        _summed(table, columns if {*columns} & {*own} else [c for c in own if c in others][:1])
+        for table, own in ((table, [axis.column for axis in table.axes]) for table in tables)
+    ]
     counted = [one for one in summed if one.variance.min() < UNMEASURED]
     kept = []
     # Method `paper` may count a column only in some cohorts, whose axes must then stay.

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from cortec.errors import CortecError
 from cortec.model.context.family import Family
 from cortec.model.distribution import Distribution, Rows
 from cortec.model.numeric import Codes, Floats, Ticks
+from cortec.model.totals import Totals, raked
 from cortec.model.values.inside import recoded
 from cortec.schema.axis import Axes, Axis, cell_count, shape_of
 from cortec.schema.cells import breaks_a_rule, row_cells
@@ -46,6 +48,8 @@ class StandIn:
     """What each row's weight is multiplied by."""
     pushed: dict[int, Floats] = field(default_factory=dict)
     """By column, how far each row is taken to lie past an edge."""
+    totals: Totals | None = None
+    """The published totals that the rows' `weights` add up to."""
 
     @classmethod
     def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
@@ -85,6 +89,19 @@ class StandIn:
 
     @cached_property
     def weights(self) -> Floats:
+        if self.totals is None:
+            return self.given_weights
+        return raked(self.members, self.mass * self.given_weights, self.totals.counts) / self.mass
+
+    @cached_property
+    def members(self) -> sparse.csr_array:
+        """Which rows count towards each total."""
+        assert self.totals is not None
+        return self.totals.members(self.layout, self.codes)
+
+    @cached_property
+    def given_weights(self) -> Floats:
+        """Before any totals."""
         index = self.layout.weight
         own = np.ones(len(self.mass)) if index is None else self.numbers[self.layout.names[index]]
         return own * self.scaled

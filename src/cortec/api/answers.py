@@ -9,9 +9,9 @@ from cortec.files import PathLike, check_distinct, check_writable, write_text
 from cortec.release.model import Release
 
 
-def check_output(output: PathLike, release: object) -> None:
+def check_output(output: PathLike, *inputs: object) -> None:
     """Refuse now what `write_answers` would refuse after the fit."""
-    check_distinct(output, release)
+    check_distinct(output, *inputs)
     check_writable(output)
     if not os.fspath(output).lower().endswith((".csv", ".html")):
         raise CortecError(

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
+from cortec.api.known import Known, files_of
 from cortec.decode.delivery import delivered, drawn_tables, table_files
 from cortec.decode.llm.settings import LanguageModel
-from cortec.decode.package import NAME, RowSource, describes, write_package
+from cortec.decode.package import NAME, PRIOR_CAVEAT, RowSource, describes, write_package
 from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import check_draw
 from cortec.errors import CortecError
@@ -26,6 +27,7 @@ from cortec.tables.write.rows import check_output
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cortec.tables.read.related import Tables
     from cortec.tables.read.source import Data
 
 _MOST_UNASKED = 20_000_000  # rows in a frame, on the word of a stranger's release alone
@@ -40,6 +42,8 @@ class _Options(TypedDict, total=False):
     top_up: bool
     format: str | None
     package: bool
+    prior: "Tables | None"
+    totals: "Data | None"
 
 
 @overload
@@ -102,6 +106,8 @@ def decode(
     draws: int | None = None,
     format: str | None = None,
     package: bool = False,
+    prior: "Tables | None" = None,
+    totals: "Data | None" = None,
 ) -> Any:
     """Draw n synthetic rows from a release, at no cost in privacy.
 
@@ -117,6 +123,10 @@ def decode(
 
     Related tables come as a mapping of frames, or as files of one `format` in the folder `output`,
     and `n` counts people. `package` writes a Frictionless datapackage.json beside the files.
+
+    `prior` is a table of public rows, which fills in what the release measured badly or not at all.
+    The result is only as private as that table. `totals` is a table of published totals, which the
+    rows then add up to.
     """
     _check_decoder(decoder, pool, select=select, top_up=top_up, dry_run=dry_run)
     check_draw(n, seed)
@@ -129,22 +139,31 @@ def decode(
         )
     if decoder is not None and any(column.by for column in schema.columns.values()):
         raise CortecError("--decoder llm takes no column whose bins go `by` another.")
+    if pooled and not (prior is None and totals is None):
+        raise CortecError("--prior and --totals go with neither --pool nor --decoder llm.")
+    if prior is not None and draws is not None:
+        raise CortecError(
+            "--draws takes no --prior, which would make the draws agree more than the release "
+            "warrants, and so narrow their combined intervals."
+        )
     if (package and (output is None or draws is not None)) or (format and not schema.tables):
         raise CortecError("--package needs -o and no --draws, and --format is for related tables.")
     outputs = [output] if draws is None else _numbered(output, draws, schema)
     places = [None if own is None else table_files(own, schema, format) for own in outputs]
     files = [file for own in places if own for file in own.values()]
     for file in files:
-        check_distinct(file, release, getattr(pool, "data", pool))
+        check_distinct(file, release, *files_of(pool, prior, totals))
         check_output(file, n)
     # A package that was written for the old rows must not stay to vouch for the new.
     if package := package or (draws is None and describes(files)):
         check_distinct(files[0].with_name(NAME), release)
         check_writable(files[0].with_name(NAME))
+    known = Known.read(schema, prior, totals)
 
     def wanted(source: Release, sample: Distribution) -> Draw:
-        model, share = condition(of_population(source, sample), where or {})
-        rows = n or max(round(share * contents(source).rows), 1)
+        model, size = known.calibrated(of_population(source, sample), source)
+        model, share = condition(model, where or {})
+        rows = n or max(round(share * size), 1)
         check_draw(rows, None)
         if n is None and output is None and rows > _MOST_UNASKED:
             raise CortecError(
@@ -152,8 +171,9 @@ def decode(
             )
         for file in files[:1]:
             check_output(file, rows)
-        checked = not where and draws is None
-        return Draw(source, model, rows, bool(where), select, top_up, checked)
+        checked = not where and draws is None and totals is None
+        tally = None if where else known.tally(model, rows)
+        return Draw(source, model, rows, bool(where), select, top_up, checked, known.priors, tally)
 
     if draws is not None:
         if n is not None:
@@ -171,7 +191,8 @@ def decode(
         _note(loaded)
         return found if output is None else found[0]
     with measured_step("Fitting the model"):
-        draw = wanted(loaded, whole := (fit_declared if pooled else fit_sample)(loaded))
+        whole = fit_declared(loaded) if pooled else fit_sample(loaded, None, known.priors.get(None))
+        draw = wanted(loaded, whole)
     # The files take their names first, since a language model's journal goes when it is left.
     with ExitStack() as asking, Drafts() as drafts:
         codes = None
@@ -187,11 +208,13 @@ def decode(
             codes = [asking.enter_context(Decoder(draw, decoder, seed).rows(output, rng))]
         rows = delivered(drawn_tables(draw, whole, rng, codes), draw.n, places[0], drafts)
         if package and places[0]:
-            source: RowSource = (
-                "pool" if pool is not None else "model" if decoder is None else "llm"
-            )
-            write_package(loaded, source, places[0], drafts)
-    _note(loaded)
+            given: dict[RowSource, object] = {"pool": pool, "llm": decoder, "prior": prior}
+            source: RowSource = next((n for n, own in given.items() if own is not None), "model")
+            write_package(loaded, source, places[0], drafts, totals=totals is not None)
+    if prior is None:
+        _note(loaded)
+    else:
+        log.warning("%s", PRIOR_CAVEAT)
     return rows
 
 

@@ -12,15 +12,18 @@ from cortec.analyse.question import Asked, Kind, Question
 from cortec.analyse.results import Result
 from cortec.api.answers import check_output, write_answers
 from cortec.api.inputs import ReleaseLike, as_checked_release
+from cortec.api.known import Known, files_of
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike
 from cortec.model.where import Where, check_where
-from cortec.progress import measured_step
+from cortec.progress import log, measured_step
 from cortec.release.model import Release, contents
 from cortec.schema.analysis import Family
 
 if TYPE_CHECKING:
     import pandas
+
+    from cortec.tables.read.source import Data
 
 _Names = str | Sequence[str] | None
 _Quantile = str | tuple[str, float]
@@ -44,6 +47,7 @@ def estimate(
     level: float = 0.95,
     ratios: bool = False,
     output: PathLike | None = None,
+    totals: "Data | None" = None,
 ) -> "pandas.DataFrame":
     """Estimates with intervals, from a release alone and at no cost in privacy.
 
@@ -57,6 +61,8 @@ def estimate(
     `measured` is false and `note` says what.
 
     Of related tables, the first that has all the named columns is asked, unless `table` says.
+
+    `totals` is a table of published totals, which the estimates then agree with.
     """
     import pandas
 
@@ -65,7 +71,7 @@ def estimate(
         "regress": regress, "survival": survival,
     }  # fmt: skip
     asked = Asked.each(subjects, by, where, at, family)
-    found = results(release, asked, table, level, ratios, output)
+    found = results(release, asked, table, level, ratios, output, totals)
     numbers = dict.fromkeys(("estimate", "low", "high", "standard_error"), float)
     return pandas.DataFrame(asdict(one) for own in found for one in own.answers).astype(numbers)
 
@@ -77,15 +83,19 @@ def results(
     level: float,
     ratios: bool,
     output: PathLike | None,
+    totals: "Data | None" = None,
 ) -> list[Result]:
     if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
         raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
     if ratios and not any(one.kind == "regress" for one in asked):
         raise CortecError("--ratios goes with a logistic, Poisson or Cox regression.")
     if output is not None:
-        check_output(output, release)
+        check_output(output, release, *files_of(totals))
     loaded = as_checked_release(release)
-    questions, bases, found = [_matched(loaded, one, table) for one in asked], Bases(loaded), []
+    questions, found = [_matched(loaded, one, table) for one in asked], []
+    bases = Bases(loaded, Known.read(loaded.table_schema, None, totals).totals)
+    if totals is not None and any(name for name, _ in questions):
+        log.warning("Totals are of the people, and answers about a table beneath do not use them.")
     with measured_step("Fitting the model"):
         for name, question in questions:
             answers = Answers(basis := bases.of(name), question)

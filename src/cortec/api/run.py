@@ -1,21 +1,24 @@
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cortec.api.decode import decode
 from cortec.api.inputs import SchemaLike, as_schema, as_tables
+from cortec.api.known import Known, files_of
 from cortec.api.review import review
 from cortec.curator.ledger import Ledger
 from cortec.curator.settings import Settings
 from cortec.curator.spend import Job, reuse, spend
 from cortec.decode.delivery import table_files
 from cortec.decode.rows import check_draw
-from cortec.files import NameTakenError, PathLike, check_distinct, check_writable
+from cortec.errors import CortecError
+from cortec.files import NameTakenError, PathLike, check_distinct, check_writable, same_file
 from cortec.limits import FLOOR
 from cortec.release.model import Method
 from cortec.schema.model import Schema
 from cortec.tables.read.related import Related, Tables
-from cortec.tables.read.source import as_source
+from cortec.tables.read.source import Data
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,13 @@ def run(
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
     related: Related = None,
+    prior: "Tables | None" = None,
+    totals: "Data | None" = None,
 ) -> Run:
     """Write release.json, review.html and synthetic.csv to the folder `output`.
 
     A release that is already there is reused if schema, settings and data all match. Related
-    tables go into a folder named synthetic.
+    tables go into a folder named synthetic. `prior` and `totals` shape the rows, as in `decode`.
     """
     settings = Settings.of(epsilon, delta, method, floor, alpha, gamma)
     declared = as_schema(schema)
@@ -58,18 +63,22 @@ def run(
     job = Job(tables, declared, settings, Ledger.default(), engine, master)
     check_draw(n, seed)
     stored, page, rows = files_in(Path(output), declared)
-    inputs = [
-        as_source(one).data for one in (tables.values() if isinstance(tables, dict) else [tables])
-    ]
     for path in (page, *table_files(rows, declared, "csv").values()):
-        check_distinct(path, *inputs)
+        check_distinct(path, *files_of(tables, prior, totals))
         check_writable(path)
+    if any(a is b or same_file(a, b) for a, b in product(files_of(data, tables), files_of(prior))):
+        raise CortecError(
+            "The prior is the private table itself. A prior must be public, since the rows are "
+            "only as private as it is. No budget was spent."
+        )
+    known = Known.read(declared, prior, totals)
     try:
         release, reused = spend(job, stored), False
     except NameTakenError:
         release, reused = reuse(job, stored), True
     review(release, output=page)
-    return Run(stored, page, rows, decode(release, n, output=rows, seed=seed), reused)
+    read: dict[str, Any] = {"prior": known.priors or None, "totals": known.totals}
+    return Run(stored, page, rows, decode(release, n, output=rows, seed=seed, **read), reused)
 
 
 def files_in(folder: Path, schema: Schema) -> tuple[Path, Path, Path]:

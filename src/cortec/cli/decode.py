@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from cortec.cli.known import Prior, Totals, totals_beside
 from cortec.cli.options import ReleaseFile, Seed
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.run import drawn
@@ -34,6 +35,8 @@ def command(
         bool, typer.Option("--select/--no-select", help="Match the rows to the released counts.")
     ] = True,
     where: Conditions = None,
+    prior: Prior = None,
+    totals: Totals = None,
     draws: Annotated[
         int | None,
         typer.Option(metavar="M", help="Write M numbered tables, whose spread shows the noise."),
@@ -97,6 +100,7 @@ def command(
     Example:
       cortec decode release.json -n 1000 -o rows.csv
       cortec decode release.json --where sex=female -o women.parquet
+      cortec decode release.json --prior last-year.csv --totals census.csv -o rows.csv
       cortec decode release.json -n 300 -o rows.csv --decoder llm \\
           --base-url http://localhost:8000/v1 --model Qwen/Qwen3-14B
     """
@@ -119,8 +123,10 @@ def command(
         extra_body=extra_body,
         journal=journal,
     )
-    if pool is None and source(release) != Source(release):
-        raise CortecError("The options for reading a table, such as --columns, need --pool.")
+    if pool is prior is totals is None and source(release) != Source(release):
+        raise CortecError(
+            "The options for reading a table, such as --columns, need --pool, --prior or --totals."
+        )
     settings: dict[str, Any] = {
         "seed": seed,
         "select": select,
@@ -128,7 +134,10 @@ def command(
         "decoder": language_model,
         "pool": None if pool is None else source(pool),
         "top_up": top_up,
+        "prior": None if prior is None else source(prior),
     }
+    if totals is not None:  # beside a prior, the options that pick one table are the prior's
+        settings["totals"] = source(totals) if prior is None else totals_beside(totals, source)
     if dry_run:
         print(decode(release, n, dry_run=True, **settings))
     elif output is None:

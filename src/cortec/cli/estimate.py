@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cortec.cli.evidence import print_notes, print_table
+from cortec.cli.known import Totals
 from cortec.cli.options import Json, Level, ReleaseFile
 from cortec.cli.where import Conditions, group
 from cortec.errors import quoted
@@ -40,6 +41,7 @@ def command(
     by: Annotated[_Several, _option("COLUMN", "Within each value.")] = None,
     where: Conditions = None,
     table: Annotated[str | None, _option("NAME", "Of related tables, the one to ask.")] = None,
+    totals: Totals = None,
     level: Level = 0.95,
     ratios: Annotated[
         bool, typer.Option("--ratios", help="Give odds, rate or hazard ratios, not their logs.")
@@ -68,7 +70,7 @@ def command(
         "regress": regress, "survival": survival,
     }  # fmt: skip
     asked = Asked.each(subjects, by or (), group(where, release), at or (), family)
-    found = results(release, asked, table, level, ratios, output)
+    found = results(release, asked, table, level, ratios, output, totals)
     if as_json:
         answers = [asdict(one) for own in found for one in own.answers]
         print(json.dumps({"estimates": answers}, indent=2))

@@ -19,13 +19,17 @@ Related = Annotated[
 
 
 def sources(given: list[str] | None, source: MakeSource) -> "dict[str, Source]":
-    """The options for reading apply to them too, but for those that pick or name one table."""
-    from dataclasses import replace
-
     found = {}
     for entry in given or ():
         name, _, data = (part.strip() for part in entry.partition("="))
         if not (name and data) or name in found:
             raise CortecError("--related takes NAME=DATA, once for each table.")
-        found[name] = replace(source(data), columns=None, sheet=None, table=None, query=None)
+        found[name] = another(data, source)
     return found
+
+
+def another(data: str, source: MakeSource) -> "Source":
+    """The options for reading apply to it too, but for those that pick or name one table."""
+    from dataclasses import replace
+
+    return replace(source(data), columns=None, sheet=None, table=None, query=None)

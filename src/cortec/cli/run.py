@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cortec.cli.engine import Engine, Master
+from cortec.cli.known import Prior, Totals, totals_beside
 from cortec.cli.options import Epsilon, SchemaFile, Seed
 from cortec.cli.reading import MakeSource, Table, reads_tables
-from cortec.cli.related import Related, sources
+from cortec.cli.related import Related, another, sources
 from cortec.cli.settings import Alpha, Delta, Draw, Floor, Gamma, Method
 from cortec.errors import many
 from cortec.limits import FLOOR
@@ -34,6 +35,8 @@ def command(
     engine: Engine = "local",
     master: Master = None,
     related: Related = None,
+    prior: Prior = None,
+    totals: Totals = None,
     source: MakeSource,
 ) -> None:
     """Release, review page and synthetic rows, in one go.
@@ -61,6 +64,8 @@ def command(
         engine=engine,
         master=master,
         related=sources(related, source),
+        prior=None if prior is None else another(prior, source),
+        totals=None if totals is None else totals_beside(totals, source),
     )
     print_run(result)
 

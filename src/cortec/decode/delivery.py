@@ -1,6 +1,7 @@
 """One decoding: from a fitted model to frames, or to files."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,9 +52,9 @@ def drawn_tables(
 
         return dict(Related(draw, sample, rng).tables())
     # Another decoder's rows are compared with the release when they are chosen.
-    checked = codes is None and draw.checked
+    draw = replace(draw, checked=codes is None and draw.checked)
     codes = codes or draw_codes(release, draw.model, draw.n, rng, selecting=draw.selecting)
-    return {schema.name: typed_rows(release, draw.model, codes, draw.n, rng, checked=checked)}
+    return {schema.name: typed_rows(draw, codes, rng)}
 
 
 def delivered(

@@ -21,7 +21,12 @@ NAME = "datapackage.json"
 # Durations are written as pandas reads them, which is not ISO 8601.
 _TYPES = {"category": "string", "real": "number", "duration": "string"}
 
-RowSource = Literal["model", "llm", "pool"]
+RowSource = Literal["model", "llm", "pool", "prior"]
+
+PRIOR_CAVEAT = (
+    "These rows were fitted to a table given as --prior, and are only as private as that table. "
+    "They are new rows, but the release's guarantee does not cover what they show of its people."
+)
 
 
 def describes(files: Sequence[Path]) -> bool:
@@ -36,7 +41,7 @@ def describes(files: Sequence[Path]) -> bool:
 
 
 def write_package(
-    release: Release, source: RowSource, files: Mapping[str, Path], drafts: Drafts
+    release: Release, source: RowSource, files: Mapping[str, Path], drafts: Drafts, *, totals: bool
 ) -> None:
     schema = release.table_schema
     tables = tables_of(schema)
@@ -64,14 +69,14 @@ def write_package(
     package = {
         "profile": "tabular-data-package",
         "name": names[schema.name],
-        **_claims(release, source),
+        **_claims(release, source, totals),
         "resources": [own | {"profile": "tabular-data-resource"} for own in resources],
     }
     with drafts.of(files[schema.name].with_name(NAME)) as draft:
         draft.write_bytes(json.dumps(package, indent=2, ensure_ascii=False).encode() + b"\n")
 
 
-def _claims(release: Release, source: RowSource) -> dict[str, Any]:
+def _claims(release: Release, source: RowSource, totals: bool) -> dict[str, Any]:
     """What can truly be said of the rows. A guarantee is repeated only if it covers them."""
     schema, checked = release.table_schema, check_release(release)
     about: dict[str, Any] = {"release_sha256": checked.sha256}
@@ -81,12 +86,16 @@ def _claims(release: Release, source: RowSource) -> dict[str, Any]:
             "These rows were selected from a table given as --pool, and are only as private as "
             "that table: if it held real people, so do they. No guarantee covers them."
         )
+    if source == "prior":
+        said.append(PRIOR_CAVEAT)
+    if totals:
+        said.append("The rows add up to totals that were given as public, and so disclose them.")
     if not checked.valid:
         said.append(
             "`cortec verify` rejects the release that was used, so its guarantee cannot be relied "
             f"on. {checked.problems[0]}"
         )
-    elif source != "pool":
+    elif source in ("model", "llm"):
         said.append(
             "No row is a real person's."
             if source == "model"

@@ -29,7 +29,7 @@ class Related:
     def __init__(self, draw: Draw, sample: Distribution, rng: np.random.Generator) -> None:
         """`sample` is the model of all the people, as they were counted."""
         self._draw, self._rng, self._views = draw, rng, views(draw.release.table_schema)
-        self._family = fit_family(draw.release, sample, list(self._views.beneath))
+        self._family = fit_family(draw.release, sample, list(self._views.beneath), draw.priors)
         self._written = dict.fromkeys(self._views.tables, 0)
 
     def tables(self) -> dict[str, Iterator[pa.RecordBatch]]:
@@ -62,7 +62,10 @@ class Related:
                 lacking -= len(tables[None].person)
                 yield tables
         while lacking:
-            tables = self._beneath(draw.model.sample(min(lacking + _FEWEST, most), rng), lacking)
+            # Totals would not hold in a part of those who are drawn, so none is drawn to spare.
+            spare = _FEWEST if failed or not draw.tally else 0
+            codes = draw.model.sample(min(lacking + spare, most), rng)
+            tables = self._beneath(codes, lacking)
             lacking -= len(tables[None].person)
             if (failed := 0 if len(tables[None].person) else failed + 1) == _TRIES:
                 raise CortecError(
@@ -73,7 +76,7 @@ class Related:
 
     def _beneath(self, codes: Codes, most: int) -> Tables:
         draw, family = self._draw, self._family
-        people = draw.model.with_values(codes, self._rng)
+        people = draw.model.with_values(draw.rounded(codes, self._rng), self._rng)
         drawn = family.beneath(people, family.models, self._rng, draw.selecting)
         tables, faulty = family.exact(drawn)
         if draw.narrowed:  # a summary that has moved may have left the group
@@ -85,6 +88,7 @@ class Related:
 
     def _typed(self, tables: Tables) -> dict[str, pa.RecordBatch]:
         draw, found, top = self._draw, dict[str, pa.RecordBatch](), self._views.people.name
+        weights = draw.weights(tables[None].codes)
         for name, table in self._views.tables.items():
             rows = tables[name if table.beneath else None]
             # The tables beneath a survey are counted without its weights, which these rows reflect.
@@ -101,7 +105,7 @@ class Related:
                 columns |= {
                     a: found[above][b].take(places) for a, b in zip(own, theirs, strict=True)
                 }
-            batch = typed(table.schema, rows, draw.model.people / draw.n)
+            batch = typed(table.schema, rows, weights[rows.person])
             columns |= zip(batch.schema.names, batch.columns, strict=True)
             found[name] = pa.record_batch(columns)
             self._written[name] += len(rows.person)

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.decode.agreement import warn_of_missed
+from cortec.decode.pool.draw import Draw
 from cortec.decode.select import select
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW
 from cortec.model.distribution import Distribution, Rows
-from cortec.model.numeric import Codes
+from cortec.model.numeric import Codes, Floats
 from cortec.release.model import Release
 from cortec.schema.model import Schema, layout
 from cortec.tables.arrays import from_numpy
@@ -48,35 +49,30 @@ def draw_codes(
 
 
 def typed_rows(
-    release: Release,
-    model: Distribution,
-    batches: Iterable[Codes],
-    n: int,
-    rng: np.random.Generator,
-    *,
-    checked: bool = False,
+    draw: Draw, batches: Iterable[Codes], rng: np.random.Generator
 ) -> Iterator[pa.RecordBatch]:
-    """The n rows, with each value drawn inside its bin. The first batch may be `checked`."""
+    """With each value drawn inside its bin. The first batch may be checked against the release."""
     for number, codes in enumerate(batches):
-        rows = model.with_values(codes, rng)
-        if checked and not number:
-            warn_of_missed(release, None, rows, codes.shape[1])
-        yield typed(release.table_schema, rows, model.people / n)
+        rows = draw.model.with_values(draw.rounded(codes, rng), rng)
+        if draw.checked and not number:
+            warn_of_missed(draw.release, None, rows, codes.shape[1])
+        yield typed(draw.release.table_schema, rows, draw.weights(rows.codes))
 
 
-def typed(schema: Schema, rows: Rows, weight: float) -> pa.RecordBatch:
-    """One table's own columns, in their types. A survey's rows all have the same `weight`."""
+def typed(schema: Schema, rows: Rows, weights: Floats) -> pa.RecordBatch:
+    """One table's own columns, in their types, and for a survey these `weights`."""
     places = [rows.layout.names.index(name) for name in layout(schema).names]
     ticks = {own: rows.ticks[place] for own, place in enumerate(places) if place in rows.ticks}
     batch = typed_batch(schema, rows.layout.declared_bins(rows.codes)[places], ticks)
     if not schema.weight:
         return batch
-    name, weights = schema.weight.column, np.full(batch.num_rows, float(f"{weight:.7g}"))
-    return batch.set_column(batch.schema.get_field_index(name), name, from_numpy(weights))
+    name, (distinct, which) = schema.weight.column, np.unique(weights, return_inverse=True)
+    short = np.array([float(f"{weight:.7g}") for weight in distinct])[which]
+    return batch.set_column(batch.schema.get_field_index(name), name, from_numpy(short))
 
 
 def _selected(release: Release, model: Distribution, n: int, rng: np.random.Generator) -> Codes:
-    if release.method == "linked":
+    if release.method == "linked" or model.population:
         return model.sample(n, rng, balanced=True)
     pool = model.sample(_POOL_FACTOR * n, rng)
     return pool[:, select(release, model, pool, n, rng)]

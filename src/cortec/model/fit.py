@@ -2,18 +2,23 @@
 
 The tables are denoised and held in a junction tree. Crossings, which no tree could hold, and the
 moments of all pairs are fitted by editing rows. Tables with a context are fitted by reweighting.
+A prior gives the denoising one more guess at each table, and adds tables that were not measured.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from cortec.errors import CortecError
 from cortec.model.context.family import Context, Family
 from cortec.model.denoise.denoiser import Denoiser
+from cortec.model.denoise.prior import Prior, Priors
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
+from cortec.model.prior.tables import borrowed
+from cortec.model.prior.trust import recut, weighed
 from cortec.model.rows.population import MOST_ROWS, fit_population
 from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
 from cortec.model.rows.trends import Trends
@@ -32,6 +37,7 @@ from cortec.schema.partition import covers
 from cortec.schema.resolve import Layout
 
 _COPIES = 5  # rows for each simulated context: they cost less than contexts, and also cut its error
+_FOR_PRIOR = 4 * MOST_ROWS  # rows, whose sampling error would pass into every borrowed table
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +55,20 @@ def fit(
     *,
     context: Context | None = None,
     draft: Draft | None = None,
+    prior: Prior | None = None,
 ) -> Distribution:
     """Over `layout`, or else over the finest bins that the links have.
 
-    A view with a `context` is fitted on rows that are drawn for those people.
+    A view with a `context` is fitted on rows that are drawn for those people. A `prior` has been
+    `weighed` against the same measurements.
     """
     layout = layout or measured.linked_layout()
     tables, details = measured.on(layout).counts(), _details(measured)
     _check_histograms(layout, tables)
     tree = Tree(layout, dict.fromkeys(table.axes for table in tables if not table.crossing))
     kept = draft or Draft()
-    denoiser = Denoiser(layout, measured.laplace, draft is not None, kept.denoised)
+    prior = prior and recut(prior, layout)
+    denoiser = Denoiser(layout, measured.laplace, draft is not None, kept.denoised, prior)
     fitted = TreeFit(tree, tables, details, denoiser)
     if draft is None and fitted.noisy:  # this fit shows which cells tell most about each column
         denoiser = replace(denoiser, known={})
@@ -74,8 +83,12 @@ def fit(
                 now, measured.amount, MOST_ROWS // (9 if draft else 3), _COPIES, rng
             )
 
-        TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate)
+        more = partial(borrowed, prior, tree) if prior else None
+        TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate, more)
         return replace(model, tilts=dict(kept.tilts))
+    if prior:
+        weights = np.full(_FOR_PRIOR, fitted.total / _FOR_PRIOR)
+        tables += borrowed(prior, tree, Weighted(model.stand_in(_FOR_PRIOR), weights))
     # A draft that knew the moments would take longer, and would choose no better links.
     trends = None if draft else Trends.of(measured, layout, fitted.total)
     if trends or any(table.crossing for table in tables):
@@ -116,11 +129,14 @@ def of_population(release: Release, sample: Distribution) -> Distribution:
     return weighted(sample, contents(release).measured(None))
 
 
-def fit_sample(release: Release, layout: Layout | None = None) -> Distribution:
+def fit_sample(
+    release: Release, layout: Layout | None = None, prior: Prior | None = None
+) -> Distribution:
     """Of the top table's rows as they were counted, whatever their weights."""
     held = contents(release)
-    if release.method == "linked":
-        return fit(held.measured(None), layout)
+    if release.method == "linked" or prior:
+        measured = held.measured(None)
+        return fit(measured, layout, prior=prior and weighed(prior, measured, "the prior"))
     tables = held.measured(None).on(held.layout).counts()
     return Distribution(fit_least_squares(held.layout, tables, held.rows))
 
@@ -130,7 +146,9 @@ def fit_declared(release: Release) -> Distribution:
     return fit_sample(release, contents(release).layout)
 
 
-def fit_family(release: Release, sample: Distribution, names: Sequence[str]) -> Family:
+def fit_family(
+    release: Release, sample: Distribution, names: Sequence[str], priors: Priors | None = None
+) -> Family:
     """With these tables beneath, and all that they rest on. `sample` is of the people."""
     held = contents(release)
     family, needed = Family(held.views, sample, held.rows), set(names)
@@ -142,7 +160,12 @@ def fit_family(release: Release, sample: Distribution, names: Sequence[str]) -> 
         needed.update(rests_on[name] if name in needed else ())
     with step("Fitting the tables beneath", len(needed)) as advance:
         for name in (name for name in rests_on if name in needed):
-            context = family.context(name, rests_on[name])
-            family.models[name] = fit(held.measured(name), context=context)
+            context, measured = family.context(name, rests_on[name]), held.measured(name)
+            if prior := (priors or {}).get(name):
+                # The contexts have no summaries of the other tables beside this one.
+                idle = {s.place for s in held.views[name].beside if s.table not in rests_on[name]}
+                prior = replace(prior, lacking=prior.lacking | idle)
+                prior = weighed(prior, measured, f"the prior's table {name}")
+            family.models[name] = fit(measured, context=context, prior=prior)
             advance(1)
     return family

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from cortec.schema.partition import Index
+from cortec.schema.axis import Axes
+from cortec.schema.partition import Index, cell_index
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.uint16]
@@ -36,6 +37,11 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 
 def sums(index: Index, weights: Floats, size: int) -> Floats:
     return np.bincount(index, weights, size).astype(np.float64, copy=False)
+
+
+def own_margins(axes: Axes, cells: Floats) -> Margins:
+    """The sums of a table over each one of its axes."""
+    return [(index := cell_index(axes, (a,)), sums(index, cells, a.size)) for a in axes]
 
 
 def rake(cells: Floats, margins: Margins, rounds: int = 20) -> Floats:

@@ -64,6 +64,10 @@ class Summarised:
             bins = tuple(places.get(label, column.size - 1) for label in of.labels) * bool(places)
         return cls(summary.table, place, summary.kind, source, layout.narrowing(taken), bins)
 
+    @property
+    def reads(self) -> set[int | None]:
+        return {self.source, *(axis.column for axis in self.match)}
+
     def matches(self, layout: Layout, codes: Places) -> NDArray[np.bool_]:
         return breaks_a_rule(codes, [layout.over(self.match)])
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,15 @@ from cortec.decode.pool.coverage import MARGIN, Strata
 from cortec.decode.pool.rejection import Rejection
 from cortec.decode.select import select
 from cortec.errors import CortecError, quoted
+from cortec.model.denoise.prior import Priors
 from cortec.model.distribution import Distribution
-from cortec.model.numeric import Codes
+from cortec.model.numeric import Codes, Floats
 from cortec.progress import log, step
 from cortec.release.model import Release, contents
 from cortec.schema.cells import breaks_a_rule, cell_counts
+
+if TYPE_CHECKING:
+    from cortec.decode.tally import Tally
 
 _TOLERANCE = 0.05  # in total variation, beyond what chance explains
 
@@ -42,10 +47,22 @@ class Draw:
     top_up: bool
     checked: bool = False
     """Whether the model's rows should agree with the release, so that a miss is worth a warning."""
+    priors: Priors | None = None
+    tally: "Tally | None" = None
+    """If the rows must add up to published totals."""
 
     @cached_property
     def strata(self) -> Strata:
         return Strata(contents(self.release), self.model)
+
+    def rounded(self, codes: Codes, rng: np.random.Generator) -> Codes:
+        return self.tally.rounded(codes, rng) if self.tally else codes
+
+    def weights(self, codes: Codes) -> Floats:
+        """The people whom each of these rows stands for. Ask once for each row that is written."""
+        if self.tally:
+            return self.tally.weights(codes)
+        return np.full(codes.shape[1], self.model.people / self.n)
 
     def acceptable(self, rows: Codes) -> tuple[Codes, Counter[Rejection]]:
         """The rows that break no rule and lie in the group, and a count of the others."""

@@ -1,11 +1,11 @@
 """The best guess at one table's true counts, by every denoiser in turn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-import numpy as np
-
+from cortec.model.denoise.prior import Prior
 from cortec.model.denoise.settle import settle
-from cortec.model.denoise.shrink import shrink
+from cortec.model.denoise.shrink import PRIOR_CHANCE, averaged, shrink
 from cortec.model.denoise.smooth import smooth
 from cortec.model.numeric import Floats, Margins, rake
 from cortec.release.measurement import Measurement
@@ -23,6 +23,7 @@ class Denoiser:
     """Whether to be quick, and only good enough to show which tables are still missing."""
     known: dict[Axes, Floats] = field(default_factory=dict)
     """The links that are done, which a later draft need not do again."""
+    prior: Prior | None = None
 
     @property
     def sweeps(self) -> int:
@@ -30,14 +31,15 @@ class Denoiser:
 
     def cells(self, table: Measurement, implied: Floats, margins: Margins) -> Floats:
         """`implied` is what smaller tables say, and `margins` are sums that are known better."""
-        centres = [rake(implied, margins)]
-        smoothed = None if self.draft else smooth(self.layout, table, centres[0], margins)
-        found = [
-            shrink(table.counts, table.variance, centre, laplace=self.laplace, quickly=self.draft)
-            for centre in centres + ([] if smoothed is None else [smoothed])
-        ]
-        # The smooth centre starts one nat ahead, since it is the better one for most tables.
-        evidence = np.array([each.evidence + place for place, each in enumerate(found)])
-        weights = np.exp(evidence - evidence.max())
-        cells = rake(np.average([each.mean for each in found], axis=0, weights=weights), margins)
-        return rake(settle(self.layout, table, cells, self.laplace), margins)
+        shrunk = partial(
+            shrink, table.counts, table.variance, laplace=self.laplace, quickly=self.draft
+        )
+        found = shrunk(centre := rake(implied, margins))
+        smoothed = None if self.draft else smooth(self.layout, table, centre, margins)
+        if smoothed is not None:
+            found = averaged(found, shrunk(centre := smoothed))
+        cells = rake(settle(self.layout, table, rake(found.mean, margins), self.laplace), margins)
+        if not self.prior or (like := self.prior.centre(table.axes, centre)) is None:
+            return cells
+        borrowed = shrunk(rake(like, margins), chance=PRIOR_CHANCE)
+        return rake(averaged(replace(found, mean=cells), borrowed).mean, margins)

@@ -15,6 +15,8 @@ from cortec.model.numeric import Floats
 from cortec.release.measurement import Measurement
 
 RARE = 4  # deviations of noise: a bin with fewer rows cannot be told apart by itself
+PRIOR_CHANCE = 0.25
+"""The `chance` about a prior's counts, which have been nudged towards the noisy ones already."""
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
 _PRIORS = tuple(itertools.product(np.geomspace(0.02, 5, 11), (1.0, 1.6)))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
@@ -30,20 +32,29 @@ class Posterior:
 
 
 def shrink(
-    counts: Floats, variance: Floats, implied: Floats, *, laplace: bool, quickly: bool = False
+    counts: Floats,
+    variance: Floats,
+    implied: Floats,
+    *,
+    laplace: bool,
+    quickly: bool = False,
+    chance: float = 1.0,
 ) -> Posterior:
-    """The posterior of each cell. A cell implied to be exactly zero is impossible, and stays so."""
+    """The posterior of each cell. A cell implied to be exactly zero is impossible, and stays so.
+
+    Rows arrive at random, so no cell is known better than a Poisson count is, times `chance`.
+    """
     live, mean = np.flatnonzero(implied > 0), np.zeros(len(implied))
     if not len(live):
         return Posterior(mean, 0.0)
     prior = np.maximum(implied[live], 1e-6)
     seen, noise = counts[live], np.sqrt(variance[live])
     typical = float(prior @ prior / prior.sum())
+    spreads = [(spread - _PRIORS[0][0] * (1 - chance), power) for spread, power in _PRIORS]
     shapes = np.array(
         [
-            # Rows arrive at random, so no cell is known better than a Poisson count.
-            prior**2 / (prior + (spread * typical) ** 2 * (prior / typical) ** power)
-            for spread, power in _PRIORS[:: -3 if quickly else 1]
+            prior**2 / (chance * prior + (spread * typical) ** 2 * (prior / typical) ** power)
+            for spread, power in spreads[:: -3 if quickly else 1]
         ]
     )
     # A few cells at a time, so that the work stays in the processor's cache.
@@ -58,21 +69,35 @@ def shrink(
     return Posterior(mean, float(evidence.max() + np.log(weights.mean())))
 
 
-def shrink_column(histogram: Measurement, possible: NDArray[np.bool_]) -> Floats:
-    """A column's counts, shrunk against an even spread over its possible bins.
+def shrink_column(
+    histogram: Measurement, possible: NDArray[np.bool_], prior: Floats | None = None
+) -> Floats:
+    """A column's counts, shrunk towards an even spread over its possible bins, or a prior's counts.
 
-    That takes too much from each of several rare values. Their sum is better known than any one of
-    them, so it is put back as far as it stands clear of its noise, by James and Stein's rule.
+    The even spread takes too much from each of several rare values. Their sum is better known than
+    any one of them, so it is put back as far as it stands clear of its noise (James and Stein).
     """
     counts, variance = histogram.counts, histogram.variance
     even = possible * max(float(counts.sum()), 1.0) / possible.sum()
-    found = shrink(counts, variance, even, laplace=False).mean
+    found = (plain := shrink(counts, variance, even, laplace=False)).mean
     rare = possible & (found < RARE * np.sqrt(variance))
     # The number of rows is known, so the other bins tell this sum too.
     noise = 1 / (1 / (variance[rare].sum() + 1e-9) + 1 / (variance[~rare].sum() + 1e-9))
     if (lost := float((counts - found)[rare].sum())) > np.sqrt(noise):
         found[rare] *= 1 + (lost - noise / lost) / found[rare].sum()
-    return found
+    if prior is None:
+        return found
+    like = possible * (prior + 0.5)
+    like *= even.sum() / like.sum()
+    borrowed = shrink(counts, variance, like, laplace=False, chance=PRIOR_CHANCE)
+    return averaged(plain, borrowed).mean
+
+
+def averaged(first: Posterior, second: Posterior) -> Posterior:
+    """By their evidence. The second starts one nat ahead: it is the better one for most tables."""
+    both = float(np.logaddexp(first.evidence, second.evidence + 1))
+    part = np.exp(first.evidence - both)
+    return Posterior(part * first.mean + (1 - part) * second.mean, both - np.logaddexp(0, 1))
 
 
 def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace: bool) -> Floats:

@@ -14,8 +14,8 @@ _HOPELESS = 12.0  # nats that the tree alone holds against a move, which no tabl
 
 
 @compiled
-def count_rows(places: Codes, terms: Ints, starts: Ints, counts: Floats) -> None:
-    """Add the rows to every table. `places` is (views, rows)."""
+def count_rows(places: Codes, weights: Floats, terms: Ints, starts: Ints, counts: Floats) -> None:
+    """Add the rows' weights to every table. `places` is (views, rows)."""
     cells = np.zeros(places.shape[1], dtype=np.uint32)
     for term in range(len(terms)):
         table, view, stride, last = terms[term]
@@ -24,8 +24,8 @@ def count_rows(places: Codes, terms: Ints, starts: Ints, counts: Floats) -> None
             cells[row] += np.uint32(stride) * own[row]
         if last:
             into = counts[starts[table] :]
-            for cell in cells:
-                into[cell] += 1
+            for row in range(len(cells)):
+                into[cells[row]] += weights[row]
             cells[:] = 0
 
 

@@ -73,24 +73,36 @@ class TiltFit:
         self._links = list(dict.fromkeys(axes for axes in scopes if layout.given(axes)))
         self._columns = {own[-1].axes: own[-1].counts for own in tree.histograms.values() if own}
 
-    def run(self, simulate: Simulation) -> None:
+    def run(
+        self, simulate: Simulation, more: Callable[[Weighted], list[Measurement]] | None = None
+    ) -> None:
+        """Given rows that fit the measured tables, `more` gives others that need no denoising."""
         layout, turns = self._layout, self._denoiser.sweeps
         limited = layout.timed or layout.bounds or any(layout.steered)
-        if not (self._links or limited or any(map(layout.given, layout.rules))):
+        if not (self._links or more or limited or any(map(layout.given, layout.rules))):
             return  # the context changes nothing, so the tree is right as it is
+        added: list[Axes] = []
         for turn in range(1, turns + 1):
+            if more and turn == turns // 2 and (rows := self._simulated(simulate)):
+                for table in more(rows):
+                    added.append(axes := (*layout.given(table.axes), *layout.drawn(table.axes)))
+                    self._denoiser.known[axes] = table.summed(axes).counts
             # Links go in over the first quarter of the turns, as they were measured, so that each
             # is shrunk towards what the earlier ones imply.
             entered = self._links[: -(-len(self._links) * turn * 4 // turns)]
             # Later steps are shorter, and so average out the simulation's own sampling error.
-            self._step(simulate, [*self._tree.links, *entered], min(4 / turn, 1))
+            self._step(simulate, [*added, *self._tree.links, *entered], min(4 / turn, 1))
         # A link's step echoes down a history and moves the columns too, so they get the last word.
         for turn in range(int(_LAST_TURNS * turns)):
             self._step(simulate, [], 2 / (turn + 2))
 
-    def _step(self, simulate: Simulation, links: Sequence[Axes], pace: float) -> None:
-        if (rows := simulate(self._tilts)) is not None:
+    def _simulated(self, simulate: Simulation) -> Weighted | None:
+        if rows := simulate(self._tilts):
             rows.weights *= self._tree.total / rows.weights.sum()
+        return rows
+
+    def _step(self, simulate: Simulation, links: Sequence[Axes], pace: float) -> None:
+        if rows := self._simulated(simulate):
             for axes in (*links, *self._columns):
                 change = rows.match(axes, self._wanted, pace)
                 self._tilts[axes] = np.clip(self._tilts.get(axes, 1) * change, 1e-9, 1e9)

@@ -32,12 +32,13 @@ class Tables:
         """Each row's place on each view, as (views, rows)."""
         return np.array([narrow_cells(codes, (view,)) for view in self.views], dtype=np.uint16)
 
-    def count(self, codes: Codes) -> Floats:
+    def count(self, codes: Codes, weights: Floats | None = None) -> Floats:
         from cortec.model.rows.kernels import count_rows
 
         counts = np.zeros(self.sizes.sum())
         if self.views and codes.size:
-            count_rows(self.places(codes), self.terms, self.starts, counts)
+            weights = np.ones(codes.shape[1]) if weights is None else weights
+            count_rows(self.places(codes), weights, self.terms, self.starts, counts)
         return counts
 
     def split(self, cells: Floats) -> list[Floats]:

@@ -6,6 +6,7 @@ is then scaled to agree with the smaller ones, which are better known.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -87,14 +88,15 @@ class TreeFit:
         views = {own for table in tables for own in common((declared,), table.axes)}
         if (axis := max(views, key=lambda view: (view.size, view.group_of), default=None)) is None:
             return
-        axes = (axis, *outcome)
+        axes, prior = (axis, *outcome), self._denoiser.prior
         possible = np.sign(self.model.table(axes).ravel())
         bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
         # First the column alone, and then its split by outcome. All columns together know the
         # total well, so a column's most common bin also tells how many rows the others have.
         total = Measurement((), np.array([self.total]), np.ones(1))
         seen = absorb(merge((axis,), tables, self._summed), total)
-        alone = shrink_column(seen, sums(bins, possible, 0) > 0)
+        like = prior.table((axis,)) if prior and prior.held((axis,)) else None
+        alone = shrink_column(seen, sums(bins, possible, 0) > 0, like)
         self._noise.append(float(np.sqrt(seen.variance).sum()))
         cells = rake(possible * alone[bins], [(classes, self._classes)])
         if outcome and any(covers(table.axes, axes) for table in tables):
@@ -104,14 +106,20 @@ class TreeFit:
 
     def _add_shape(self, index: int, detail: Detail | None) -> None:
         """A number's shape inside its bins, which also fills the finer bins that links use."""
-        layout, laplace = self._layout, self._denoiser.laplace
+        layout, prior = self._layout, self._denoiser.prior
         full, column, declared = (
             layout.axes[index],
             layout.columns[index],
             layout.declared.columns[index],
         )
+        shaped_by = partial(
+            fit_shape, declared, column, detail=detail, laplace=self._denoiser.laplace
+        )
+        if prior and (like := prior.detail(index)):
+            counted = Detail(*like, variance=like[1] + 1)
+            shaped_by = partial(shaped_by, prior=counted, trust=prior.trust[index])
         if full == layout.target:
-            shape = fit_shape(declared, column, self._classes[:, None], detail, laplace=laplace)
+            shape = shaped_by(self._classes[:, None])
             self.shapes[index] = Shape(shape.edges, np.repeat(shape.shares, full.size, axis=1))
             return
         axes = (layout.named[full.name], *layout.outcome)
@@ -119,7 +127,7 @@ class TreeFit:
         held = (own.counts for own in self.histograms[index] if own.axes == axes)
         shares = next(held, self.model.table(axes)).reshape(declared.size, -1)
         shares = shares * self.total / shares.sum()
-        self.shapes[index] = shape = fit_shape(declared, column, shares, detail, laplace=laplace)
+        self.shapes[index] = shape = shaped_by(shares)
         if column.size == declared.size:
             return
         cells = np.zeros((full.size, shares.shape[1]))

@@ -5,13 +5,13 @@ slope, class by class, that joins it to its neighbours. Where the release has fi
 then correct the slopes, as far as they stand clear of their noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.model.denoise.shrink import shrink
-from cortec.model.numeric import Floats, rake, ratio, sums
+from cortec.model.denoise.shrink import PRIOR_CHANCE, Posterior, averaged, shrink
+from cortec.model.numeric import Floats, Ints, rake, ratio, sums
 from cortec.schema.column import Column
 from cortec.schema.grid import starts
 
@@ -57,9 +57,19 @@ def even_shape(column: Column, classes: int) -> Shape:
 
 
 def fit_shape(
-    declared: Column, finer: Column, shares: Floats, detail: Detail | None, *, laplace: bool
+    declared: Column,
+    finer: Column,
+    shares: Floats,
+    detail: Detail | None,
+    *,
+    laplace: bool,
+    prior: Detail | None = None,
+    trust: float = 0.0,
 ) -> Shape:
-    """`shares` are those of the declared bins by class. No cell straddles a bin of `finer`."""
+    """`shares` are those of the declared bins by class. No cell straddles a bin of `finer`.
+
+    A `prior`'s counts are followed as far as the `detail` bears them out, or else by their `trust`.
+    """
     shares = shares[: len(declared.spans)]
     low, high = np.array(declared.spans).T
     width = high - low + 1
@@ -68,7 +78,11 @@ def fit_shape(
     inside = low[:, None] + (width[:, None] * _quantile(pooled[:, None], _QUANTILES)).astype(
         np.int64
     )
-    known = [*starts(finer), *(detail.ticks if detail else ()), high[-1] + 1]
+    known = [
+        *starts(finer),
+        *(t for own in (detail, prior) if own for t in own.ticks),
+        high[-1] + 1,
+    ]
     edges = np.union1d(np.minimum(inside, high[:, None]), known).astype(np.int64)
     bins = np.searchsorted(low, edges[:-1], "right") - 1
     first, last = (((ends - low[bins]) / width[bins])[:, None] for ends in (edges[:-1], edges[1:]))
@@ -76,16 +90,40 @@ def fit_shape(
         shares[bins] * np.maximum(_below(own, last) - _below(own, first), 1e-12 * (last - first))
         for own in (slope[bins], slope[bins] * _FLATTER)
     )
+    if detail:
+        steep, flat = (_summed(detail, edges, own) for own in (cells, flatter))
+        cells += _in_tail(detail, steep, flat, low)[bins, None] * (flatter - cells)
+    like = cells
+    if prior:
+        like = _scaled(cells, edges, low, prior, _denoised(prior, edges, cells, laplace=False).mean)
     if detail is None:
-        return Shape(edges, cells)
-    place = np.searchsorted(detail.ticks, edges[:-1], "right") - 1
-    steep, flat = (sums(place, own.sum(axis=1), 0) for own in (cells, flatter))
-    cells += _in_tail(detail, steep, flat, low)[bins, None] * (flatter - cells)
-    wanted = _denoised(detail, sums(place, cells.sum(axis=1), 0), low, laplace)
-    classes = np.arange(shares.shape[1])
+        return Shape(edges, cells + trust * (like - cells))
+
+    def corrected(start: Floats, chance: float) -> Posterior:
+        found = _denoised(detail, edges, start, laplace=laplace, chance=chance)
+        return replace(found, mean=_scaled(start, edges, low, detail, found.mean))
+
+    found = corrected(cells, 1.0)
+    return Shape(edges, (averaged(found, corrected(like, PRIOR_CHANCE)) if prior else found).mean)
+
+
+def _summed(detail: Detail, edges: Ints, cells: Floats) -> Floats:
+    """A shape's cells, over those of a detail."""
+    return sums(np.searchsorted(detail.ticks, edges[:-1], "right") - 1, cells.sum(axis=1), 0)
+
+
+def _scaled(cells: Floats, edges: Ints, lows: Ints, detail: Detail, counts: Floats) -> Floats:
+    """A shape's cells, in proportion to a detail's `counts`. Each bin and class keeps its share."""
+    place, bins, owner = (
+        np.searchsorted(ticks, inside, "right") - 1
+        for ticks, inside in ((detail.ticks, edges[:-1]), (lows, edges[:-1]), (lows, detail.ticks))
+    )
+    smooth, classes = _summed(detail, edges, cells), np.arange(cells.shape[1])
+    wanted = rake(counts + 1e-9 * smooth, [(owner, sums(owner, smooth, 0))])
     by_class = (bins[:, None] * len(classes) + classes).ravel()
-    margins = [(np.repeat(place, len(classes)), wanted), (by_class, shares.ravel())]
-    return Shape(edges, rake(cells.ravel(), margins).reshape(cells.shape))
+    shares = sums(by_class, cells.ravel(), 0)
+    margins = [(np.repeat(place, len(classes)), wanted), (by_class, shares)]
+    return rake(cells.ravel(), margins).reshape(cells.shape)
 
 
 def _in_tail(detail: Detail, steep: Floats, flat: Floats, lows: NDArray[np.int64]) -> Floats:
@@ -103,14 +141,13 @@ def _in_tail(detail: Detail, steep: Floats, flat: Floats, lows: NDArray[np.int64
     return np.asarray(found.clip(0, 1))
 
 
-def _denoised(detail: Detail, smooth: Floats, lows: NDArray[np.int64], laplace: bool) -> Floats:
-    """The shares of the detail's cells. Each declared bin keeps its share of `smooth`."""
-    counts, variance = detail.counts, detail.variance
-    bins = np.searchsorted(lows, detail.ticks, "right") - 1
-    totals = sums(bins, smooth, 0)
-    rows = max(counts.sum(), 1.0) / smooth.sum()
-    cells = shrink(counts, variance, rows * smooth, laplace=laplace).mean
-    return rake(cells + 1e-9 * smooth, [(bins, totals)])
+def _denoised(
+    detail: Detail, edges: Ints, cells: Floats, *, laplace: bool, chance: float = 1.0
+) -> Posterior:
+    """The detail's counts, shrunk towards a shape's."""
+    smooth = _summed(detail, edges, cells)
+    smooth *= max(detail.counts.sum(), 1.0) / smooth.sum()
+    return shrink(detail.counts, detail.variance, smooth, laplace=laplace, chance=chance)
 
 
 def _below(tilt: Floats, along: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -81,11 +81,13 @@ class Coder:
         person: bool = True,
         numbers: bool = False,
         order: str | None = None,
+        without: Collection[str] = (),
     ) -> None:
-        self.columns = wanted_columns(schema, person=person)
+        """The columns that a table is `without` get their first bin, and no number."""
+        self.columns = tuple(n for n in wanted_columns(schema, person=person) if n not in without)
         self._declared, self._layout = list(counted(schema).values()), layout(schema)
         self._places = {name: place for place, name in enumerate(counted(schema))}
-        self._relations = Relations(schema)
+        self._relations, self._without = Relations(schema), [self._places[n] for n in without]
         self._matchers = [Matcher(column, decimal) for column in self._relations.as_read]
         self._keys = columns_of(schema.privacy.person) if person else ()
         self._numbers, self._decimal, self._order = numbers, decimal, order
@@ -99,7 +101,7 @@ class Coder:
         # Nobody, until the column is read: one that cannot be is reported after the last batch.
         keys = {name: pa.repeat(text_scalar(""), batch.num_rows) for name in self._keys}
         notes = _Notes(batch.num_rows, rows, file)
-        values: dict[int, NDArray[np.float64]] = {}
+        values = {index: np.full(batch.num_rows, np.nan) for index in self._without}
         sides: dict[int, Sides] = {}
         order = np.zeros(batch.num_rows) if self._order else None
         for name, cells in zip(self.columns, batch.columns, strict=True):
@@ -159,13 +161,16 @@ def coded_batches(
     numbers: bool = False,
     order: str | None = None,
     may_be_empty: bool = False,
+    without: Collection[str] = (),
 ) -> Iterator[Coded]:
     """Code a whole table in order, on several cores. Problems are raised after the last batch.
 
     There is always a batch, even of a table that `may_be_empty`.
     """
     source = as_source(data)
-    coder = Coder(schema, decimal=source.decimal, person=person, numbers=numbers, order=order)
+    coder = Coder(
+        schema, decimal=source.decimal, person=person, numbers=numbers, order=order, without=without
+    )
     with open_table(source, schema) as table, step(f"Reading {table.name}") as advance:
         found, faults = search(table.header, coder.columns, table.name)
         findings = Findings(faults=faults)

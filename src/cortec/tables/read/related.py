@@ -19,7 +19,9 @@ Tables: TypeAlias = "Data | Mapping[str, Data]"
 Related: TypeAlias = "Mapping[str, Data] | None"
 
 
-def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> dict[str, Data]:
+def tables_given(
+    data: Tables, related: Mapping[str, Data], names: Sequence[str]
+) -> dict[str, Data]:
     """`names` start with the people's. `data` is their table, a mapping of all, or a folder."""
     given: dict[str, Data] = (
         {**data, **related} if isinstance(data, Mapping) else {names[0]: data, **related}
@@ -28,12 +30,18 @@ def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> 
         given = _in_folder(data, names) or given
     for name in given.keys() - set(names):
         raise CortecError(f"The schema has no table {quoted(name)}. It has {', '.join(names)}.")
+    return {name: _in_database(given[name], name) for name in names if name in given}
+
+
+def by_name(data: Tables, related: Mapping[str, Data], names: Sequence[str]) -> dict[str, Data]:
+    """As `tables_given`, with none missing."""
+    given = tables_given(data, related, names)
     for name in (name for name in names if name not in given):
         raise CortecError(
             f"The table {quoted(name)} is missing. Give it as --related {name}=FILE, or name a "
             "folder that holds a file for each table."
         )
-    return {name: _in_database(given[name], name) for name in names}
+    return given
 
 
 def header_of(data: Data, schema: Schema) -> Sequence[str]:
@@ -47,7 +55,7 @@ def header_of(data: Data, schema: Schema) -> Sequence[str]:
 def as_headed(views: Views, tables: Mapping[str, Data]) -> Views:
     """A key is taken within the person wherever a table's header has the person's columns too."""
     found = []
-    for name, parent in views.ownerless.items():
+    for name, parent in (own for own in views.ownerless.items() if own[0] in tables):
         # Only Spark opens other URLs. Such a table's keys are then checked across all people.
         if url_scheme(as_source(tables[name]).data) in (None, "postgres", "postgresql"):
             header = header_of(tables[name], views.tables[name].schema)

@@ -1,0 +1,131 @@
+"""Reading a prior: public rows, which may lack columns and hold values that the schema does not."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from cortec import limits
+from cortec.curator.count.flatten import flattened
+from cortec.curator.count.people import Owned, joined
+from cortec.curator.count.tagging import Tagging
+from cortec.errors import CortecError, many, quoted
+from cortec.model.denoise.prior import Prior, Priors
+from cortec.progress import log
+from cortec.schema.cells import Places, breaks_a_rule
+from cortec.schema.model import Schema, gridded, layout, read_columns
+from cortec.schema.resolve import Layout
+from cortec.schema.views import Table, Views, views
+from cortec.tables.code.coding import Coded, coded_batches
+from cortec.tables.read.header import listed, named_in
+from cortec.tables.read.related import Tables, as_headed, header_of, tables_given
+from cortec.tables.read.source import Data
+
+
+def read_prior(data: Tables, schema: Schema) -> Priors:
+    """Of related tables, those beneath may be left out."""
+    if not schema.tables:
+        if isinstance(data, Mapping):
+            raise CortecError("Cannot read a dict as a table. Give a path, or a frame.")
+        reader = _Reader(data, Table(gridded(schema)), keys=False)
+        codes, grid = np.hstack([own.codes for own in reader.batches()]), layout(gridded(schema))
+        return reader.prior(None, grid, codes, {grid.names.index(n) for n in reader.absent})
+    parts = views(schema).on_grid()
+    given = tables_given(data, {}, list(parts.tables))
+    if schema.name not in given:
+        raise CortecError(f"The prior has no table {quoted(schema.name)}, which holds the people.")
+    for name in (name for name in given if parts.tables[name].parent not in (None, *given)):
+        raise CortecError(f"The prior has the table {quoted(name)}, but not the one above it.")
+    parts, claims = as_headed(parts, given), list[Owned]()
+    readers = {
+        n: _Reader(given[n], own, keys=True) for n, own in parts.tables.items() if n in given
+    }
+    tags = Tagging(parts)
+    rows = [own for n, one in readers.items() for own in tags.owned(n, one.batches(), claims)]
+    flat, found = flattened(joined(rows), parts), Priors()
+    lacking = _lacking(parts, {name: reader.absent for name, reader in readers.items()})
+    for name, reader in readers.items():
+        view = parts.beneath.get(name)
+        key, grid = (name, view.grid) if view else (None, layout(parts.people))
+        found |= reader.prior(key, grid, flat[name].codes, lacking[key])
+    return found
+
+
+class _Reader:
+    """One table of a prior."""
+
+    def __init__(self, data: Data, table: Table, *, keys: bool) -> None:
+        self._data, self._table, self._keys = data, table, keys
+        self._rows, self._misfits = 0, Counter[str]()
+        columns = read_columns(table.schema)
+        header = header_of(data, table.schema)
+        absent = {name for name in columns if not named_in(header, [name])} - {table.order}
+        if len(absent) == len(columns) and not keys:  # reading then says what its header holds
+            absent = set()
+        for _ in columns:  # a column that is counted from another is of no use without it
+            absent |= {n for n, own in columns.items() if {own.after, own.by} & absent} - {
+                table.order
+            }
+        self.absent = [name for name in columns if name in absent]
+
+    def batches(self) -> Iterator[Coded]:
+        table = self._table
+        for coded in coded_batches(
+            self._data,
+            table.schema,
+            strict=False,
+            person=self._keys,
+            numbers=self._keys,
+            order=table.order,
+            may_be_empty=table.beneath,
+            without=self.absent,
+        ):
+            self._rows += len(coded.outside)
+            if self._rows > limits.MAX_POOL_ROWS:
+                raise CortecError(
+                    f"The prior has over {limits.MAX_POOL_ROWS:,} rows, which is the limit. A "
+                    "random sample of that many would serve as well."
+                )
+            for (column, _), problem in coded.findings.problems.items():
+                self._misfits[column] += problem.rows
+            yield coded.inside()
+
+    def prior(self, key: str | None, grid: Layout, codes: Places, lacking: set[int]) -> Priors:
+        """Say what was of use. A table beneath that has no such row is left out."""
+        rules = (own for own in grid.rules if lacking.isdisjoint(axis.column for axis in own))
+        codes = codes[:, ~breaks_a_rule(codes, rules)].astype(np.uint16)
+        name = f"The prior's table {self._table.schema.name}" if self._keys else "The prior"
+        useless = self._rows - codes.shape[1]
+        said = f"{name} has {many(self._rows, 'row')}, of which {useless:,} are of no use"
+        if self._misfits:
+            column, count = self._misfits.most_common(1)[0]
+            said += f": {count:,} hold a value of {quoted(column)} that the schema does not"
+        elif useless:
+            said += ": they break the schema's rules or limits"
+        said += f". It lacks {listed(self.absent)}." if self.absent else "."
+        if not codes.size and key is None:
+            raise CortecError(f"{said} Mend that column, or leave it out of the prior.")
+        (log.warning if 10 * useless > self._rows else log.info)("%s", said)
+        return {key: Prior.of(grid, codes, frozenset(lacking))} if codes.size else {}
+
+
+def _lacking(parts: Views, absent: Mapping[str, list[str]]) -> dict[str | None, set[int]]:
+    """In each view, the `absent` columns and all that are worked out from them."""
+    people = layout(parts.people)
+    found: dict[str | None, set[int]] = {
+        None: set(map(people.names.index, absent[parts.people.name]))
+    }
+    for name, view in parts.beneath.items():
+        gone = absent.get(name, view.layout.names)
+        found[name] = {place for place in view.own if view.layout.names[place] in gone}
+    for name, view in reversed(parts.beneath.items()):
+        for summary in view.summaries:
+            if name not in absent or found[name] & summary.reads:
+                home, place = view.home(summary.place)
+                found[home.name if home else None].add(place)
+    for name, view in parts.beneath.items():
+        own = found[name]
+        own |= {place for place, source in enumerate(view.sources) if source in found[view.owner]}
+        own |= {c for column, *copies in view.copies if column in own for c in copies if c}
+        own |= {s.place for s in view.beside if s.table not in absent or found[s.table] & s.reads}
+    return found
