@@ -168,3 +168,17 @@ def test_bad_totals_are_named_before_anything_is_spent(totals, message, tmp_path
 def test_totals_that_differ_only_by_rounding_are_taken():
     totals = pd.DataFrame({"rents": ["no", "yes", None], "total": [2_250, 750, 3_001]})
     assert len(cortec.decode(release(False), seed=0, totals=totals)) in (3_000, 3_001)
+
+
+def test_totals_may_call_for_rows_that_the_release_shows_none_of(tmp_path):
+    rows = SAMPLE.assign(poor=SAMPLE.rents)
+    totals = pd.DataFrame({"rents": ["yes", None, None], "poor": [None, "yes", None]})
+    totals["total"] = [700, 850, 3_000]
+    with seeded_noise():
+        made = cortec.release(rows, schema(False), epsilon=1_000)
+    cortec.decode(made, totals=totals, output=tmp_path / "rows.csv", package=True)
+    drawn = pd.read_csv(tmp_path / "rows.csv")
+    assert (drawn[["rents", "poor"]] == "yes").sum().tolist() == [700, 850]
+    assert '"totals": true' in (tmp_path / "datapackage.json").read_text()
+    found = cortec.estimate(made, total="poor", totals=totals).estimate
+    assert found.tolist() == pytest.approx([2_150, 850], 1e-3)

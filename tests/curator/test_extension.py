@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from cortec.curator.ledger import Ledger
 from cortec.release.model import as_json, contents
 from tests.command import cortec as command
 from tests.invented import family, family_keys, survey, survey_schema
+from tests.populations import category
 from tests.seeded import seeded_noise
 from tests.test_stored_files import STORED
 
@@ -83,6 +85,33 @@ def test_every_step_up_to_the_limit_verifies_and_pools_its_sums():
         cortec.release(ROWS, keys, epsilon=0.5, extend=made)
 
 
+def test_analyses_that_one_file_could_not_hold_together_are_refused_before_the_spend():
+    columns = schema()["columns"] | {"site": category(100)}
+    rows, small = (
+        ROWS.assign(site=RNG.integers(100, size=len(ROWS))),
+        combinations(list(columns)[:4], 2),
+    )
+    large = schema(columns=columns, workload={"analyses": ["height ~ site + age"]})
+    many = [f"{a} ~ {b}" for pair in small for a, b in (pair, pair[::-1])]
+    old = cortec.release(rows, schema(columns=columns, workload={"analyses": many[:9]}), epsilon=1)
+    with pytest.raises(cortec.CortecError, match="too many terms"):
+        cortec.release(rows, large, epsilon=1, extend=old)
+    assert spent() == (1, 0)
+
+
+@pytest.mark.parametrize("added", [0.02, 2, 8])
+def test_a_step_of_any_size_keeps_what_was_known_inside_the_bins(added):
+    rows = ROWS.assign(height=np.where(ROWS.index % 4 > 0, ROWS.height // 5 * 5, ROWS.height))
+    with seeded_noise():
+        old = cortec.release(rows, schema(), epsilon=2)
+        new = cortec.release(rows, schema(), epsilon=added, extend=old)
+    real, before, after = (
+        np.bincount(own.height, minlength=201) / len(own)
+        for own in (rows, cortec.decode(old, seed=0), cortec.decode(new, seed=0))
+    )
+    assert abs(after - real).sum() < (1.1 if added < 1 else 0.95) * abs(before - real).sum()
+
+
 def test_a_survey_and_related_tables_are_extended_too():
     named = family_keys()
     named["tables"]["visits"]["workload"] = {"tables": [["old", "ill"]]}
@@ -118,6 +147,7 @@ def test_a_table_is_known_by_the_digest_that_format_1_gave_it():
         ({"schema": schema(privacy={"max_rows_per_person": 1, "account": "b"})}, "privacy.account"),
         ({"schema": schema(privacy={"max_rows_per_person": 1, "budget": 1.9})}, "would pass"),
         ({"schema": schema(workload={"cohorts": ["age"]})}, "other cohorts"),
+        ({"schema": schema(workload={"analyses": ["height ~ age"] * 2})}, "one analysis twice"),
         ({"delta": 1e-6}, "has no delta"),
         ({"floor": 10}, "floor of 150"),
         ({"method": "paper"}, "Only method linked"),

@@ -19,7 +19,9 @@ from cortec.analyse.question import Question
 from cortec.analyse.summaries import Linear
 from cortec.errors import CortecError
 from cortec.model.numeric import one_blas_thread
+from cortec.model.totals import check_agreement
 from cortec.schema.axis import Axes
+from cortec.schema.partition import joined
 from cortec.schema.variables import count_of_terms
 
 # An answer is `measured` while what rests on the model stays under these parts: of the variance of
@@ -66,9 +68,12 @@ class Answers:
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
         joint = tuple(axis for axis in axes if axis.column in grouping or not question.analysis)
         cells = [(axis,) for axis in singles] + [joint] * (len(joint) > 1)
-        self._rows = rows = basis.rows.at_most(_size(basis, question)).filled(
-            [*cells, *map(layout.over, totals.groups if totals else ())]
-        )
+        groups = [layout.over(own) for own in totals.groups] if totals else []
+        together = joined(axis for own in groups for axis in own)
+        rows = basis.rows.at_most(_size(basis, question)).filled([*cells, together, *groups])
+        self._rows = rows
+        if totals:
+            check_agreement(totals, rows.members @ (rows.mass * rows.weights))
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
         self._title = self.estimates.title

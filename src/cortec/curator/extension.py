@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from cortec import limits
+from cortec.curator.methods.earlier import whole_schema
+from cortec.curator.methods.stages import scored
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError, quoted
 from cortec.privacy.budget import Budget
@@ -40,10 +42,27 @@ def extending(old: Release, schema: Schema, settings: Settings) -> Settings:
             "The release to extend has other cohorts, and a release can have only one set. Name "
             "the new columns under workload.tables."
         )
+    _check_analyses(old, schema)
     budget = Budget.of(float(settings.budget.epsilon), delta)
     if delta and old.guarantee.epsilon + budget.epsilon > limits.MAX_ZCDP_EPSILON:
         raise _refusal(f"With a delta, epsilon can be at most {limits.MAX_ZCDP_EPSILON:g} in all.")
     return replace(settings, budget=budget, floor=floor, extends=old)
+
+
+def _check_analyses(old: Release, schema: Schema) -> None:
+    """The new file names those of all steps, and must be able to hold each one's scores."""
+    if len(set(named := schema.workload.analyses)) < len(named):
+        raise _refusal("workload.analyses names one analysis twice. Remove one.")
+    whole = whole_schema(old, schema)
+
+    def with_scores(own: Schema) -> set[object]:
+        return {own.workload.analyses[place] for place in scored(layout(released(own)))}
+
+    if (with_scores(old.table_schema) | with_scores(schema)) - with_scores(whole):
+        raise _refusal(
+            "Together with those of the release to extend, these analyses have too many terms for "
+            "one file. Name fewer new ones."
+        )
 
 
 def _refusal(reason: str) -> CortecError:

@@ -89,7 +89,10 @@ def _claims(release: Release, source: RowSource, totals: bool) -> dict[str, Any]
     if source == "prior":
         said.append(PRIOR_CAVEAT)
     if totals:
-        said.append("The rows add up to totals that were given as public, and so disclose them.")
+        said.append(
+            "The rows add up to totals that were given as public, which no guarantee covers."
+        )
+        about["totals"] = True
     if not checked.valid:
         said.append(
             "`cortec verify` rejects the release that was used, so its guarantee cannot be relied "

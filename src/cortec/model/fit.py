@@ -14,10 +14,12 @@ import numpy as np
 from cortec.errors import CortecError
 from cortec.model.context.family import Context, Family
 from cortec.model.denoise.denoiser import Denoiser
+from cortec.model.denoise.merge import merge
 from cortec.model.denoise.prior import Prior, Priors
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Floats, one_blas_thread
-from cortec.model.prior.tables import borrowed
+from cortec.model.prior.pairs import borrowed_pairs
+from cortec.model.prior.triples import with_triples
 from cortec.model.prior.trust import recut, weighed
 from cortec.model.rows.population import MOST_ROWS, fit_population
 from cortec.model.rows.reweight import TiltFit, Tilts, Weighted
@@ -33,11 +35,12 @@ from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.axis import Axes
 from cortec.schema.grid import starts
-from cortec.schema.partition import covers
+from cortec.schema.partition import common, covers
 from cortec.schema.resolve import Layout
 
 _COPIES = 5  # rows for each simulated context: they cost less than contexts, and also cut its error
 _FOR_PRIOR = 4 * MOST_ROWS  # rows, whose sampling error would pass into every borrowed table
+_PRIOR_SWEEPS = 4  # over the borrowed tables, which are so many that each sweep is slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,16 +86,18 @@ def fit(
                 now, measured.amount, MOST_ROWS // (9 if draft else 3), _COPIES, rng
             )
 
-        more = partial(borrowed, prior, tree) if prior else None
+        more = partial(borrowed_pairs, prior, tree) if prior else None
         TiltFit(fitted, tables, denoiser, kept.tilts).run(simulate, more)
         return replace(model, tilts=dict(kept.tilts))
-    if prior:
-        weights = np.full(_FOR_PRIOR, fitted.total / _FOR_PRIOR)
-        tables += borrowed(prior, tree, Weighted(model.stand_in(_FOR_PRIOR), weights))
     # A draft that knew the moments would take longer, and would choose no better links.
     trends = None if draft else Trends.of(measured, layout, fitted.total)
-    if trends or any(table.crossing for table in tables):
-        population = fit_population(fitted.model, tables, fitted.total, denoiser.sweeps, trends)
+    sweeps = denoiser.sweeps * bool(trends or any(table.crossing for table in tables))
+    if prior and prior.trust.any():
+        rows = Weighted(model.stand_in(_FOR_PRIOR), np.full(_FOR_PRIOR, fitted.total / _FOR_PRIOR))
+        tables += with_triples(prior, rows, borrowed_pairs(prior, tree, rows))
+        sweeps = sweeps // 3 + _PRIOR_SWEEPS
+    if sweeps:
+        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends)
         model = replace(model, population=population)
     return with_scores(model, measured.vectors, fitted.total)
 
@@ -106,11 +111,15 @@ def _check_histograms(layout: Layout, tables: Sequence[Measurement]) -> None:
 
 
 def _details(measured: Measured) -> dict[int, Detail]:
-    """The tables of one column that cut its declared bins."""
+    """For each column, the tables of it alone that cut its bins, on the sharpest one's cells."""
     grid, found = measured.layout, {}
-    for table in (table for table in measured.counts() if len(table.axes) == 1):
-        (axis,), ticks = table.axes, starts(grid.columns[table.axes[0].column])
-        if not covers(grid.over((grid.declared.axes[axis.column],)), table.axes):
+    alone = sorted((t for t in measured.counts() if len(t.axes) == 1), key=lambda t: t.variance[0])
+    declared = grid.over(grid.declared.axes)
+    alone = [table for table in alone if not covers(declared, table.axes)]
+    for (axis,) in (table.axes for table in alone):
+        if axis.column not in found:
+            table = merge((axis,), (own for own in alone if common((axis,), own.axes)))
+            ticks = starts(grid.columns[axis.column])
             lows = tuple(ticks[bins[0]] for bins in axis.groups if bins[0] < len(ticks))
             found[axis.column] = Detail(
                 lows, table.counts[: len(lows)], table.variance[: len(lows)]

@@ -32,6 +32,7 @@ CLOSE = 0.005
 # How softly each total is held. Totals that disagree then share the miss, and that names them.
 _SOFT = 1e-6
 _FEWEST_ROWS = 30  # that a population is given in each total's cells, if it has fewer
+_MIXED_ROWS = 10_000  # that together weigh a tenth of a row, and so count only if they are needed
 # A total is far off if it lies this many deviations from the release. One over several columns may
 # never have been measured, and is also allowed this part of the model's count.
 _FAR, _UNKNOWN = 6.0, 0.3
@@ -101,7 +102,7 @@ def calibrated(model: Distribution, totals: Totals, size: float) -> Distribution
     layout, rows, tree = model.layout, _covering(model, totals), model.tree.copy()
     members = totals.members(layout, rows.codes)
     rows.weights = raked(members, rows.weights * size, totals.counts)
-    _check_agreement(totals, members @ rows.weights)
+    check_agreement(totals, members @ rows.weights)
     for axis in layout.over(layout.declared.axes[i] for i in set().union(*totals.columns)):
         counts = sums(row_cells(rows.codes, (axis,)), rows.weights, axis.size)
         match(tree, Target(tree.view((axis,)), counts))
@@ -121,10 +122,16 @@ def _covering(model: Distribution, totals: Totals) -> Weighted:
         if tree.beliefs()[0].any():
             codes.append(tree.sample(_FEWEST_ROWS, rng))
     more = np.full(_FEWEST_ROWS * (len(codes) - 1), 0.1 / _FEWEST_ROWS)
-    return Weighted(np.hstack(codes), np.append(np.ones(size), more) / size)
+    # Totals of two columns may call for pairs of values that the model never puts together.
+    mixed = rng.permutation(np.hstack(codes), axis=1)[:, :_MIXED_ROWS]
+    for column in set().union(*totals.columns):
+        mixed[column] = rng.permutation(mixed[column])
+    mixed = mixed[:, ~breaks_a_rule(mixed, model.layout.rules)]
+    weights = np.concatenate([np.ones(size), more, np.full(mixed.shape[1], 0.1 / _MIXED_ROWS)])
+    return Weighted(np.hstack([*codes, mixed]), weights / size)
 
 
-def _check_agreement(totals: Totals, reached: Floats) -> None:
+def check_agreement(totals: Totals, reached: Floats) -> None:
     """Published figures are rounded, so they may disagree by a little."""
     lack = (totals.counts - reached) / (totals.counts + 1)
     if (np.abs(totals.counts - reached) <= CLOSE / 2 * totals.counts + 0.5).all():

@@ -201,8 +201,12 @@ class Rounds:
         deviation = self._allowance.deviation(share / len(columns))
         known = self._measured().tables
         counts = (merge((grid.named[grid.names[index]],), known).counts for index in columns)
-        axes = (detail_axis(grid, *own, deviation) for own in zip(columns, counts, strict=True))
-        self._measure("detail", [(axis,) for axis in axes], share)
+        axes = {c: detail_axis(grid, c, n, deviation) for c, n in zip(columns, counts, strict=True)}
+        # Unless this step is far sharper, it counts an earlier one's cells, so that both pool.
+        for table in sorted(self._earlier.tables, key=lambda table: -table.variance):
+            if table.purpose == "detail" and table.variance < 2 * deviation**2:
+                axes[table.axes[0].column] = table.axes[0]
+        self._measure("detail", [(axes[column],) for column in columns], share)
 
     def _measure_links(
         self, tables: dict[Axes, Purpose], share: Fraction, last: float = 1.0

@@ -39,7 +39,7 @@ class Denoiser:
         if smoothed is not None:
             found = averaged(found, shrunk(centre := smoothed))
         cells = rake(settle(self.layout, table, rake(found.mean, margins), self.laplace), margins)
-        if not self.prior or (like := self.prior.centre(table.axes, centre)) is None:
+        if not self.prior or (like := self.prior.centre(table.axes, centre, cells)) is None:
             return cells
         borrowed = shrunk(rake(like, margins), chance=PRIOR_CHANCE)
         return rake(averaged(replace(found, mean=cells), borrowed).mean, margins)

@@ -34,6 +34,8 @@ class Prior:
     """Scaled so that their sum in a cell is about as uncertain as a count of that size."""
     trust: Floats
     """For each column, how much is taken on the prior's word alone, from 0 to 1."""
+    near: float = 0.0
+    """The share of the released tables that the rows match as well as another sample might."""
 
     @classmethod
     def of(cls, layout: Layout, codes: Codes, lacking: frozenset[int] = frozenset()) -> Self:
@@ -60,13 +62,17 @@ class Prior:
         cells = np.searchsorted(lows, self.ticks[index], "right") - 1
         return lows, sums(cells, self.weights * inside, len(lows))
 
-    def centre(self, axes: Axes, guess: Floats) -> Floats | None:
-        """`guess`, with its columns depending on each other as they do in the prior."""
+    def centre(self, axes: Axes, guess: Floats, denoised: Floats) -> Floats | None:
+        """`guess`, with its columns depending on each other as they do in the prior.
+
+        A cell that the prior leaves empty gets no more than the release alone has `denoised`.
+        """
         if len(held := self.held(axes)) < 2:
             return None
         index, seen = cell_index(axes, held), self.table(held)
         expected = rake(sums(index, guess, len(seen)) + 1e-9, own_margins(held, seen))
-        return np.asarray(guess * ((seen + STEADY) / (expected + STEADY))[index] ** _PULL)
+        start = np.where(seen[index] > 0, guess, np.minimum(guess, denoised))
+        return np.asarray(start * ((seen + STEADY) / (expected + STEADY))[index] ** _PULL)
 
 
 Priors = dict[str | None, Prior]

@@ -24,19 +24,22 @@ _FIRST_GUESS = 0.2  # the size of a trend's coefficient, before the table is see
 _ROUGHER = 0.4  # how much smaller each rougher kind of term is expected to be
 
 
-def smooth(layout: Layout, table: Measurement, implied: Floats, margins: Margins) -> Floats | None:
+def smooth(
+    layout: Layout, table: Measurement, implied: Floats, margins: Margins, most: int = _MOST_TERMS
+) -> Floats | None:
     """Each cell as the others predict it, or None for a table too large to fit quickly.
 
     `implied` is what smaller tables say, and `margins` are sums that it already has right.
+    The model has at `most` so many terms.
     """
     held = sum(len(wanted) for _, wanted in margins)
     if len(implied) * held > _MOST_TERMS**2 * 20 or not implied.any():
         return None
-    terms, kinds, guess = _terms(layout, table.axes, implied)
+    terms, kinds, guess = _terms(layout, table.axes, implied, most)
     return _predict(terms, kinds, guess, table, implied, margins) if len(kinds) else None
 
 
-def _terms(layout: Layout, axes: Axes, implied: Floats) -> tuple[Floats, Index, Floats]:
+def _terms(layout: Layout, axes: Axes, implied: Floats, most: int) -> tuple[Floats, Index, Floats]:
     """The terms as columns, the kind of each, and each kind's expected size. Smooth ones first."""
     bases = [_basis(layout, axes, place, implied) for place in range(len(axes))]
     kinds = []
@@ -51,9 +54,7 @@ def _terms(layout: Layout, axes: Axes, implied: Floats) -> tuple[Floats, Index, 
             size = _FIRST_GUESS * math.prod(s for _, s in parts) * _ROUGHER ** (len(used) - 2)
             kinds.append((width, size, [block for block, _ in parts]))
     kinds.sort(key=lambda kind: kind[0])
-    kinds = [
-        k for k, n in zip(kinds, np.cumsum([k[0] for k in kinds]), strict=True) if n <= _MOST_TERMS
-    ]
+    kinds = [k for k, n in zip(kinds, np.cumsum([k[0] for k in kinds]), strict=True) if n <= most]
     blocks = [reduce(_crossed, blocks) for _, _, blocks in kinds]
     return (
         np.hstack([np.empty((len(implied), 0)), *blocks]),

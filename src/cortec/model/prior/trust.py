@@ -40,7 +40,7 @@ def weighed(prior: Prior, measured: Measured, name: str) -> Prior:
         f"The release bears out {slopes[-1]:.0%} of the dependence between the columns of {name}, "
         f"so it is trusted {how}.",
     )
-    return replace(prior, trust=trust[:-1], weights=_nudged(prior, tables))
+    return _nudged(replace(prior, trust=trust[:-1]), tables)
 
 
 def recut(prior: Prior, layout: Layout) -> Prior:
@@ -84,14 +84,14 @@ def _slope(table: Measurement, prior: Floats) -> Floats:
     return np.array([slope * weight, weight])
 
 
-def _nudged(prior: Prior, tables: Sequence[Measurement]) -> Floats:
-    """Weights that move the rows towards the noisy tables, by as much as two samples may differ.
+def _nudged(prior: Prior, tables: Sequence[Measurement]) -> Prior:
+    """With weights that move the rows towards the noisy tables, as far as two samples may differ.
 
     What one table shows then reaches all others, through the rows. A table that lies further off
     than chance explains counts for less, or a few rows would get all the weight.
     """
     scale = positive(merge((), tables))[0] / prior.weights.sum()
-    weights, fits = prior.weights * scale, []
+    weights, fits, near = prior.weights * scale, [], 0.0
     for table in (own.summed(prior.held(own.axes)) for own in tables):
         cells = row_cells(prior.codes, table.axes)
         now = sums(cells, weights, len(table.counts))
@@ -99,9 +99,10 @@ def _nudged(prior: Prior, tables: Sequence[Measurement]) -> Floats:
         off = max(((table.counts - now) ** 2 / chance).mean() - _NEAR, 0)
         ridge = (table.variance + _DISCOUNT * off * chance) / (1 + scale)
         fits.append((cells, table.counts, ridge, np.zeros(len(now))))
+        near += (off == 0) / len(tables)
     for cells, counts, ridge, tilt in fits * _NUDGES:
         now = sums(cells, weights, len(counts))
         step = np.clip((counts - now - ridge * tilt) / (now + ridge), -1, 1)
         tilt += step
         weights *= np.exp(step)[cells]
-    return np.asarray(weights * prior.weights.sum() / weights.sum())
+    return replace(prior, weights=weights * prior.weights.sum() / weights.sum(), near=near)
