@@ -1,16 +1,19 @@
 """The second law: how often the 95% interval of a `measured` answer holds the population's value.
 
-python -m benchmarks.coverage [--populations N] [--releases N] [--epsilons E ...] [-o FILE]
+python -m benchmarks.coverage [--populations N] [--releases N] [--epsilons E ...] [--totals]
 
 Each random population of `tests/questions.py` is resampled and released N times at each epsilon,
 every second population with a delta. Each release is asked that population's random questions.
 A *question* here is one term in one group, about one population at one epsilon.
+
+With --totals, the flat populations alone are asked, with totals of `old` by `odds`, and of three
+ranges of `age`. A survey's totals are those of its population, and any other table's are its own.
 """
 
 import argparse
 import logging
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -22,6 +25,7 @@ from benchmarks.frames import scratch_ledger
 from cortec.analyse.answers import Answers
 from cortec.analyse.basis import Bases
 from cortec.analyse.question import Asked, Question
+from cortec.api.totals import read_totals
 from tests.questions import clinical, questions, resample, truth
 
 KINDS = ("share", "mean", "quantile", "total", "regress", "survival")
@@ -35,11 +39,22 @@ def prepared(seed):
     return tables, schema, [(kind, keys, truth(tables, keys)) for kind, keys in asked]
 
 
+def sampled(seed, epsilon, repeat):
+    return resample(prepared(seed)[0], np.random.default_rng([seed, int(epsilon), repeat]))
+
+
 def released(seed, epsilon, repeat):
-    tables, schema, _ = prepared(seed)
+    data, schema = sampled(seed, epsilon, repeat), prepared(seed)[1]
     with scratch_ledger():
-        data = resample(tables, np.random.default_rng([seed, int(epsilon), repeat]))
         return cortec.release(data, schema, epsilon=epsilon, delta=1e-7 * (seed % 2))
+
+
+def totals_of(key):
+    tables, schema, _ = prepared(key[0])
+    rows = tables["top"] if schema.weight else sampled(*key).assign(w=1)
+    ages = pd.cut(rows.age, [17, 44, 54, 95], labels=["18 to 44", "45 to 54", "55 to 95"])
+    margins = (rows.w.groupby(by, observed=True).sum() for by in ([rows.old, rows.odds], ages))
+    return read_totals(pd.concat([own.reset_index(name="total") for own in margins]), schema)
 
 
 def answered(seed, basis):
@@ -67,10 +82,11 @@ def answered(seed, basis):
             }  # fmt: skip
 
 
-def trial(key):
+def trial(key, totals=False):
     seed, epsilon, _ = key
     release = released(*key)
-    basis = Bases(release).of("rows" if release.table_schema.tables else None)
+    bases = Bases(release, totals_of(key) if totals else None)
+    basis = bases.of("rows" if release.table_schema.tables else None)
     return pd.DataFrame(answered(seed, basis)).assign(epsilon=epsilon)
 
 
@@ -105,10 +121,13 @@ def main():
     parser.add_argument("--releases", type=int, default=20)
     parser.add_argument("--epsilons", type=float, nargs="+", default=[1, 4, 1_000])
     parser.add_argument("-o", "--output", help="a CSV file for every answer")
+    parser.add_argument("--totals", action="store_true", help="give published totals too")
     given = parser.parse_args()
     seeds = range(given.first, given.first + given.populations)
+    seeds = [seed for seed in seeds if not (given.totals and prepared(seed)[1].tables)]
+    keys = product(seeds, given.epsilons, range(given.releases))
     with ProcessPoolExecutor(initializer=logging.disable, initargs=[logging.WARNING]) as pool:
-        found = pd.concat(pool.map(trial, product(seeds, given.epsilons, range(given.releases))))
+        found = pd.concat(pool.map(partial(trial, totals=given.totals), keys))
     if given.output:
         found.to_csv(given.output, index=False)
     report(found)

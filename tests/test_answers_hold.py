@@ -52,6 +52,16 @@ def test_measured_answers_about_a_random_population_hold(seed):
         assert (abs(measured.estimate - measured.truth) <= 4 * measured.error + 1).all()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["flat", "weighted"])
+def test_measured_answers_that_use_totals_hold(shape):
+    with seeded_noise():
+        keys = ((SHAPES.index(shape), epsilon, 0) for epsilon in (1, 4, 1_000))
+        found = pd.concat([coverage.trial(key, totals=True) for key in keys])
+    assert found.measured.mean() > 0.25
+    assert found[found.measured].covered.mean() > 0.87
+
+
 def test_an_interaction_that_was_never_counted_is_marked(monkeypatch):
     monkeypatch.setattr("cortec.curator.methods.candidates._MOST_TRIPLES", 0)
     a, b, chance = RNG(0).random((3, 20_000))

@@ -40,7 +40,8 @@ from cortec.schema.resolve import Layout
 
 _COPIES = 5  # rows for each simulated context: they cost less than contexts, and also cut its error
 _FOR_PRIOR = 4 * MOST_ROWS  # rows, whose sampling error would pass into every borrowed table
-_PRIOR_SWEEPS = 4  # over the borrowed tables, which are so many that each sweep is slow
+# Borrowed tables are so many that each sweep over the rows is slow. More sweeps gain little.
+_PRIOR_SWEEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +95,8 @@ def fit(
     sweeps = denoiser.sweeps * bool(trends or any(table.crossing for table in tables))
     if prior and prior.trust.any():
         rows = Weighted(model.stand_in(_FOR_PRIOR), np.full(_FOR_PRIOR, fitted.total / _FOR_PRIOR))
-        tables += with_triples(prior, rows, borrowed_pairs(prior, tree, rows))
-        sweeps = sweeps // 3 + _PRIOR_SWEEPS
+        if borrowed := with_triples(prior, rows, borrowed_pairs(prior, tree, rows)):
+            tables, sweeps = tables + borrowed, max(sweeps // 2, _PRIOR_SWEEPS)
     if sweeps:
         population = fit_population(fitted.model, tables, fitted.total, sweeps, trends)
         model = replace(model, population=population)

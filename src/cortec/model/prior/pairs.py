@@ -26,6 +26,9 @@ from cortec.schema.partition import covers
 _MOST_COMPARED, _MOST_TAKEN = 500, 150
 _MOST_PLACES, _MOST_CELLS = 60, 3e6  # of one column, and of all pairs together
 _TERMS = 60  # of the smoother: its usual number gains a little, and takes twice as long
+# The variance of a prior's count about a centre, as a multiple of the count. It is under one, since
+# the centre is fitted to the same rows, and those have been nudged towards the release.
+_CHANCE = 0.75
 _CLEAR = 1.0  # deviations by which the prior's table must depart from the model's
 # A borrowed count's variance, as a multiple of it. Less would drown the crossings and moments.
 _VARIANCE = 0.7
@@ -112,7 +115,8 @@ def _denoised(prior: Prior, pair: Axes, seen: Floats, expected: Floats) -> Float
 
 def shrunk(seen: Floats, centre: Floats, held: int) -> Floats:
     """Counts moved towards a `centre` that has so many of their sums, by James and Stein's rule."""
-    chance = (seen + centre) / 2 + STEADY
-    excess = max(((seen - centre) ** 2 / chance).sum() - _free(chance - STEADY, held), 0)
-    spread = excess * centre**1.5 / max((centre**1.5 / chance).sum(), 1e-9)
+    middle, size = (seen + centre) / 2, centre**1.25
+    chance = _CHANCE * (middle + STEADY)
+    excess = max(((seen - centre) ** 2 / chance).sum() - _free(middle, held), 0)
+    spread = excess * size / max((size / chance).sum(), 1e-9)
     return np.asarray(centre + (seen - centre) * spread / (spread + chance))
