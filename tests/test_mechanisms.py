@@ -11,7 +11,9 @@ import pytest
 import cortec
 from benchmarks.ablations import SWITCHES
 from cortec.model.context.thinning import thinned
+from cortec.model.denoise.prior import Prior
 from cortec.model.fit import fit
+from cortec.model.prior.trust import weighed
 from cortec.release.measurement import Measured, Measurement
 from cortec.schema.model import layout
 from tests.populations import category
@@ -446,6 +448,52 @@ def test_choices_beneath_go_first_to_a_rows_own_columns_and_its_persons():
     made = released({"t": people, "visits": visits}, keys, 6).mechanisms
     first = next(one.chosen for one in made if one.kind == "choice" and one.table)
     assert [axis.column for axis in first] == ["a", "b"]
+
+
+def with_prior(truth, prior, measured, scale=1.0):
+    """The axes, a prior of these counts, and noisy sums of the truth over the `measured` axes."""
+    columns = {f"c{n}": category(size) for n, size in enumerate(truth.shape)}
+    own, rng = layout(cortec.Schema.from_dict(flat(columns))), np.random.default_rng(0)
+    whole = Measurement(own.axes, truth.ravel(), truth.ravel())
+    exact = (whole.summed(tuple(own.axes[n] for n in some)) for some in measured)
+    tables = [
+        Measurement(one.axes, rng.normal(one.counts, scale), np.full(len(one.counts), scale**2))
+        for one in exact
+    ]
+    cells = np.repeat(np.arange(prior.size), prior.ravel())
+    rows = Prior.of(own, np.array(np.unravel_index(cells, prior.shape), np.uint16))
+    known = Measured(own, tables, laplace=False)
+    return own.axes, weighed(rows, known, ""), known
+
+
+def tied(table):
+    """With one more column, which mostly copies the first, so that a release can check a prior."""
+    copies = (np.eye(len(table)) * 6 + 1).reshape(len(table), *[1] * (table.ndim - 1), -1)
+    return (table[..., None] * copies).astype(int)
+
+
+@needs("borrowed pairs")
+def test_a_pair_that_was_not_measured_comes_from_the_prior():
+    truth = tied(np.array([[300, 100], [100, 300]]))
+    other = truth * np.array([1, 3])[:, None, None]
+    axes, prior, known = with_prior(truth, other, [(0,), (1,), (2,), (0, 2)])
+    found = fit(known, prior=prior).table(axes[:2])
+    assert distance(found, truth.sum(axis=2) / truth.sum()) < 0.03
+
+
+@needs("borrowed triples")
+def test_an_effect_of_three_columns_comes_from_a_near_prior():
+    truth = tied(np.where(np.indices((2, 2, 2)).sum(axis=0) % 2, 150, 50))
+    axes, prior, known = with_prior(truth, truth, [(0,), (1,), (2,), (3,), (0, 3)])
+    found = fit(known, prior=prior).table(axes[:3])
+    assert distance(found, truth.sum(axis=3) / truth.sum()) < 0.05
+
+
+@needs("nudged prior")
+def test_what_one_table_shows_reaches_the_priors_other_columns():
+    truth = tied(np.array([100, 100]))
+    axes, prior, _ = with_prior(truth, tied(np.array([105, 95])), [(0,)])
+    assert prior.table(axes[1:]) == pytest.approx(truth.sum(axis=0), abs=3)
 
 
 def test_every_mechanism_has_its_test():

@@ -112,6 +112,7 @@ def test_a_prior_shows_how_values_lie_inside_their_bins():
     assert (without.hours == 40).mean() < 0.3 < 0.42 < (given.hours == 40).mean() < 0.58
 
 
+@pytest.mark.slow
 def test_a_table_beneath_learns_from_its_prior():
     def tables(n, seed):
         visits = people(3 * n, seed).assign(id=np.arange(3 * n) // 3)

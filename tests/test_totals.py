@@ -114,6 +114,7 @@ def test_totals_put_right_a_sample_that_reached_too_few_renters(caplog):
     assert plain.high < truth
     assert given.low < truth < given.high < given.low + 0.04
     assert "further from the release" in caplog.text
+    assert (given.measured, "totals that lie far" in given.note) == (False, True)
     assert "rents=yes (against" in caplog.text
     assert "rents=no" not in caplog.text
 

@@ -67,6 +67,7 @@ def test_a_step_goes_to_what_the_new_workload_names_and_keeps_what_the_old_named
     assert (after.standard_error < before.standard_error).all()
 
 
+@pytest.mark.slow
 def test_every_step_up_to_the_limit_verifies_and_pools_its_sums():
     keys = schema(workload={"cohorts": ["rents"], "analyses": ["height ~ age"]})
     made = cortec.release(ROWS, keys, epsilon=0.5, delta=1e-9)
@@ -112,6 +113,7 @@ def test_a_step_of_any_size_keeps_what_was_known_inside_the_bins(added):
     assert abs(after - real).sum() < (1.1 if added < 1 else 0.95) * abs(before - real).sum()
 
 
+@pytest.mark.slow
 def test_a_survey_and_related_tables_are_extended_too():
     named = family_keys()
     named["tables"]["visits"]["workload"] = {"tables": [["old", "ill"]]}

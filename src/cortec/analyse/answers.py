@@ -168,6 +168,8 @@ class Answers:
         elif deviations < _STEADY_GROUP:
             variance *= _STEADY_GROUP / deviations
             why = "the group is small beside the noise"
+        elif self._basis.far_totals:
+            why = "it follows totals that lie far from the release"
         else:
             return math.sqrt(variance), ""
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"

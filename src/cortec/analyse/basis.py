@@ -32,6 +32,8 @@ class Basis:
     view: View | None = None
     unlinked: int = 1
     """In a flat table, the most rows of one person. The release does not say which they are."""
+    far_totals: bool = False
+    """Whether published totals disagree with the release, so that they or the sample are off."""
 
 
 class Bases:
@@ -50,8 +52,8 @@ class Bases:
             if self._totals and name is None:
                 rows = found.rows
                 people = Weighted(rows.codes, rows.mass * rows.weights)
-                warn_if_far(self._totals, rows.layout, people, found.measured)
-                found = replace(found, rows=replace(rows, totals=self._totals))
+                far = warn_if_far(self._totals, rows.layout, people, found.measured)
+                found = replace(found, rows=replace(rows, totals=self._totals), far_totals=far)
             self._known[name] = found
         return self._known[name]
 

@@ -149,8 +149,8 @@ def check_agreement(totals: Totals, reached: Floats) -> None:
     )
 
 
-def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measured) -> None:
-    """`rows` are the model's, before any totals, and weigh as much as the people they stand for."""
+def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measured) -> bool:
+    """Whether it warned. `rows` are the model's, and weigh as much as the people they stand for."""
     expected, size = totals.members(layout, rows.codes) @ rows.weights, rows.weights.sum()
     layout, unit = layout.declared, 1.0
     tables = (measured := measured.on(layout)).counts()
@@ -176,3 +176,4 @@ def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measur
             f"{totals.listed(far, expected)}. They are followed all the same. Check that they "
             "count the same people, in the same units."
         )
+    return bool(far.max() > 0)
