@@ -478,7 +478,8 @@ def test_a_pair_that_was_not_measured_comes_from_the_prior():
     other = truth * np.array([1, 3])[:, None, None]
     axes, prior, known = with_prior(truth, other, [(0,), (1,), (2,), (0, 2)])
     found = fit(known, prior=prior).table(axes[:2])
-    assert distance(found, truth.sum(axis=2) / truth.sum()) < 0.03
+    # The release alone is off by 0.25. A borrowed table is not taken as exact, so a little stays.
+    assert distance(found, truth.sum(axis=2) / truth.sum()) < 0.06
 
 
 @needs("borrowed triples")

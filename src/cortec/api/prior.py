@@ -63,9 +63,8 @@ class _Reader:
         if len(absent) == len(columns) and not keys:  # reading then says what its header holds
             absent = set()
         for _ in columns:  # a column that is counted from another is of no use without it
-            absent |= {n for n, own in columns.items() if {own.after, own.by} & absent} - {
-                table.order
-            }
+            counted = {name for name, own in columns.items() if {own.after, own.by} & absent}
+            absent |= counted - {table.order}
         self.absent = [name for name in columns if name in absent]
 
     def batches(self) -> Iterator[Coded]:

@@ -122,9 +122,8 @@ def _details(measured: Measured) -> dict[int, Detail]:
             table = merge((axis,), (own for own in alone if common((axis,), own.axes)))
             ticks = starts(grid.columns[axis.column])
             lows = tuple(ticks[bins[0]] for bins in axis.groups if bins[0] < len(ticks))
-            found[axis.column] = Detail(
-                lows, table.counts[: len(lows)], table.variance[: len(lows)]
-            )
+            numbers = slice(len(lows))
+            found[axis.column] = Detail(lows, table.counts[numbers], table.variance[numbers])
     return found
 
 

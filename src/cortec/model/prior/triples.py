@@ -33,9 +33,8 @@ def with_triples(prior: Prior, rows: Weighted, pairs: Sequence[Measurement]) -> 
         view: 1 / ((prior.table((view,)) / public.weights.sum()) ** 2).sum()
         for view in views_of(prior)
     }
-    views = sorted(
-        sorted(variety, key=lambda v: -variety[v])[:_MOST_COLUMNS], key=lambda v: v.column
-    )
+    varied = sorted(variety, key=lambda view: -variety[view])[:_MOST_COLUMNS]
+    views = sorted(varied, key=lambda view: view.column)
     most = min(public.weights.sum() / _ROWS_A_CELL, 12_000)
     triples: list[Axes] = [own for own in combinations(views, 3) if cell_count(own) <= most]
     triples = sorted(triples, key=lambda own: -np.prod([variety[v] for v in own]))[:_MOST_COMPARED]
