@@ -186,8 +186,12 @@ def test_the_terminal_and_the_package_say_that_rows_are_only_as_private_as_the_p
 
 def test_run_reads_its_prior_before_it_spends(tmp_path):
     job = {"epsilon": 1, "output": tmp_path, "n": 10}
-    for prior, message in ((REAL, "private table itself"), (REAL.assign(a=9), "of no use")):
-        with pytest.raises(cortec.CortecError, match=message):
-            cortec.run(REAL, KEYS, prior=prior, **job)
+    (folder := tmp_path / "in").mkdir()
+    REAL.to_csv(file := folder / "real.csv", index=False)
+    for data, prior in ((REAL, REAL), (file, folder), (folder, file), (file, folder / "*.csv")):
+        with pytest.raises(cortec.CortecError, match="private table itself"):
+            cortec.run(data, KEYS, prior=prior, **job)
+    with pytest.raises(cortec.CortecError, match="of no use"):
+        cortec.run(REAL, KEYS, prior=REAL.assign(a=9), **job)
     assert not cortec.ledger()
     assert cortec.run(REAL, KEYS, prior=ELSEWHERE, **job).rows == 10

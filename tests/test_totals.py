@@ -9,6 +9,7 @@ import pytest
 
 import cortec
 from cortec import limits
+from cortec.api.totals import read_totals
 from tests.command import cortec as command
 from tests.invented import family, family_schema, survey, survey_schema
 from tests.seeded import seeded_noise
@@ -137,6 +138,47 @@ def test_a_file_of_totals_reads_as_people_type_it(tmp_path, caplog):
     assert "1,010" in command("estimate", stored, "--total", "stage", "--totals", typed).stdout
 
 
+def test_other_spellings_of_a_cell_mean_the_same():
+    keys = schema(False)
+    keys["columns"] |= {
+        "owns": {"type": "boolean"},
+        "day": {"type": "date", "edges": ["2024-01-01", "2024-07-01", "2024-12-31"]},
+    }
+
+    def groups(**cells):
+        totals = pd.DataFrame([{"Unnamed: 0": 7, "total": 5} | cells])
+        return read_totals(totals, cortec.Schema.from_dict(keys)).groups
+
+    assert groups(age="<30") == groups(age="0 to 29") != groups(age=">= 30") == groups(age="30+")
+    assert groups(owns="Yes") == groups(owns=1.0) == groups(owns=True) != groups(owns="no")
+    assert groups(day="2024-01-01 to 2024-06-30") == groups(day="<2024-07-01") != groups()
+    assert groups(rents="All", age="Total") == groups()
+
+
+def test_a_range_past_the_edges_gets_a_warning(caplog):
+    for age, warned in (("60 to 90", False), ("60 to 120", True)):
+        read_totals(pd.DataFrame({"age": [age], "total": [5]}), survey_schema())
+        assert ("passes the edges" in caplog.text) == warned
+
+
+def test_a_column_that_is_counted_from_another_takes_no_totals():
+    keys = schema(False)
+    keys["columns"] |= {"left": {"type": "integer", "after": "age", "edges": [0, 30, 60]}}
+    with pytest.raises(cortec.CortecError, match='how far it lies after "age"'):
+        read_totals(
+            pd.DataFrame({"left": ["0 to 29"], "total": [5]}), cortec.Schema.from_dict(keys)
+        )
+
+
+def test_estimate_takes_the_options_for_reading_and_only_one_file(tmp_path):
+    release(False).save(stored := tmp_path / "release.json")
+    (typed := tmp_path / "totals.csv").write_text('rents,total\nno,"2,250"\nyes,750\n')
+    job = ("estimate", stored, "--total", "rents", "--totals", typed)
+    assert "--decimal" in command(*job).stderr
+    assert "2,250" in command(*job, "--decimal", ".").stdout
+    assert "Give --totals once" in command(*job, "--totals", typed).stderr
+
+
 @pytest.mark.parametrize(
     ("totals", "message"),
     [
@@ -144,7 +186,10 @@ def test_a_file_of_totals_reads_as_people_type_it(tmp_path, caplog):
          "Too large: 3,300 for everyone.*2,000 for rents=no"),
         ({"rents": ["no", "no"], "poor": [None, "no"], "total": [20, 30]},
          "Too large: 30 for rents=no, poor=no.*20 for rents=no"),
-        ({"rents": ["no", "no"], "total": [2_000, 2_100]}, "contradict"),
+        ({"rents": ["no", "no"], "total": [2_000, 2_100]}, "row 2: its total contradicts.*row 1"),
+        ({"": ["insured"], "rents": ["no"], "total": [5]}, '"insured" is in a column with no name'),
+        ({"rents": ["no", "yes"], "total": ["2.728", "982"]}, "thousands or decimals"),
+        ({"rents": ["no"], "total": [np.inf]}, "a total is a number"),
         ({"rents": ["yes"], "age": ["0 to 29"], "total": [5]},
          "No rows can add up to 5 for rents=yes"),
         ({"rents": ["maybe"], "total": [5]}, 'row 1: "maybe" is not a value'),

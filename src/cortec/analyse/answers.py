@@ -145,7 +145,7 @@ class Answers:
                 yield group, one, found
 
     def _error(self, one: Linear, found: Corrected, deviations: float) -> tuple[float, str]:
-        """The standard error, with the reason why it was widened."""
+        """The standard error, with the reason why the answer is not `measured`."""
         unlinked = (self._basis.unlinked - 1) * found.sampling  # were a person's rows all alike
         variance = found.noise + found.model + found.sampling + unlinked
         # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
@@ -169,7 +169,7 @@ class Answers:
             variance *= _STEADY_GROUP / deviations
             why = "the group is small beside the noise"
         elif self._basis.far_totals:
-            why = "it follows totals that lie far from the release"
+            return math.sqrt(variance), "doubtful: it follows totals that lie far from the release"
         else:
             return math.sqrt(variance), ""
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"

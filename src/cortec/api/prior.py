@@ -1,6 +1,5 @@
 """Reading a prior: public rows, which may lack columns and hold values that the schema does not."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -17,6 +16,7 @@ from cortec.schema.model import Schema, gridded, layout, read_columns
 from cortec.schema.resolve import Layout
 from cortec.schema.views import Table, Views, views
 from cortec.tables.code.coding import Coded, coded_batches
+from cortec.tables.code.findings import Findings
 from cortec.tables.read.header import listed, named_in
 from cortec.tables.read.related import Tables, as_headed, header_of, tables_given
 from cortec.tables.read.source import Data
@@ -36,6 +36,8 @@ def read_prior(data: Tables, schema: Schema) -> Priors:
         raise CortecError(f"The prior has no table {quoted(schema.name)}, which holds the people.")
     for name in (name for name in given if parts.tables[name].parent not in (None, *given)):
         raise CortecError(f"The prior has the table {quoted(name)}, but not the one above it.")
+    if left_out := [name for name in parts.tables if name not in given]:
+        log.info("%s", f"The prior has no table named {listed(left_out)}.")
     parts, claims = as_headed(parts, given), list[Owned]()
     readers = {
         n: _Reader(given[n], own, keys=True) for n, own in parts.tables.items() if n in given
@@ -56,55 +58,65 @@ class _Reader:
 
     def __init__(self, data: Data, table: Table, *, keys: bool) -> None:
         self._data, self._table, self._keys = data, table, keys
-        self._rows, self._misfits = 0, Counter[str]()
+        self._name = f"The prior's table {table.schema.name}" if keys else "The prior"
+        self._findings = Findings()
         columns = read_columns(table.schema)
         header = header_of(data, table.schema)
         absent = {name for name in columns if not named_in(header, [name])} - {table.order}
-        if len(absent) == len(columns) and not keys:  # reading then says what its header holds
-            absent = set()
         for _ in columns:  # a column that is counted from another is of no use without it
             counted = {name for name, own in columns.items() if {own.after, own.by} & absent}
             absent |= counted - {table.order}
+        if len(absent) == len(columns) and not keys:  # reading then says what its header lacks
+            absent = set()
         self.absent = [name for name in columns if name in absent]
 
     def batches(self) -> Iterator[Coded]:
         table = self._table
-        for coded in coded_batches(
-            self._data,
-            table.schema,
-            strict=False,
-            person=self._keys,
-            numbers=self._keys,
-            order=table.order,
-            may_be_empty=table.beneath,
-            without=self.absent,
-        ):
-            self._rows += len(coded.outside)
-            if self._rows > limits.MAX_POOL_ROWS:
-                raise CortecError(
-                    f"The prior has over {limits.MAX_POOL_ROWS:,} rows, which is the limit. A "
-                    "random sample of that many would serve as well."
-                )
-            for (column, _), problem in coded.findings.problems.items():
-                self._misfits[column] += problem.rows
-            yield coded.inside()
+        try:
+            for coded in coded_batches(
+                self._data,
+                table.schema,
+                strict=False,
+                person=self._keys,
+                numbers=self._keys,
+                order=table.order,
+                may_be_empty=table.beneath,
+                without=self.absent,
+            ):
+                self._findings.merge(coded.findings)
+                if self._findings.rows > limits.MAX_POOL_ROWS:
+                    raise CortecError(
+                        f"It has over {limits.MAX_POOL_ROWS:,} rows, which is the limit. A "
+                        "random sample of that many would serve as well."
+                    )
+                yield coded.inside()
+        except CortecError as error:
+            raise CortecError(
+                f"{self._name} cannot be read. Change it, and not the release's schema.\n{error}"
+            ) from None
 
     def prior(self, key: str | None, grid: Layout, codes: Places, lacking: set[int]) -> Priors:
         """Say what was of use. A table beneath that has no such row is left out."""
         rules = (own for own in grid.rules if lacking.isdisjoint(axis.column for axis in own))
         codes = codes[:, ~breaks_a_rule(codes, rules)].astype(np.uint16)
-        name = f"The prior's table {self._table.schema.name}" if self._keys else "The prior"
-        useless = self._rows - codes.shape[1]
-        said = f"{name} has {many(self._rows, 'row')}, of which {useless:,} are of no use"
-        if self._misfits:
-            column, count = self._misfits.most_common(1)[0]
-            said += f": {count:,} hold a value of {quoted(column)} that the schema does not"
+        rows, problems = self._findings.rows, self._findings.problems.values()
+        useless, remedy = rows - codes.shape[1], ""
+        said = f"{self._name} has {many(rows, 'row')}, "
+        said += f"of which {useless:,} are of no use" if useless else "all of use"
+        if worst := max(problems, key=lambda problem: problem.rows, default=None):
+            seen = next(iter(worst.examples.values()))
+            said += (
+                f": {worst.rows:,} hold a value of {quoted(seen.column)} that the schema does "
+                f"not, such as {quoted(seen.text)}"
+            )
+            remedy = " Mend that column, or leave it out of the prior."
         elif useless:
-            said += ": they break the schema's rules or limits"
+            said += ": they break the schema's rules"
+            said += ", pass its row limits or have no row above them" * self._keys
         said += f". It lacks {listed(self.absent)}." if self.absent else "."
         if not codes.size and key is None:
-            raise CortecError(f"{said} Mend that column, or leave it out of the prior.")
-        (log.warning if 10 * useless > self._rows else log.info)("%s", said)
+            raise CortecError(said + remedy)
+        (log.warning if 10 * useless > rows else log.info)("%s", said)
         return {key: Prior.of(grid, codes, frozenset(lacking))} if codes.size else {}
 
 

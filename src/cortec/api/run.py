@@ -1,5 +1,6 @@
+import os
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,11 +14,12 @@ from cortec.curator.spend import Job, reuse, spend
 from cortec.decode.delivery import table_files
 from cortec.decode.rows import check_draw
 from cortec.errors import CortecError
-from cortec.files import NameTakenError, PathLike, check_distinct, check_writable, same_file
+from cortec.files import NameTakenError, PathLike, check_distinct, check_writable
 from cortec.limits import FLOOR
 from cortec.release.model import Method
 from cortec.schema.model import Schema
-from cortec.tables.read.related import Related, Tables
+from cortec.tables.read import paths
+from cortec.tables.read.related import Related, Tables, tables_given
 from cortec.tables.read.source import Data
 
 
@@ -66,10 +68,10 @@ def run(
     for path in (page, *table_files(rows, declared, "csv").values()):
         check_distinct(path, *files_of(tables, prior, totals))
         check_writable(path)
-    if any(a is b or same_file(a, b) for a, b in product(files_of(data, tables), files_of(prior))):
+    if prior is not None and _origins(prior, declared) & _origins(tables, declared):
         raise CortecError(
-            "The prior is the private table itself. A prior must be public, since the rows are "
-            "only as private as it is. No budget was spent."
+            "The prior is, or holds, the private table itself. A prior must be public, since the "
+            "rows are only as private as it is. No budget was spent."
         )
     known = Known.read(declared, prior, totals)
     try:
@@ -79,6 +81,20 @@ def run(
     review(release, output=page)
     read: dict[str, Any] = {"prior": known.priors or None, "totals": known.totals}
     return Run(stored, page, rows, decode(release, n, output=rows, seed=seed, **read), reused)
+
+
+def _origins(data: Tables, schema: Schema) -> set[object]:
+    """Each frame that these tables are read from, and each file by whatever name or folder."""
+    given = tables_given(data, {}, [schema.name, *schema.tables]) if schema.tables else data
+    found = set[object]()
+    for own in files_of(given):
+        if not isinstance(own, str | os.PathLike):
+            found.add(id(own))
+            continue
+        with suppress(CortecError):  # a URL has no files, and reading names any other fault
+            stats = map(os.stat, paths.files_of(os.fspath(own)))
+            found.update((stat.st_dev, stat.st_ino) for stat in stats)
+    return found
 
 
 def files_in(folder: Path, schema: Schema) -> tuple[Path, Path, Path]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cortec.cli.known import Prior, Totals, totals_beside
+from cortec.cli.known import Prior, Totals, once, totals_beside
 from cortec.cli.options import ReleaseFile, Seed
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.run import drawn
@@ -88,7 +88,8 @@ def command(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Select from these rows, made by any generator. The options below read them.",
+            help="Select from these rows, made by any generator. The options below read them, or "
+            "a prior, or totals.",
         ),
     ] = None,
     *,
@@ -123,7 +124,8 @@ def command(
         extra_body=extra_body,
         journal=journal,
     )
-    if pool is prior is totals is None and source(release) != Source(release):
+    public, published = once(prior, totals)
+    if pool is public is published is None and source(release) != Source(release):
         raise CortecError(
             "The options for reading a table, such as --columns, need --pool, --prior or --totals."
         )
@@ -134,10 +136,10 @@ def command(
         "decoder": language_model,
         "pool": None if pool is None else source(pool),
         "top_up": top_up,
-        "prior": None if prior is None else source(prior),
+        "prior": None if public is None else source(public),
     }
-    if totals is not None:  # beside a prior, the options that pick one table are the prior's
-        settings["totals"] = source(totals) if prior is None else totals_beside(totals, source)
+    if published is not None:  # beside a prior, the options that pick one table are the prior's
+        settings["totals"] = totals_beside(published, source) if public else source(published)
     if dry_run:
         print(decode(release, n, dry_run=True, **settings))
     elif output is None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cortec.cli.evidence import print_notes, print_table
-from cortec.cli.known import Totals
+from cortec.cli.known import Totals, once
 from cortec.cli.options import Json, Level, ReleaseFile
+from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.where import Conditions, group
 from cortec.errors import quoted
 from cortec.progress import log
@@ -24,6 +25,7 @@ def _option(metavar: str, help: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help)
 
 
+@reads_tables
 def command(
     release: ReleaseFile,
     share: Annotated[_Several, _option("COLUMN", "The share of each value or bin.")] = None,
@@ -50,11 +52,14 @@ def command(
         str | None, _option("FILE", "Also write a .csv, or a .html with charts.", "--output", "-o")
     ] = None,
     as_json: Json = False,
+    *,
+    source: MakeSource,
 ) -> None:
     """Estimates with intervals, from a release alone and at no cost in privacy.
 
     An interval holds sampling error, the noise, and what the release leaves unknown. Questions
-    can be repeated and mixed, and --at and --by can be repeated.
+    can be repeated and mixed, and --at and --by can be repeated. The options from --encoding on
+    read the totals.
 
     \b
     Examples:
@@ -70,7 +75,9 @@ def command(
         "regress": regress, "survival": survival,
     }  # fmt: skip
     asked = Asked.each(subjects, by or (), group(where, release), at or (), family)
-    found = results(release, asked, table, level, ratios, output, totals)
+    _, published = once(None, totals)
+    given = None if published is None else source(published)
+    found = results(release, asked, table, level, ratios, output, given)
     if as_json:
         answers = [asdict(one) for own in found for one in own.answers]
         print(json.dumps({"estimates": answers}, indent=2))

@@ -72,9 +72,13 @@ def _reading(
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options. Its `source` parameter applies them to a path."""
-    options = inspect.signature(_reading).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "source"]
+    """Give a command the reading options, but for any whose name it uses for one of its own.
+
+    Its `source` parameter applies them to a path.
+    """
+    taken = inspect.signature(command).parameters
+    options = {n: p for n, p in inspect.signature(_reading).parameters.items() if n not in taken}
+    own = [p for p in taken.values() if p.name != "source"]
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:

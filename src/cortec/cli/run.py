@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cortec.cli.engine import Engine, Master
-from cortec.cli.known import Prior, Totals, totals_beside
+from cortec.cli.known import Prior, Totals, once, totals_beside
 from cortec.cli.options import Epsilon, SchemaFile, Seed
 from cortec.cli.reading import MakeSource, Table, reads_tables
 from cortec.cli.related import Related, another, sources
@@ -49,6 +49,7 @@ def command(
     """
     from cortec.api.run import run
 
+    public, published = once(prior, totals)
     result = run(
         source(data),
         schema,
@@ -64,8 +65,8 @@ def command(
         engine=engine,
         master=master,
         related=sources(related, source),
-        prior=None if prior is None else another(prior, source),
-        totals=None if totals is None else totals_beside(totals, source),
+        prior=None if public is None else another(public, source),
+        totals=None if published is None else totals_beside(published, source),
     )
     print_run(result)
 

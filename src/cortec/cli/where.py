@@ -17,10 +17,9 @@ Conditions = Annotated[
     ),
 ]
 
-_ENDS = {">=": "min", ">": "above", "<=": "max", "<": "below"}
-
 
 def group(conditions: list[str] | None, release: Path) -> dict[str, list[Any]]:
+    from cortec.model.where import SIGNS
     from cortec.release.model import Release
 
     found: dict[str, list[Any]] = {}
@@ -37,7 +36,7 @@ def group(conditions: list[str] | None, release: Path) -> dict[str, list[Any]]:
         if signs[0][0] == "=":
             found.setdefault(name, []).append(value)
         else:
-            ranges.setdefault(name, {})[_ENDS[signs[0][0]]] = value.strip()
+            ranges.setdefault(name, {})[SIGNS[signs[0][0]]] = value.strip()
     for name, ends in ranges.items():
         found.setdefault(name, []).append(ends)
     return found

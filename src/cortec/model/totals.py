@@ -33,9 +33,9 @@ CLOSE = 0.005
 _SOFT = 1e-6
 _FEWEST_ROWS = 30  # that a population is given in each total's cells, if it has fewer
 _MIXED_ROWS = 10_000  # that together weigh a tenth of a row, and so count only if they are needed
-# A total is far off if it lies this many deviations from the release. One over several columns may
-# never have been measured, and is also allowed this part of the model's count.
-_FAR, _UNKNOWN = 6.0, 0.3
+# A lone total is far off if it lies this many deviations from the release. One over several columns
+# may never have been measured, and is also allowed this part of the model's count.
+_FAR, _UNKNOWN = 3.5, 0.3
 _NAMED = 4  # totals, in one message
 
 
@@ -169,7 +169,8 @@ def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measur
     # The totals may be of a population that the table was drawn from, with uneven weights.
     deviation = np.sqrt(variance + 2 * each * np.maximum(expected, totals.counts))
     unknown = _UNKNOWN * expected * [len(own) > 1 for own in totals.groups]
-    far = (np.abs(totals.counts - expected) - unknown) / (deviation + 1e-9) - _FAR
+    limit = _FAR + np.log(len(expected)) / 2  # the more totals, the further chance takes one
+    far = (np.abs(totals.counts - expected) - unknown) / (deviation + 1e-9) - limit
     if far.max() > 0:
         log.warning(
             f"These totals lie further from the release than noise and chance explain: "

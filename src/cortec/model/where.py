@@ -20,7 +20,8 @@ _Value = _Point | range | slice | Mapping[str, _Point]
 Where = Mapping[Any, _Value | Iterable[_Value]]
 
 _LEAST_SHARE = 1e-11  # the fit leaves about 1e-14 in cells that it wants empty
-_ENDS = ("min", "above", "max", "below")
+SIGNS = {">=": "min", ">": "above", "<=": "max", "<": "below"}
+_ENDS = tuple(SIGNS.values())
 
 
 def check_where(where: object) -> None:
@@ -68,6 +69,10 @@ def named_axis(layout: Layout, name: object) -> Axis:
             f"The release has no column or band {quoted(name)}. It has {some(list(layout.named))}."
         )
     return list(layout.named.values())[place]
+
+
+def passes_an_edge(column: Column, ends: Iterable[object]) -> bool:
+    return any(not column.cuts[0] <= _point(column, end) <= column.cuts[-1] for end in ends)
 
 
 def _is_run(value: object, column: Column) -> bool:

@@ -12,7 +12,7 @@ from cortec.tables.formulas import defused
 from cortec.tables.numbers import Mark, numeral
 
 _REMEMBERED = 50_000
-_BOOLEANS = dict.fromkeys(("f", "no", "n", "0"), 0) | dict.fromkeys(("t", "yes", "y", "1"), 1)
+TRUTHS = dict.fromkeys(("f", "no", "n", "0"), 0) | dict.fromkeys(("t", "yes", "y", "1"), 1)
 
 
 class Spellings:
@@ -21,7 +21,7 @@ class Spellings:
         self._gap = column.size - 1 if column.nullable else None
         place = {value: i for i, value in enumerate(column.values)}
         declared = place | {code: place[value] for code, value in listed_codes(column.groups)}
-        declared |= _BOOLEANS if column.type == "boolean" else {}
+        declared |= TRUTHS if column.type == "boolean" else {}
         missing = dict.fromkeys(column.missing, column.size - 1)
         written = {defused(value, place): i for value, i in place.items()}
         self._exact = written | missing | declared

@@ -92,7 +92,7 @@ class Findings:
             if not may_be_empty:
                 raise CortecError(doubt)
             log.warning("%s", doubt)
-        messages = [*self.faults, *self._doubts(table)] + [
+        messages = [*self.faults, *self.doubts(table)] + [
             _message(table, flag, problem)
             for (_, flag), problem in self.problems.items()
             if strict or flag in (Flag.AMBIGUOUS_DATE, Flag.UNREADABLE)
@@ -115,7 +115,7 @@ class Findings:
                     f"{listed(strays.idle)} in `groups`. Check those against the codebook."
                 )
 
-    def _doubts(self, table: str) -> list[str]:
+    def doubts(self, table: str) -> list[str]:
         """`1,234` passes only among decimal commas, and `1.234` anywhere but among them."""
         marks = self.marks
         doubted = marks.get(Mark.DOUBTFUL_POINT) if Mark.COMMA in marks else None
