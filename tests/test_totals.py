@@ -113,7 +113,9 @@ def test_totals_put_right_a_sample_that_reached_too_few_renters(caplog):
         for own in (None, totals_of(everyone, ["rents"]))
     )
     assert plain.high < truth
-    assert given.low < truth < given.high < given.low + 0.04
+    assert given.estimate == pytest.approx(truth, abs=0.015)
+    # The release cannot tell whether the sample or the totals are off, so the interval allows both.
+    assert given.low - 0.005 < plain.estimate < truth < given.high
     assert "further from the release" in caplog.text
     assert (given.measured, "totals that lie far" in given.note) == (False, True)
     assert "rents=yes (against" in caplog.text

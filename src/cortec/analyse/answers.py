@@ -18,7 +18,7 @@ from cortec.analyse.evidence import sums_on, tables_on
 from cortec.analyse.question import Question
 from cortec.analyse.summaries import Linear
 from cortec.errors import CortecError
-from cortec.model.numeric import one_blas_thread
+from cortec.model.numeric import one_blas_thread, ratio
 from cortec.model.totals import check_agreement
 from cortec.schema.axis import Axes
 from cortec.schema.partition import joined
@@ -145,7 +145,7 @@ class Answers:
                 yield group, one, found
 
     def _error(self, one: Linear, found: Corrected, deviations: float) -> tuple[float, str]:
-        """The standard error, with the reason why the answer is not `measured`."""
+        """The standard error, with the reason why it was widened."""
         unlinked = (self._basis.unlinked - 1) * found.sampling  # were a person's rows all alike
         variance = found.noise + found.model + found.sampling + unlinked
         # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
@@ -169,9 +169,13 @@ class Answers:
             variance *= _STEADY_GROUP / deviations
             why = "the group is small beside the noise"
         elif self._basis.far_totals:
-            return math.sqrt(variance), "doubtful: it follows totals that lie far from the release"
+            why = "it follows totals that lie far from the release"
         else:
             return math.sqrt(variance), ""
+        if self._basis.far_totals:  # they may be wrong, so reach the answer without them
+            rows = self._rows
+            undone = rows.mass * (ratio(rows.given_weights, rows.weights) - 1)
+            variance += (one.influence @ undone[one.rows] / 2) ** 2
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
