@@ -7,7 +7,8 @@ python -m benchmarks.known --data FOLDER [--releases N] [--only PART ...]
              columns shuffled. The column that splits the table stays in both parts.
   totals     `acs` under its weights, with the real totals by PUMA, and by sex and age
   extension  epsilon 1 extended by 1, over epsilon 2 at once
-  speed      the seconds of `decode` with a prior of 30,000 rows, over those without
+  speed      the seconds of `decode` with a prior of 30,000 rows, over those without. The prior
+             is drawn from the table itself, since the nearer it is, the more work it gives.
 
 TV is the mean total variation of all pairs of columns, on the schema's bins.
 """
@@ -127,7 +128,7 @@ def extension(folder, name, delta, _):
 
 
 def speed(folder):
-    for name, delta in product(("acs", "adult", "bank"), (0, DELTA)):
+    for name, delta in product(("acs", "adult", "bank", "lending_club"), (0, DELTA)):
         table = loaded(folder, name)
         with scratch_ledger(), tempfile.TemporaryDirectory() as scratch:
             stored, prior = Path(scratch) / "release.json", Path(scratch) / "prior.csv"
