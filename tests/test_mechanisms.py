@@ -482,6 +482,17 @@ def test_a_pair_that_was_not_measured_comes_from_the_prior():
     assert distance(found, truth.sum(axis=2) / truth.sum()) < 0.06
 
 
+def test_only_a_near_prior_can_weaken_a_pair_that_the_model_overstates():
+    a, b, c = 2 * np.indices((2, 2, 2)) - 1
+    truth = (1_000 * np.exp(a * c + b * c - 0.5 * a * b)).astype(int)
+    pair, measured = truth.sum(axis=2) / truth.sum(), [(0,), (1,), (2,), (0, 2), (1, 2)]
+    axes, prior, known = with_prior(truth, truth, measured)
+    alone, given = (distance(fit(known, prior=own).table(axes[:2]), pair) for own in (None, prior))
+    assert given < alone / 2
+    # Half of these rows are made up column by column, though all histograms match.
+    assert with_prior(truth, (truth + int(truth.mean())) // 2, measured)[1].near == 0
+
+
 @needs("borrowed triples")
 def test_an_effect_of_three_columns_comes_from_a_near_prior():
     truth = tied(np.where(np.indices((2, 2, 2)).sum(axis=0) % 2, 150, 50))

@@ -175,7 +175,7 @@ class Answers:
         if self._basis.far_totals:  # they may be wrong, so reach the answer without them
             rows = self._rows
             undone = rows.mass * (ratio(rows.given_weights, rows.weights) - 1)
-            variance += (one.influence @ undone[one.rows] / 2) ** 2
+            variance += float(one.influence @ undone[one.rows] / 2) ** 2
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 

@@ -35,7 +35,7 @@ class Prior:
     trust: Floats
     """For each column, how much is taken on the prior's word alone, from 0 to 1."""
     near: float = 0.0
-    """The share of the released tables that the rows match as well as another sample might."""
+    """1 if the rows match every released table as another sample might, and 0 if under half."""
 
     @classmethod
     def of(cls, layout: Layout, codes: Codes, lacking: frozenset[int] = frozenset()) -> Self:

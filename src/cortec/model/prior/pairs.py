@@ -2,7 +2,8 @@
 
 The model already implies something of each pair. Where the prior shows more dependence than that,
 beyond chance, the pair takes the prior's odds ratios and keeps the model's shares of each column.
-Where it shows less, nothing is taken: columns that were made up one by one would show less too.
+Where it shows less, only a near prior is believed, and only if it clearly shows some: columns that
+were made up one by one would show less too.
 """
 
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ _TERMS = 60  # of the smoother: its usual number gains a little, and takes twice
 # the centre is fitted to the same rows, and those have been nudged towards the release.
 _CHANCE = 0.75
 _CLEAR = 1.0  # deviations by which the prior's table must depart from the model's
+_RELATED = 5.0  # and from independence, if it shows less dependence than the model's
 # A borrowed count's variance, as a multiple of it. Less would drown the crossings and moments.
 _VARIANCE = 0.7
 
@@ -50,7 +52,7 @@ def borrowed_pairs(prior: Prior, tree: Tree, rows: Weighted) -> list[Measurement
     for _, pair, now, expected in sorted(compared, key=lambda own: -own[0])[:_MOST_TAKEN]:
         like, apart = _denoised(prior, pair, seen[pair], expected), _apart(pair, expected)
         theirs, ours = (((own - apart) ** 2 / (apart + STEADY)).sum() for own in (like, expected))
-        if theirs > ours:
+        if theirs > ours or (prior.near and strength[pair] > _RELATED):
             trust = prior.trust[[axis.column for axis in pair]].min()
             change = ((like + STEADY) / (expected + STEADY)) ** trust
             found.append(as_borrowed(pair, rake(now * change, own_margins(pair, now)), trust))

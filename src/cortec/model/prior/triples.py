@@ -19,13 +19,13 @@ from cortec.schema.axis import Axes, cell_count, shape_of
 
 # Among so many columns, so many triples are looked at, and so many taken. More gain a little, and
 # each that is taken adds to the time of every sweep over the rows.
-_MOST_COLUMNS, _MOST_COMPARED, _MOST_TAKEN = 25, 600, 120
+_MOST_COLUMNS, _MOST_COMPARED, _MOST_TAKEN = 25, 600, 80
 _ROWS_A_CELL = 3  # of the prior: a finer table would hold little but chance
 
 
 def with_triples(prior: Prior, rows: Weighted, pairs: Sequence[Measurement]) -> list[Measurement]:
     """The borrowed `pairs`, some of them inside triples. `rows` are the model's without either."""
-    if not (count := round(_MOST_TAKEN * max(2 * prior.near - 1, 0))):
+    if not (count := round(_MOST_TAKEN * prior.near)):
         return list(pairs)
     public = Weighted(prior.codes, prior.weights)
     # The most varied columns have the largest tables, which a sample gets most wrong.

@@ -23,6 +23,7 @@ from cortec.schema.resolve import Layout
 # Under the first slope a prior adds no tables, and from the second it adds them in full. Lower
 # figures gain more from a poor prior, and risk more.
 _DOUBTED, _TRUSTED = 0.15, 0.6
+_FAINT = 1.2  # the slope past which a prior's dependence is too weak for it to count as near
 _SPREAD = 0.25  # of the slopes of a prior's tables, so that no one table decides
 # A table nudges the rows in full while its chi-square is under this for each cell. Past that, this
 # many times the excess counts as noise. Gentler figures let a distant prior fit the noise.
@@ -37,10 +38,12 @@ def weighed(prior: Prior, measured: Measured, name: str) -> Prior:
     how = "in full" if trust[-1] == 1 else "in part" if trust[-1] else "only where counts check it"
     log.info(
         "%s",
-        f"The release bears out {slopes[-1]:.0%} of the dependence between the columns of {name}, "
-        f"so it is trusted {how}.",
+        f"The release bears out {np.clip(slopes[-1], 0, 1):.0%} of the dependence between the "
+        f"columns of {name}, so it is trusted {how}.",
     )
-    return _nudged(replace(prior, trust=trust[:-1]), tables)
+    weights, matched = _nudged(prior, tables)
+    near = max(2 * matched - 1, 0) if slopes[-1] < _FAINT else 0.0
+    return replace(prior, weights=weights, trust=trust[:-1], near=near)
 
 
 def recut(prior: Prior, layout: Layout) -> Prior:
@@ -66,7 +69,7 @@ def _slopes(prior: Prior, tables: Sequence[Measurement]) -> Floats:
     overall = slopes[-1] / (weights[-1] + 1)
     # The slope of all columns counts as one more table of each.
     each = (slopes + overall / _SPREAD**2) / (weights + 1 / _SPREAD**2)
-    return np.append(each[:-1], overall).clip(0, 1)
+    return np.append(each[:-1], overall)
 
 
 def _slope(table: Measurement, prior: Floats) -> Floats:
@@ -84,14 +87,14 @@ def _slope(table: Measurement, prior: Floats) -> Floats:
     return np.array([slope * weight, weight])
 
 
-def _nudged(prior: Prior, tables: Sequence[Measurement]) -> Prior:
-    """With weights that move the rows towards the noisy tables, as far as two samples may differ.
+def _nudged(prior: Prior, tables: Sequence[Measurement]) -> tuple[Floats, float]:
+    """Weights that move the rows towards the noisy tables, and the share that they matched anyway.
 
     What one table shows then reaches all others, through the rows. A table that lies further off
-    than chance explains counts for less, or a few rows would get all the weight.
+    than two samples may differ counts for less, or a few rows would get all the weight.
     """
     scale = positive(merge((), tables))[0] / prior.weights.sum()
-    weights, fits, near = prior.weights * scale, [], 0.0
+    weights, fits, matched = prior.weights * scale, [], 0.0
     for table in (own.summed(prior.held(own.axes)) for own in tables):
         cells = row_cells(prior.codes, table.axes)
         now = sums(cells, weights, len(table.counts))
@@ -99,10 +102,10 @@ def _nudged(prior: Prior, tables: Sequence[Measurement]) -> Prior:
         off = max(((table.counts - now) ** 2 / chance).mean() - _NEAR, 0)
         ridge = (table.variance + _DISCOUNT * off * chance) / (1 + scale)
         fits.append((cells, table.counts, ridge, np.zeros(len(now))))
-        near += (off == 0) / len(tables)
+        matched += float(off == 0) / len(tables)
     for cells, counts, ridge, tilt in fits * _NUDGES:
         now = sums(cells, weights, len(counts))
         step = np.clip((counts - now - ridge * tilt) / (now + ridge), -1, 1)
         tilt += step
         weights *= np.exp(step)[cells]
-    return replace(prior, weights=weights * prior.weights.sum() / weights.sum(), near=near)
+    return weights * prior.weights.sum() / weights.sum(), matched
