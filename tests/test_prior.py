@@ -195,3 +195,4 @@ def test_run_reads_its_prior_before_it_spends(tmp_path):
         cortec.run(REAL, KEYS, prior=REAL.assign(a=9), **job)
     assert not cortec.ledger()
     assert cortec.run(REAL, KEYS, prior=ELSEWHERE, **job).rows == 10
+    assert "only as private as" in (tmp_path / "review.html").read_text()
