@@ -56,15 +56,14 @@ def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
                 _new_draft(trial / rest)
 
 
-def same_file(first: object, second: object) -> bool:
-    paths = [str(own) for own in (first, second) if isinstance(own, str | os.PathLike)]
-    return len(paths) == 2 and all(map(os.path.exists, paths)) and os.path.samefile(*paths)
-
-
 def check_distinct(output: PathLike, *inputs: object) -> None:
     """Refuse an output that would replace a file which the command reads."""
-    if any(same_file(given, output) for given in inputs):
-        raise CortecError(f"{output} is also an input. Choose another name for the output.")
+    for given in inputs:
+        both_exist = isinstance(given, str | os.PathLike) and all(
+            map(os.path.exists, (given, output))
+        )
+        if both_exist and os.path.samefile(str(given), output):
+            raise CortecError(f"{output} is also an input. Choose another name for the output.")
 
 
 class Drafts:

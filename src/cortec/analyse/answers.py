@@ -61,8 +61,8 @@ class Answers:
         columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
         totals = basis.rows.totals
-        published = totals.columns if totals else []
-        tables = tables_on(basis.tables, {*columns, *basis.rows.beside}, set().union(*published))
+        published, others = (totals.columns, totals.every_column) if totals else ([], set())
+        tables = tables_on(basis.tables, {*columns, *basis.rows.beside}, others)
         detailed = (one.axes[0] for one in tables if one.purpose == "detail" and one.axes)
         singles = dict.fromkeys((*axes, *(axis for axis in detailed if axis.column in columns)))
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}

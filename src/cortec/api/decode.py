@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 
 from cortec.api.inputs import ReleaseLike, as_checked_release
-from cortec.api.known import Known, files_of
+from cortec.api.known import Known, data_of
 from cortec.decode.delivery import delivered, drawn_tables, table_files
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.package import NAME, PRIOR_CAVEAT, RowSource, describes, write_package
@@ -152,7 +152,7 @@ def decode(
     places = [None if own is None else table_files(own, schema, format) for own in outputs]
     files = [file for own in places if own for file in own.values()]
     for file in files:
-        check_distinct(file, release, *files_of(pool, prior, totals))
+        check_distinct(file, release, *data_of(pool, prior, totals))
         check_output(file, n)
     # A package that was written for the old rows must not stay to vouch for the new.
     if package := package or (draws is None and describes(files)):

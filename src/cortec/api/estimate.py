@@ -12,7 +12,7 @@ from cortec.analyse.question import Asked, Kind, Question
 from cortec.analyse.results import Result
 from cortec.api.answers import check_output, write_answers
 from cortec.api.inputs import ReleaseLike, as_checked_release
-from cortec.api.known import Known, files_of
+from cortec.api.known import Known, data_of
 from cortec.errors import CortecError, quoted
 from cortec.files import PathLike
 from cortec.model.where import Where, check_where
@@ -90,7 +90,7 @@ def results(
     if ratios and not any(one.kind == "regress" for one in asked):
         raise CortecError("--ratios goes with a logistic, Poisson or Cox regression.")
     if output is not None:
-        check_output(output, release, *files_of(totals))
+        check_output(output, release, *data_of(totals))
     loaded = as_checked_release(release)
     questions, found = [_matched(loaded, one, table) for one in asked], []
     bases = Bases(loaded, Known.read(loaded.table_schema, None, totals).totals)

@@ -61,15 +61,13 @@ def as_schema_or_release(schema: SchemaLike) -> Schema | Release:
 
 def as_tables(data: "Tables", related: "Related", schema: Schema) -> "Data | dict[str, Data]":
     """One table, or for a schema with tables beneath, each of them by its name."""
-    from cortec.tables.read.related import by_name
+    from cortec.tables.read.related import by_name, one_table
 
     if schema.tables:
         return by_name(data, related or {}, [schema.name, *schema.tables])
     if related:
         raise CortecError("--related needs a schema that declares those tables, under [tables].")
-    if isinstance(data, Mapping):
-        raise CortecError("Cannot read a dict as a table. Give a path, or a frame.")
-    return data
+    return one_table(data)
 
 
 def _check_path(given: object, what: str, kind: str) -> None:

@@ -64,10 +64,10 @@ class Known:
         return Tally(self.totals, model, n)
 
 
-def files_of(*given: "Tables | None") -> Iterator[object]:
+def data_of(*given: "Tables | None") -> Iterator[object]:
     """What these tables are read from, so that no output replaces one."""
     for one in given:
         if isinstance(one, Mapping):
-            yield from files_of(*one.values())
+            yield from data_of(*one.values())
         elif one is not None:
             yield as_source(one).data

@@ -18,16 +18,14 @@ from cortec.schema.views import Table, Views, views
 from cortec.tables.code.coding import Coded, coded_batches
 from cortec.tables.code.findings import Findings
 from cortec.tables.read.header import listed, named_in
-from cortec.tables.read.related import Tables, as_headed, header_of, tables_given
+from cortec.tables.read.related import Tables, as_headed, header_of, one_table, tables_given
 from cortec.tables.read.source import Data
 
 
 def read_prior(data: Tables, schema: Schema) -> Priors:
     """Of related tables, those beneath may be left out."""
     if not schema.tables:
-        if isinstance(data, Mapping):
-            raise CortecError("Cannot read a dict as a table. Give a path, or a frame.")
-        reader = _Reader(data, Table(gridded(schema)), keys=False)
+        reader = _Reader(one_table(data), Table(gridded(schema)), keys=False)
         codes, grid = np.hstack([own.codes for own in reader.batches()]), layout(gridded(schema))
         return reader.prior(None, grid, codes, {grid.names.index(n) for n in reader.absent})
     parts = views(schema).on_grid()

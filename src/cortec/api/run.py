@@ -1,13 +1,13 @@
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from cortec.api.decode import decode
 from cortec.api.inputs import SchemaLike, as_schema, as_tables
-from cortec.api.known import Known, files_of
+from cortec.api.known import Known, data_of
 from cortec.api.review import review
+from cortec.curator.count.unchanged import file_stats
 from cortec.curator.ledger import Ledger
 from cortec.curator.settings import Settings
 from cortec.curator.spend import Job, reuse, spend
@@ -18,7 +18,6 @@ from cortec.files import NameTakenError, PathLike, check_distinct, check_writabl
 from cortec.limits import FLOOR
 from cortec.release.model import Method
 from cortec.schema.model import Schema
-from cortec.tables.read import paths
 from cortec.tables.read.related import Related, Tables, tables_given
 from cortec.tables.read.source import Data
 
@@ -66,7 +65,7 @@ def run(
     check_draw(n, seed)
     stored, page, rows = files_in(Path(output), declared)
     for path in (page, *table_files(rows, declared, "csv").values()):
-        check_distinct(path, *files_of(tables, prior, totals))
+        check_distinct(path, *data_of(tables, prior, totals))
         check_writable(path)
     if prior is not None and _origins(prior, declared) & _origins(tables, declared):
         raise CortecError(
@@ -87,13 +86,11 @@ def _origins(data: Tables, schema: Schema) -> set[object]:
     """Each frame that these tables are read from, and each file by whatever name or folder."""
     given = tables_given(data, {}, [schema.name, *schema.tables]) if schema.tables else data
     found = set[object]()
-    for own in files_of(given):
-        if not isinstance(own, str | os.PathLike):
+    for own in data_of(given):
+        if isinstance(own, str | os.PathLike):
+            found.update((stat.st_dev, stat.st_ino) for stat in file_stats(own).values())
+        else:
             found.add(id(own))
-            continue
-        with suppress(CortecError):  # a URL has no files, and reading names any other fault
-            stats = map(os.stat, paths.files_of(os.fspath(own)))
-            found.update((stat.st_dev, stat.st_ino) for stat in stats)
     return found
 
 

@@ -52,6 +52,10 @@ class Totals:
         found = dict.fromkeys(frozenset(axis.column for axis in own) for own in self.groups)
         return [set(own) for own in found]
 
+    @cached_property
+    def every_column(self) -> set[int]:
+        return set().union(*self.columns)
+
     def members(self, layout: Layout, codes: Codes) -> sparse.csr_array:
         """As (totals, rows), with a one where a row counts towards a total."""
         declared = layout.declared_bins(codes)
@@ -103,7 +107,7 @@ def calibrated(model: Distribution, totals: Totals, size: float) -> Distribution
     members = totals.members(layout, rows.codes)
     rows.weights = raked(members, rows.weights * size, totals.counts)
     check_agreement(totals, members @ rows.weights)
-    for axis in layout.over(layout.declared.axes[i] for i in set().union(*totals.columns)):
+    for axis in layout.over(layout.declared.axes[i] for i in totals.every_column):
         counts = sums(row_cells(rows.codes, (axis,)), rows.weights, axis.size)
         match(tree, Target(tree.view((axis,)), counts))
     before = model.population or Population(rows.codes, tuple(filter(None, tree.tree.scopes)))
@@ -124,7 +128,7 @@ def _covering(model: Distribution, totals: Totals) -> Weighted:
     more = np.full(_FEWEST_ROWS * (len(codes) - 1), 0.1 / _FEWEST_ROWS)
     # Totals of two columns may call for pairs of values that the model never puts together.
     mixed = rng.permutation(np.hstack(codes), axis=1)[:, :_MIXED_ROWS]
-    for column in set().union(*totals.columns):
+    for column in totals.every_column:
         mixed[column] = rng.permutation(mixed[column])
     mixed = mixed[:, ~breaks_a_rule(mixed, model.layout.rules)]
     weights = np.concatenate([np.ones(size), more, np.full(mixed.shape[1], 0.1 / _MIXED_ROWS)])
@@ -157,7 +161,7 @@ def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measur
     each = size / max(merge((), tables).counts[0], 1)  # the people that a row stands for
     if layout.weight is not None:
         tables, unit = weighted_tables(measured), layout.columns[layout.weight].cuts[-1] / UNITS
-    noise = {i: merge((layout.axes[i],), tables).variance for i in set().union(*totals.columns)}
+    noise = {i: merge((layout.axes[i],), tables).variance for i in totals.every_column}
     variance = unit**2 * np.array(
         [
             merge((), tables).variance[0]

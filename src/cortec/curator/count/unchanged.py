@@ -32,17 +32,22 @@ def _refuse(changed: set[tuple[str, int, int, int]]) -> None:
 
 
 def _stamps(source: Source) -> set[tuple[str, int, int, int]]:
-    if not isinstance(source.data, str | os.PathLike):
-        return set()
+    found = file_stats(source.data)
+    return {(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in found.items()}
+
+
+def file_stats(data: object) -> dict[str, os.stat_result]:
+    """Of each file that a table is read from. A frame, a URL and a wrong path have none."""
+    if not isinstance(data, str | os.PathLike):
+        return {}
     # The reader lists the files too. It says what it passes over, and what is wrong with a path.
     log.addFilter(_silent)
     try:
-        found = {file: os.stat(file) for file in files_of(os.fspath(source.data))}
+        return {file: os.stat(file) for file in files_of(os.fspath(data))}
     except (CortecError, OSError):
-        return set()
+        return {}
     finally:
         log.removeFilter(_silent)
-    return {(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in found.items()}
 
 
 def _silent(record: object) -> bool:

@@ -19,6 +19,13 @@ Tables: TypeAlias = "Data | Mapping[str, Data]"
 Related: TypeAlias = "Mapping[str, Data] | None"
 
 
+def one_table(data: Tables) -> Data:
+    """Where the schema has no tables beneath."""
+    if isinstance(data, Mapping):
+        raise CortecError("Cannot read a dict as a table. Give a path, or a frame.")
+    return data
+
+
 def tables_given(
     data: Tables, related: Mapping[str, Data], names: Sequence[str]
 ) -> dict[str, Data]:
