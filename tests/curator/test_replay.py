@@ -193,26 +193,44 @@ def test_details_and_crossings_stay_within_the_budget(delta, monkeypatch):
     assert {"detail", "choice", "link", "crossing"} <= purposes
 
 
-def replay_extension(delta, keys):
+def replay_extension(delta, table, neighbour, first, second):
     """Both steps, each through the ledger. With a delta, two rhos add up to the budget's."""
     step = EPSILON / 2
     if delta:
         rho = mechanisms.rho_within(Budget.of(EPSILON, delta)) / 2
         step = float(mechanisms.epsilon_of(rho, Fraction(delta))) - 1e-9
-    table = tangled()
 
     def make(rows):
-        old = cortec.release(rows, tangled_schema(), epsilon=step, delta=delta)
-        new = cortec.release(rows, tangled_schema(**keys), epsilon=step, extend=old)
+        old = cortec.release(rows, first, epsilon=step, delta=delta)
+        new = cortec.release(rows, second, epsilon=step, extend=old)
         assert new.guarantee.epsilon == pytest.approx(EPSILON)
         return new
 
-    return replay(make, table, table[1:], delta=delta)
+    return replay(make, table, neighbour, delta=delta)
 
 
 @pytest.mark.parametrize("delta", [0.0, 1e-9])
 def test_a_release_and_its_extension_together_stay_within_the_stated_whole(delta):
-    assert replay_extension(delta, {"workload": {"tables": [["a", "hours", "region"]]}}) > 0.7
+    table, named = tangled(), tangled_schema(workload={"tables": [["a", "hours", "region"]]})
+    assert replay_extension(delta, table, table[1:], tangled_schema(), named) > 0.7
+
+
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=pytest.mark.slow)])
+def test_an_extended_survey_with_cohorts_and_analyses_stays_within_the_whole(delta):
+    """The second step keeps the first's cohorts without a gate, and renumbers its analysis."""
+    table, keys = survey(4_000), survey_schema().model_dump(exclude_defaults=True)
+    table.loc[0, "w"] = 10**6
+    first, second = (
+        keys | {"workload": {"cohorts": ["rents"], "analyses": [analysis]}}
+        for analysis in ("poor ~ age", "poor ~ age + rents")
+    )
+    assert replay_extension(delta, table, table[1:], first, second) > 0.3
+
+
+@pytest.mark.parametrize("delta", [0.0, pytest.param(1e-9, marks=pytest.mark.slow)])
+def test_extended_related_tables_stay_within_the_whole(delta):
+    tables, schema = family(), family_schema()
+    assert replay_extension(delta, tables, without(tables, BUSIEST), schema, schema) > 0.15
 
 
 def test_an_extension_that_spends_the_whole_again_is_caught(monkeypatch):
@@ -223,8 +241,9 @@ def test_an_extension_that_spends_the_whole_again_is_caught(monkeypatch):
         return honest(counters, schema, Budget(budget.epsilon * next(steps)))
 
     monkeypatch.setattr(door, "metered", greedy)
+    table, schema = tangled(), tangled_schema()
     with pytest.raises(AssertionError, match="over the budget"):
-        replay_extension(0.0, {})
+        replay_extension(0.0, table, table[1:], schema, schema)
 
 
 def family_release(delta):
