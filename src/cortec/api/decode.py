@@ -1,4 +1,7 @@
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
@@ -139,7 +142,7 @@ def decode(
     _check_decoder(decoder, pool, select=select, top_up=top_up, dry_run=dry_run)
     check_draw(n, seed)
     check_where(where)
-    loaded, rng = as_checked_release(release), np.random.default_rng(seed)
+    loaded = as_checked_release(release)
     schema, pooled = loaded.table_schema, pool is not None or decoder is not None
     if pooled and (draws is not None or schema.tables or schema.weight):
         raise CortecError(
@@ -157,76 +160,126 @@ def decode(
     if (package and (output is None or draws is not None)) or (format and not schema.tables):
         raise CortecError("--package needs -o and no --draws, and --format is for related tables.")
     outputs = [output] if draws is None else _numbered(output, draws, schema)
-    places = [None if own is None else table_files(own, schema, format) for own in outputs]
-    files = [file for own in places if own for file in own.values()]
-    for file in files:
+    places = [table_files(one, schema, format) for one in outputs if one is not None]
+    for file in (file for files in places for file in files.values()):
         check_distinct(file, release, *data_of(pool, prior, totals))
         check_output(file, n)
-    # A package that was written for the old rows must not stay to vouch for the new.
-    if package := package or (draws is None and describes(files)):
-        check_distinct(files[0].with_name(NAME), release)
-        check_package(files[0].with_name(NAME))
-    given: dict[RowSource, object] = {"pool": pool, "llm": decoder, "prior": prior}
-    kind: RowSource = next((name for name, own in given.items() if own is not None), "model")
-    origin = Origin(loaded, kind, totals is not None)
-    about = origin.about(files)
+        if draws is None and (package or describes([file])):
+            check_distinct(file.with_name(NAME), release)
     known = Known.read(schema, prior, totals)
+    job = Decoding(loaded, known, n, places, seed, select, where, decoder, pool, top_up, package)
+    if decoder is not None and dry_run:
+        return job.preview(decoder)
+    return job.one() if draws is None else job.several(draws)
 
-    def wanted(source: Release, sample: Distribution) -> Draw:
-        model, size = known.calibrated(of_population(source, sample), source)
-        model, share = condition(model, where or {})
-        rows = n or max(round(share * size), 1)
-        check_draw(rows, None)
-        if n is None and output is None and rows > _MOST_UNASKED:
-            raise CortecError(
-                f"A frame of all {rows:,} rows may not fit in memory. Give n or output."
-            )
-        for file in files[:1]:
-            check_output(file, rows, len(written_names(schema)))
-        checked = not where and draws is None and totals is None
-        tally = None if where else known.tally(model, rows)
-        return Draw(source, model, rows, bool(where), select, top_up, checked, known.priors, tally)
 
-    if draws is not None:
-        if n is not None:
+@dataclass(frozen=True)
+class Decoding:
+    """A request for rows, whose arguments have been checked and read. They are as in `decode`."""
+
+    release: Release
+    known: Known
+    n: int | None
+    places: Sequence[dict[str, Path]]
+    """For each draw, the file of each table. With none, the rows are returned as frames."""
+    seed: int | None = None
+    select: bool = True
+    where: Where | None = None
+    decoder: LanguageModel | None = None
+    pool: "Data | None" = None
+    top_up: bool = False
+    package: bool = False
+
+    def one(self) -> Any:
+        """The rows as frames, or their number if they go to files."""
+        place, rng = next(iter(self.places), None), np.random.default_rng(self.seed)
+        files = list(place.values()) if place else []
+        # A package that was written for the old rows must not stay to vouch for the new.
+        if package := self.package or describes(files):
+            check_package(files[0].with_name(NAME))
+        sample, draw = self._fitted()
+        # The files take their names first, since a language model's journal goes when it is left.
+        with ExitStack() as asking, Drafts() as drafts:
+            codes = None
+            if self.pool is not None:
+                from cortec.decode.pool.file import rows_from_table
+
+                codes = [rows_from_table(draw, self.pool, rng)]
+            elif self.decoder is not None:
+                from cortec.decode.llm.decoder import Decoder
+
+                writer = Decoder(draw, self.decoder, self.seed)
+                codes = [asking.enter_context(writer.rows(next(iter(files), None), rng))]
+            tables = drawn_tables(draw, sample, rng, codes)
+            rows = delivered(tables, draw.n, place, drafts, self._origin.about(files))
+            if package and place:
+                write_package(self._origin, place, drafts)
+        self._note()
+        return rows
+
+    def several(self, draws: int) -> Any:
+        """Each draw comes from a fit of its own, to the release with more noise added."""
+        if self.n is not None:
             log.warning(
                 "With -n, combined intervals are for a table of that size, not the real one."
             )
-        found = []
+        found, rng = [], np.random.default_rng(self.seed)
+        about = self._origin.about([file for files in self.places for file in files.values()])
         with step("Drawing plausible tables", draws) as advance, Drafts() as drafts:
-            for place in places:
+            for _, place in zip_longest(range(draws), self.places):
                 with showing(None):
-                    whole = drifted(fit_sample(other := blurred(loaded, rng)), rng)
-                    draw = wanted(other, whole)
-                    tables = drawn_tables(draw, whole, rng)
+                    sample = drifted(fit_sample(other := blurred(self.release, rng)), rng)
+                    draw = self._wanted(other, sample)
+                    tables = drawn_tables(draw, sample, rng)
                     found.append(delivered(tables, draw.n, place, drafts, about))
                 advance(1)
-        _note(loaded)
-        return found if output is None else found[0]
-    with measured_step("Fitting the model"):
-        whole = fit_declared(loaded) if pooled else fit_sample(loaded, None, known.priors.get(None))
-        draw = wanted(loaded, whole)
-    # The files take their names first, since a language model's journal goes when it is left.
-    with ExitStack() as asking, Drafts() as drafts:
-        codes = None
-        if pool is not None:
-            from cortec.decode.pool.file import rows_from_table
+        self._note()
+        return found[0] if self.places else found
 
-            codes = [rows_from_table(draw, pool, rng)]
-        elif decoder is not None:
-            from cortec.decode.llm.decoder import Decoder
+    def preview(self, decoder: LanguageModel) -> str:
+        from cortec.decode.llm.decoder import Decoder
 
-            if dry_run:
-                return Decoder(draw, decoder, seed).preview()
-            codes = [asking.enter_context(Decoder(draw, decoder, seed).rows(output, rng))]
-        rows = delivered(drawn_tables(draw, whole, rng, codes), draw.n, places[0], drafts, about)
-        if package and places[0]:
-            write_package(origin, places[0], drafts)
-    if prior is None:
-        _note(loaded)
-    else:
-        log.warning("%s", PRIOR_CAVEAT)
-    return rows
+        return Decoder(self._fitted()[1], decoder, self.seed).preview()
+
+    @property
+    def _origin(self) -> Origin:
+        source: RowSource = "llm" if self.decoder else "prior" if self.known.priors else "model"
+        totals = self.known.totals is not None
+        return Origin(self.release, source if self.pool is None else "pool", totals)
+
+    def _fitted(self) -> tuple[Distribution, Draw]:
+        """The model of the table as it was counted, and the rows that are wanted of it."""
+        with measured_step("Fitting the model"):
+            if self.pool is None and self.decoder is None:
+                sample = fit_sample(self.release, None, self.known.priors.get(None))
+            else:
+                sample = fit_declared(self.release)
+            return sample, self._wanted(self.release, sample)
+
+    def _wanted(self, release: Release, sample: Distribution) -> Draw:
+        known, narrowed = self.known, bool(self.where)
+        model, size = known.calibrated(of_population(release, sample), release)
+        model, share = condition(model, self.where or {})
+        rows = self.n or max(round(share * size), 1)
+        check_draw(rows, None)
+        if self.places:
+            schema = release.table_schema
+            check_output(self.places[0][schema.name], rows, len(written_names(schema)))
+        elif self.n is None and rows > _MOST_UNASKED:
+            raise CortecError(
+                f"A frame of all {rows:,} rows may not fit in memory. Give n or output."
+            )
+        checked = not narrowed and release is self.release and known.totals is None
+        tally = None if narrowed else known.tally(model, rows)
+        return Draw(
+            release, model, rows, narrowed, self.select, self.top_up, checked, known.priors, tally
+        )
+
+    def _note(self) -> None:
+        if self.known.priors:
+            log.warning("%s", PRIOR_CAVEAT)
+        elif sentence := kept_sentence(contents(self.release)):
+            log.info("%s", sentence)
 
 
 def _numbered(output: PathLike | None, draws: int, schema: Schema) -> list[PathLike | None]:
@@ -241,11 +294,6 @@ def _numbered(output: PathLike | None, draws: int, schema: Schema) -> list[PathL
     suffix = "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :])
     stem, width = path.name.removesuffix(suffix), len(str(draws))
     return [path.with_name(f"{stem}-{k:0{width}}{suffix}") for k in range(1, draws + 1)]
-
-
-def _note(release: Release) -> None:
-    if sentence := kept_sentence(contents(release)):
-        log.info("%s", sentence)
 
 
 def _check_decoder(

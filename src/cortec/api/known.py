@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from cortec.model.denoise.prior import Prior, Priors
+from cortec.model.denoise.prior import Priors
 from cortec.model.distribution import Distribution
 from cortec.model.rows.reweight import Weighted
 from cortec.release.model import Release, contents
 from cortec.schema.model import Schema
-from cortec.tables.read.source import as_source
+from cortec.tables.read.source import Data, as_source
 
 if TYPE_CHECKING:
     from cortec.decode.tally import Tally
@@ -27,19 +27,16 @@ class Known:
     """Whether the totals have been set beside the release, so that many draws warn only once."""
 
     @classmethod
-    def read(cls, schema: Schema, prior: Any, totals: Any) -> Self:
-        """Either may have been read already, as `run` does before it spends."""
+    def read(cls, schema: Schema, prior: "Tables | None", totals: "Data | None") -> Self:
         found = cls({}, None)
         if totals is not None:
             from cortec.api.totals import read_totals
-            from cortec.model.totals import Totals
 
-            found.totals = totals if isinstance(totals, Totals) else read_totals(totals, schema)
+            found.totals = read_totals(totals, schema)
         if prior is not None:
             from cortec.api.prior import read_prior
 
-            is_read = isinstance(prior, dict) and isinstance(prior.get(None), Prior)
-            found.priors = prior if is_read else read_prior(prior, schema)
+            found.priors = read_prior(prior, schema)
         return found
 
     def calibrated(self, model: Distribution, release: Release) -> tuple[Distribution, float]:

@@ -2,11 +2,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from cortec.api.decode import decode
+from cortec.api.decode import Decoding
 from cortec.api.discovery import Unseen, part_of
-from cortec.api.inputs import SchemaLike, as_schema, as_tables
+from cortec.api.inputs import SchemaLike, as_checked_release, as_schema, as_tables
 from cortec.api.known import Known, data_of
 from cortec.api.review import review
 from cortec.curator.count.unchanged import file_stats
@@ -164,7 +164,8 @@ def _run(
 ) -> Run:
     declared, tables = job.schema, job.data
     stored, page, rows = files_in(folder, declared)
-    for path in (page, *table_files(rows, declared, "csv").values()):
+    files = table_files(rows, declared, "csv")
+    for path in (page, *files.values()):
         check_distinct(path, *data_of(tables, prior, totals))
         check_writable(path)
     if prior is not None and _origins(prior, declared) & _origins(tables, declared):
@@ -178,8 +179,8 @@ def _run(
     except NameTakenError:
         release, reused = reuse(job, stored), True
     review(release, output=page)
-    read: dict[str, Any] = {"prior": known.priors or None, "totals": known.totals}
-    return Run(stored, page, rows, decode(release, n, output=rows, seed=seed, **read), reused)
+    written = Decoding(as_checked_release(release), known, n, [files], seed).one()
+    return Run(stored, page, rows, written, reused)
 
 
 def _origins(data: Tables, schema: Schema) -> set[object]:
