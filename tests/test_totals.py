@@ -172,13 +172,26 @@ def test_a_column_that_is_counted_from_another_takes_no_totals():
         )
 
 
-def test_estimate_takes_the_options_for_reading_and_only_one_file(tmp_path):
+def test_estimate_takes_a_decimal_mark_and_only_one_file(tmp_path):
     release(False).save(stored := tmp_path / "release.json")
     (typed := tmp_path / "totals.csv").write_text('rents,total\nno,"2,250"\nyes,750\n')
     job = ("estimate", stored, "--total", "rents", "--totals", typed)
     assert "--decimal" in command(*job).stderr
     assert "2,250" in command(*job, "--decimal", ".").stdout
     assert "Give --totals once" in command(*job, "--totals", typed).stderr
+    assert "--decimal goes with --totals" in command(*job[:4], "--decimal", ".").stderr
+
+
+@pytest.mark.parametrize("name", ["estimate", "combine"])
+def test_a_command_never_advises_an_option_for_reading_that_it_lacks(tmp_path, name):
+    release(False).save(stored := tmp_path / "release.json")
+    text = "rents,total\nn\xe9,5\n" if name == "estimate" else "draw,term\n1,\xe2ge\n"
+    (typed := tmp_path / "table.csv").write_bytes(text.encode("windows-1252"))
+    asked = (stored, "--total", "rents", "--totals") if name == "estimate" else ()
+    said = command(name, *asked, typed).stderr
+    assert "table.csv" in said
+    assert "plain CSV file in UTF-8" in said
+    assert "--encoding" not in said
 
 
 @pytest.mark.parametrize(

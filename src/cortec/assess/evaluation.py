@@ -64,8 +64,6 @@ class Evaluation:
     worst_pairs: tuple[LostPair, ...] = ()
     related: tuple[RelatedScores, ...] = ()
     analyses: tuple[AnalysisScore, ...] = ()
-    held_out_rows: int = 0
-    """How many test rows are among those that the real errors come from."""
 
 
 def real_sample(tables: Tables, seed: int) -> Rows:
@@ -80,16 +78,11 @@ def reference(tables: Tables, seed: int) -> Rows:
     rows is too close, and all of them are not off at all. So the t held-out rows come first. With
     training rows added to make m in all, the variance goes as (1 + 2t/N)/m - 1/N, which gives m.
     """
-    rng, held_out = np.random.default_rng(seed), _held_out_rows(tables)
     made, train = tables.intake.synthetic.rows, size(tables.train)
+    held_out = min(made, size(tables.test)) if tables.held_out else 0
     rows = max(round(made * (train + 2 * held_out) / (train + 2 * made)), 1)
-    parts = at_most(tables.test, held_out, rng), at_most(tables.train, rows - held_out, rng)
-    weights = [own.weights for own in parts if own.weights is not None]
-    return replace(joined(*parts), weights=np.concatenate(weights) if weights else None)
-
-
-def _held_out_rows(tables: Tables) -> int:
-    return min(tables.intake.synthetic.rows, size(tables.test)) * tables.held_out
+    rng = np.random.default_rng(seed)
+    return joined(at_most(tables.test, held_out, rng), at_most(tables.train, rows - held_out, rng))
 
 
 def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
@@ -126,7 +119,6 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
         numbers=number_scores(tables.layout, real, made),
         correlations=correlations(tables.layout, real, made),
         worst_pairs=worst_pairs(tables.layout.axes, real.codes, made.codes),
-        held_out_rows=_held_out_rows(tables),
     )
 
 

@@ -49,10 +49,9 @@ def at_most(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
 
 
 def joined(first: Rows, second: Rows) -> Rows:
-    return replace(
-        first,
-        codes=np.concatenate([first.codes, second.codes], axis=1),
-        numbers=np.concatenate([first.numbers, second.numbers], axis=1),
-        people=None,
-        weights=None,
-    )
+    codes = np.hstack([first.codes, second.codes])
+    numbers = np.hstack([first.numbers, second.numbers])
+    weights = None
+    if first.weights is not None and second.weights is not None:
+        weights = np.concatenate([first.weights, second.weights])
+    return Rows(codes, numbers, None, first.outside, weights)

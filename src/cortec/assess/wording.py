@@ -145,15 +145,11 @@ def _score_grid(
 
 def score_notes(result: Evaluation) -> list[str]:
     made = result.tables.synthetic
-    sample = f"{result.held_out_rows:,} held-out rows"
-    if result.held_out_rows < made.rows:
-        sample = f"{sample} and " * bool(result.held_out_rows) + (
-            "just enough training rows to lie about as far from the training table as "
-            f"{made.rows:,} new real rows would"
-        )
     notes = [
-        f"For TV and outcome rates, the real sample is {sample}. For scores against the held-out "
-        f"rows, it is {result.real_rows:,} training rows."
+        "For TV and outcome rates, the real sample lies about as far from the training table as "
+        f"{made.rows:,} new real rows would. It is held-out rows, with training rows added if "
+        f"those are too few. For scores against the held-out rows, it is {result.real_rows:,} "
+        "training rows."
     ]
     if result.shuffled is None:
         notes.append("The schema names no target, so there are no outcome rates and no students.")

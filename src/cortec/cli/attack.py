@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.evidence import SampleSeed, SyntheticRows, Test, Train, print_grids, print_notes
-from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.options import (
+    Json,
+    SampleSeed,
+    SchemaFile,
+    SyntheticRows,
+    Test,
+    Train,
+)
+from cortec.cli.printing import print_grids, print_json, print_notes
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.progress import log
 
@@ -17,8 +24,7 @@ def command(
     test: Test,
     schema: SchemaFile,
     epsilon: Annotated[
-        float | None,
-        typer.Option("--epsilon", help="What the rows claim, if --schema is not their release."),
+        float | None, typer.Option(help="What the rows claim, if --schema is not their release.")
     ] = None,
     json: Json = False,
     seed: SampleSeed = 0,
@@ -40,12 +46,7 @@ def command(
     from cortec.assess import wording
 
     result = attack(
-        rows,
-        train=source(train),
-        test=source(test),
-        schema=schema,
-        epsilon=epsilon,
-        seed=seed,
+        rows, train=source(train), test=source(test), schema=schema, epsilon=epsilon, seed=seed
     )
     log.info(wording.CONFIDENTIAL)
     if json:

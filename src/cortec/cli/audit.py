@@ -2,8 +2,12 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.options import Json, print_json
-from cortec.cli.settings import Delta, Method
+from cortec.cli.options import (
+    Delta,
+    Json,
+    Method,
+)
+from cortec.cli.printing import print_json
 from cortec.limits import AUDIT_RUNS
 
 

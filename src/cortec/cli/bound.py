@@ -4,8 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cortec.cli.engine import Engine, Master
-from cortec.cli.options import Json, ReleaseFile, print_json
+from cortec.cli.options import (
+    Engine,
+    Json,
+    Master,
+    ReleaseFile,
+    option,
+)
+from cortec.cli.printing import plain, print_json
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.errors import quoted
 
@@ -19,23 +25,15 @@ _MOST_LINES = 40  # about one screen
 def command(
     release: ReleaseFile,
     rows: Annotated[str, typer.Argument(metavar="ROWS", help="The synthetic rows.")],
-    data: Annotated[
-        str | None,
-        typer.Option("--data", metavar="TABLE", help="The private table, for a fresh estimate."),
-    ] = None,
+    data: Annotated[str | None, option("TABLE", "The private table, for a fresh estimate.")] = None,
     epsilon: Annotated[
-        float | None,
-        typer.Option("--epsilon", help="What the fresh estimate spends, for each person."),
+        float | None, typer.Option(help="What the fresh estimate spends, for each person.")
     ] = None,
     holdout: Annotated[
-        str | None,
-        typer.Option("--holdout", metavar="TABLE", help="Real rows that the release never read."),
+        str | None, option("TABLE", "Real rows that the release never read.")
     ] = None,
     level: Annotated[
-        int | None,
-        typer.Option(
-            "--level", metavar="N", help="As numbered on the review page. Default: the finest."
-        ),
+        int | None, option("N", "As numbered on the review page. Default: the finest.")
     ] = None,
     engine: Engine = "local",
     master: Master = None,
@@ -88,7 +86,7 @@ def _print_cells(result: "Bound") -> None:
     for cell in sorted(judged, key=lambda cell: -cell.bound)[:_MOST_LINES]:
         rate = "no rows" if cell.synthetic_rate is None else f"{cell.synthetic_rate:.3f}"
         private = f"{cell.estimated_rate:.3f} ({cell.low:.3f} to {cell.high:.3f})"
-        name = quoted(cell.cell, 200)[1:-1] + (f": {quoted(cell.outcome)}" if several else "")
+        name = plain(cell.cell, 200) + (f": {quoted(cell.outcome)}" if several else "")
         print(f"{cell.bound:7.3f}  {rate:>9}  {private}  {cell.rows:9,}  {name}")
     if len(judged) > _MOST_LINES:
         print(f"and {len(judged) - _MOST_LINES:,} smaller bounds, which --json lists.")

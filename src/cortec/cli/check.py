@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cortec.cli.engine import Engine, Master
-from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.options import (
+    Engine,
+    Json,
+    Master,
+    SchemaFile,
+)
+from cortec.cli.printing import plain, print_json
 from cortec.cli.reading import MakeSource, Table, reads_tables
 from cortec.cli.related import Related, sources
-from cortec.errors import quoted
 from cortec.progress import log
 
 if TYPE_CHECKING:
@@ -50,13 +54,8 @@ def command(
     else:
         print("\n".join(_lines(result, layout(declared))))
         for name, beneath in result.related.items():
-            print(
-                f"\nTable {name}\n",
-                *_lines(
-                    beneath, views(declared).beneath[name].layout, declared.tables[name].parent
-                ),
-                sep="\n",
-            )
+            view, parent = views(declared).beneath[name], declared.tables[name].parent
+            print(f"\nTable {name}\n", *_lines(beneath, view.layout, parent), sep="\n")
     log.info(
         "No budget was spent. These counts are exact, and as confidential as the table. "
         "A schema whose bins or values are chosen from them is outside the guarantee."
@@ -67,10 +66,10 @@ def _lines(result: "Check", layout: "Layout", parent: str | None = None) -> Iter
     width = len(f"{result.rows:,}")
     for name, column in result.columns.items():
         outside = f" ({column.clamped:,} outside the edges)" if column.clamped else ""
-        yield _plain(name) + outside
+        yield plain(name) + outside
         for label, count in column.counts.items():
             share, words = count / max(result.rows_counted, 1), layout.worded(name, label)
-            yield f"  {count:>{width},}  {share:6.1%}  {_plain(words)}"
+            yield f"  {count:>{width},}  {share:6.1%}  {plain(words)}"
         yield ""
     yield f"The table fits the schema. Rows: {result.rows:,}."
     if result.people is not None:
@@ -88,11 +87,7 @@ def _lines(result: "Check", layout: "Layout", parent: str | None = None) -> Iter
     for choice in result.weights:
         yield f"weight.max = {choice.max:g} would lose {choice.lost:.2%} of the weight."
     for number, rule in enumerate(result.rules, 1):
-        columns = ", ".join(map(_plain, rule.columns))
+        columns = ", ".join(map(plain, rule.columns))
         yield f"Rows that break rule {number} ({columns}): {rule.rows:,}."
     for breach in result.broken:
-        yield f"Rows that break the {breach.key} of {_plain(breach.column)}: {breach.rows:,}."
-
-
-def _plain(text: str) -> str:
-    return quoted(text, len(text))[1:-1]
+        yield f"Rows that break the {breach.key} of {plain(breach.column)}: {breach.rows:,}."

@@ -1,25 +1,21 @@
 """`cortec combine`."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from cortec.cli.evidence import print_table
 from cortec.cli.options import Json, Level
-from cortec.cli.reading import MakeSource, reads_tables
-from cortec.errors import quoted
+from cortec.cli.printing import plain, print_json, print_tables
+from cortec.cli.reading import Decimal, without_reading_options
 
 
-@reads_tables
 def command(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="A table of draw, term, estimate and variance.")
     ],
     level: Level = 0.95,
+    decimal: Decimal = None,
     as_json: Json = False,
-    *,
-    source: MakeSource,
 ) -> None:
     """One interval for each term, from your own analysis of several draws.
 
@@ -32,13 +28,16 @@ def command(
     """
     from cortec.api.combine import combine, read_draws
     from cortec.pages.render import interval_cells, interval_header
+    from cortec.tables.read.source import Source
 
-    found = combine(*read_draws(source(file)), level=level).to_dict("records")
+    with without_reading_options():
+        estimates, variances = read_draws(Source(file, decimal=decimal))
+    found = combine(estimates, variances, level=level).to_dict("records")
     if as_json:
-        print(json.dumps({"estimates": found}, indent=2))
+        print_json({"estimates": found})
         return
     lines = [["", *interval_header(level)]]
     for one in found:
         figures = (one[key] for key in ("estimate", "standard_error", "low", "high"))
-        lines.append([quoted(one["term"])[1:-1], *interval_cells(*figures)])
-    print_table(lines, 1)
+        lines.append([plain(one["term"], 60), *interval_cells(*figures)])
+    print_tables(lines)

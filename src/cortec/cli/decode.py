@@ -1,14 +1,20 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
+from cortec.cli.groups import grouped
 from cortec.cli.known import Prior, Totals, once, totals_beside
-from cortec.cli.options import ReleaseFile, Seed
+from cortec.cli.options import (
+    Draw,
+    ReleaseFile,
+    Seed,
+    option,
+    output_option,
+)
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.run import drawn
-from cortec.cli.settings import Draw
 from cortec.cli.where import Conditions, group
 from cortec.errors import CortecError
 
@@ -17,20 +23,71 @@ if TYPE_CHECKING:
 
 
 def _llm(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=f"llm: {help}")
+    return option(metavar, f"llm: {help}")
+
+
+class DecoderOptions(NamedTuple):
+    """Which decoder writes the rows, and the settings of a language model."""
+
+    decoder: Annotated[
+        Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
+    ] = "maxent"
+    base_url: Annotated[
+        str | None, _llm("URL", "An OpenAI-compatible server. A key goes in CORTEC_API_KEY.")
+    ] = None
+    model: Annotated[str | None, _llm("NAME", "The model, as the server lists it.")] = None
+    anonymise: Annotated[
+        bool, typer.Option("--anonymise", help="llm: Hide the schema's names and labels from it.")
+    ] = False
+    pool_factor: Annotated[float | None, _llm("K", "Ask for K times n rows.  [default: 3]")] = None
+    batch_rows: Annotated[int | None, _llm("N", "The most rows in a call.  [default: 25]")] = None
+    concurrency: Annotated[int | None, _llm("N", "Calls at a time.  [default: 4]")] = None
+    max_calls: Annotated[
+        int | None, _llm("N", "The most requests.  [default: 4 times the plan, and 20]")
+    ] = None
+    timeout: Annotated[
+        float | None, _llm("SECONDS", "How long to wait for a reply.  [default: 600]")
+    ] = None
+    context: Annotated[
+        int | None, _llm("TOKENS", "The model's context.  [default: as the server states]")
+    ] = None
+    input_price: Annotated[float | None, _llm("PRICE", "For a million tokens of prompt.")] = None
+    output_price: Annotated[float | None, _llm("PRICE", "For a million tokens of reply.")] = None
+    extra_body: Annotated[
+        str | None, _llm("JSON", "More fields for each request, such as the temperature.")
+    ] = None
+    journal: Annotated[
+        Path | None, _llm("FILE", "Keep finished calls here.  [default: OUTPUT.journal]")
+    ] = None
+
+    def language_model(self) -> "LanguageModel | None":
+        from cortec.decode.llm.settings import LanguageModel
+
+        defaults = self._field_defaults
+        given = {name: value for name, value in self._asdict().items() if value != defaults[name]}
+        if given.pop("decoder", None) is None:
+            if given:
+                raise CortecError(f"--{next(iter(given)).replace('_', '-')} needs --decoder llm.")
+            return None
+        if not {"base_url", "model"} <= given.keys():
+            raise CortecError(
+                "--decoder llm needs --base-url and --model. There is no default server."
+            )
+        try:
+            given["extra_body"] = json.loads(given.get("extra_body", "{}"))
+        except (ValueError, RecursionError) as error:
+            raise CortecError(f"--extra-body is not JSON ({error}). Check its quotes.") from None
+        return LanguageModel(**given)
 
 
 @reads_tables
+@grouped("generator", DecoderOptions)
 def command(
     release: ReleaseFile,
+    *,
     output: Annotated[
         str | None,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="FILE",
-            help="A .csv, .parquet, .xlsx, .dta or .sav file, or a folder.",
-        ),
+        output_option("FILE", "A .csv, .parquet, .xlsx, .dta or .sav file, or a folder."),
     ] = None,
     n: Draw = None,
     seed: Seed = None,
@@ -41,8 +98,7 @@ def command(
     prior: Prior = None,
     totals: Totals = None,
     draws: Annotated[
-        int | None,
-        typer.Option(metavar="M", help="Write M numbered tables, whose spread shows the noise."),
+        int | None, option("M", "Write M numbered tables, whose spread shows the noise.")
     ] = None,
     package: Annotated[
         bool, typer.Option("--package", help="Describe the rows in a datapackage.json beside them.")
@@ -50,39 +106,10 @@ def command(
     format: Annotated[
         str | None, typer.Option(help="Of related tables: csv, csv.gz, parquet, xlsx, dta or sav.")
     ] = None,
-    decoder: Annotated[
-        Literal["maxent", "llm"], typer.Option(help="Maximum entropy, or a language model.")
-    ] = "maxent",
-    base_url: Annotated[
-        str | None, _llm("URL", "An OpenAI-compatible server. A key goes in CORTEC_API_KEY.")
-    ] = None,
-    model: Annotated[str | None, _llm("NAME", "The model, as the server lists it.")] = None,
-    anonymise: Annotated[
-        bool, typer.Option("--anonymise", help="llm: Hide the schema's names and labels from it.")
-    ] = False,
+    generator: DecoderOptions,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="llm: Print the first prompt and an estimate.")
     ] = False,
-    pool_factor: Annotated[float | None, _llm("K", "Ask for K times n rows.  [default: 3]")] = None,
-    batch_rows: Annotated[int | None, _llm("N", "The most rows in a call.  [default: 25]")] = None,
-    concurrency: Annotated[int | None, _llm("N", "Calls at a time.  [default: 4]")] = None,
-    max_calls: Annotated[
-        int | None, _llm("N", "The most requests.  [default: 4 times the plan, and 20]")
-    ] = None,
-    timeout: Annotated[
-        float | None, _llm("SECONDS", "How long to wait for a reply.  [default: 600]")
-    ] = None,
-    context: Annotated[
-        int | None, _llm("TOKENS", "The model's context.  [default: as the server states]")
-    ] = None,
-    input_price: Annotated[float | None, _llm("PRICE", "For a million tokens of prompt.")] = None,
-    output_price: Annotated[float | None, _llm("PRICE", "For a million tokens of reply.")] = None,
-    extra_body: Annotated[
-        str | None, _llm("JSON", "More fields for each request, such as the temperature.")
-    ] = None,
-    journal: Annotated[
-        Path | None, _llm("FILE", "Keep finished calls here.  [default: OUTPUT.journal]")
-    ] = None,
     top_up: Annotated[
         bool,
         typer.Option("--top-up", help="Fill a thin pool's gaps from the maximum-entropy model."),
@@ -95,7 +122,6 @@ def command(
             "a prior, or totals.",
         ),
     ] = None,
-    *,
     source: MakeSource,
 ) -> None:
     """Draw synthetic rows from a release, at no cost in privacy.
@@ -111,22 +137,7 @@ def command(
     from cortec.api.decode import decode
     from cortec.tables.read.source import Source
 
-    language_model = _language_model(
-        decoder,
-        base_url=base_url,
-        model=model,
-        anonymise=anonymise or None,
-        pool_factor=pool_factor,
-        batch_rows=batch_rows,
-        concurrency=concurrency,
-        max_calls=max_calls,
-        timeout=timeout,
-        context=context,
-        input_price=input_price,
-        output_price=output_price,
-        extra_body=extra_body,
-        journal=journal,
-    )
+    language_model = generator.language_model()
     public, published = once(prior, totals)
     if pool is public is published is None and source(release) != Source(release):
         raise CortecError(
@@ -157,20 +168,3 @@ def command(
             else drawn(written, Path(output))
         )
         print(f"{output}: {what}")
-
-
-def _language_model(decoder: str, **flags: Any) -> "LanguageModel | None":
-    from cortec.decode.llm.settings import LanguageModel
-
-    given = {name: value for name, value in flags.items() if value is not None}
-    if decoder != "llm":
-        if given:
-            raise CortecError(f"--{next(iter(given)).replace('_', '-')} needs --decoder llm.")
-        return None
-    if not {"base_url", "model"} <= given.keys():
-        raise CortecError("--decoder llm needs --base-url and --model. There is no default server.")
-    try:
-        given["extra_body"] = json.loads(given.get("extra_body", "{}"))
-    except (ValueError, RecursionError) as error:
-        raise CortecError(f"--extra-body is not JSON ({error}). Check its quotes.") from None
-    return LanguageModel(**given)

@@ -3,13 +3,14 @@ from typing import Annotated
 
 import typer
 
+from cortec.cli.options import (
+    Folder,
+)
 from cortec.cli.run import print_run
 
 
 def command(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
-    ] = Path("demo"),
+    output: Folder = Path("demo"),
     related: Annotated[bool, typer.Option("--related", help="Patients, visits and drugs.")] = False,
 ) -> None:
     """Do the whole job on an invented clinic table.

@@ -1,17 +1,15 @@
 """`cortec estimate`."""
 
-import json
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cortec.cli.evidence import print_notes, print_table
 from cortec.cli.known import Totals, once
-from cortec.cli.options import Json, Level, ReleaseFile
-from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.options import Json, Level, ReleaseFile, option, output_option
+from cortec.cli.printing import plain, print_json, print_notes, print_tables
+from cortec.cli.reading import Decimal, without_reading_options
 from cortec.cli.where import Conditions, group
-from cortec.errors import quoted
+from cortec.errors import CortecError
 from cortec.progress import log
 
 if TYPE_CHECKING:
@@ -21,45 +19,38 @@ if TYPE_CHECKING:
 _Several = list[str] | None
 
 
-def _option(metavar: str, help: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=help)
-
-
-@reads_tables
 def command(
     release: ReleaseFile,
-    share: Annotated[_Several, _option("COLUMN", "The share of each value or bin.")] = None,
-    mean: Annotated[_Several, _option("COLUMN", "The mean of a number.")] = None,
-    quantile: Annotated[_Several, _option("COLUMN=Q", "Such as age=0.5, the median.")] = None,
-    total: Annotated[_Several, _option("COLUMN", "A sum, or the count of each value.")] = None,
+    share: Annotated[_Several, option("COLUMN", "The share of each value or bin.")] = None,
+    mean: Annotated[_Several, option("COLUMN", "The mean of a number.")] = None,
+    quantile: Annotated[_Several, option("COLUMN=Q", "Such as age=0.5, the median.")] = None,
+    total: Annotated[_Several, option("COLUMN", "A sum, or the count of each value.")] = None,
     regress: Annotated[
-        _Several, _option("FORMULA", 'Such as "y ~ a + b", or for Cox "Surv(time, event) ~ a".')
+        _Several, option("FORMULA", 'Such as "y ~ a + b", or for Cox "Surv(time, event) ~ a".')
     ] = None,
     family: Annotated[
-        str | None, _option("NAME", "linear, logistic or poisson. By default the outcome decides.")
+        str | None, option("NAME", "linear, logistic or poisson. By default the outcome decides.")
     ] = None,
-    survival: Annotated[_Several, _option("TIME,EVENT", "The Kaplan-Meier curve.")] = None,
-    at: Annotated[list[float] | None, _option("TIME", "A time on that curve.")] = None,
-    by: Annotated[_Several, _option("COLUMN", "Within each value.")] = None,
+    survival: Annotated[_Several, option("TIME,EVENT", "The Kaplan-Meier curve.")] = None,
+    at: Annotated[list[float] | None, option("TIME", "A time on that curve.")] = None,
+    by: Annotated[_Several, option("COLUMN", "Within each value.")] = None,
     where: Conditions = None,
-    table: Annotated[str | None, _option("NAME", "Of related tables, the one to ask.")] = None,
+    table: Annotated[str | None, option("NAME", "Of related tables, the one to ask.")] = None,
     totals: Totals = None,
+    decimal: Decimal = None,
     level: Level = 0.95,
     ratios: Annotated[
         bool, typer.Option("--ratios", help="Give odds, rate or hazard ratios, not their logs.")
     ] = False,
     output: Annotated[
-        str | None, _option("FILE", "Also write a .csv, or a .html with charts.", "--output", "-o")
+        str | None, output_option("FILE", "Also write a .csv, or a .html with charts.")
     ] = None,
     as_json: Json = False,
-    *,
-    source: MakeSource,
 ) -> None:
     """Estimates with intervals, from a release alone and at no cost in privacy.
 
     An interval holds sampling error, the noise, and what the release leaves unknown. Questions
-    can be repeated and mixed, and --at and --by can be repeated. The options from --encoding on
-    read the totals.
+    can be repeated and mixed, and --at and --by can be repeated. --decimal is for the totals.
 
     \b
     Examples:
@@ -69,6 +60,7 @@ def command(
     """
     from cortec.analyse.question import Asked
     from cortec.api.estimate import results
+    from cortec.tables.read.source import Source
 
     subjects: dict[Kind, _Several] = {
         "share": share, "mean": mean, "quantile": quantile, "total": total,
@@ -76,11 +68,13 @@ def command(
     }  # fmt: skip
     asked = Asked.each(subjects, by or (), group(where, release), at or (), family)
     _, published = once(None, totals)
-    given = None if published is None else source(published)
-    found = results(release, asked, table, level, ratios, output, given)
+    if published is None and decimal is not None:
+        raise CortecError("--decimal goes with --totals.")
+    given = None if published is None else Source(published, decimal=decimal)
+    with without_reading_options():
+        found = results(release, asked, table, level, ratios, output, given)
     if as_json:
-        answers = [asdict(one) for own in found for one in own.answers]
-        print(json.dumps({"estimates": answers}, indent=2))
+        print_json({"estimates": [one for result in found for one in result.answers]})
     else:
         for number, result in enumerate(found):
             print(end="\n" * bool(number))
@@ -90,8 +84,8 @@ def command(
 
 
 def _print(result: "Result") -> None:
-    print_notes([quoted(result.title, 2_000)[1:-1]])
+    print_notes([plain(result.title)])
     lines = [result.header, *map(result.line, result.answers)]
     words = len(result.question.by) + 1
-    print_table([[quoted(cell, 60)[1:-1] for cell in line] for line in lines], words)
-    print_notes(f"[{n}] {quoted(note, 2_000)[1:-1]}." for n, note in enumerate(result.notes, 1))
+    print_tables([[plain(cell, 60) for cell in line] for line in lines], words=words)
+    print_notes(f"[{n}] {plain(note)}." for n, note in enumerate(result.notes, 1))

@@ -2,12 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
-from cortec.cli.evidence import SampleSeed, SyntheticRows, Test, Train, print_grids, print_notes
-from cortec.cli.options import Json, SchemaFile, print_json
+from cortec.cli.options import (
+    Json,
+    SampleSeed,
+    SchemaFile,
+    SyntheticRows,
+    Test,
+    Train,
+    output_option,
+)
+from cortec.cli.printing import plain, print_grids, print_json, print_notes
 from cortec.cli.reading import MakeSource, reads_tables
-from cortec.errors import quoted
 from cortec.progress import log
 
 
@@ -18,10 +23,7 @@ def command(
     test: Test,
     schema: SchemaFile,
     output: Annotated[
-        str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Attack too, and write an HTML report."
-        ),
+        str | None, output_option("FILE", "Attack too, and write an HTML report.")
     ] = None,
     json: Json = False,
     seed: SampleSeed = 0,
@@ -48,12 +50,7 @@ def command(
     from cortec.schema.views import views
 
     result = evaluate(
-        rows,
-        train=source(train),
-        test=source(test),
-        schema=schema,
-        output=output,
-        seed=seed,
+        rows, train=source(train), test=source(test), schema=schema, output=output, seed=seed
     )
     log.info(wording.CONFIDENTIAL)
     if json:
@@ -65,7 +62,7 @@ def command(
     for grid in (*wording.related_grids(result), *wording.value_grids(result, layout(flat))):
         print_grids(grid)
     for one in result.analyses:
-        print_notes([quoted(wording.analysis_title(one), 2_000)[1:-1], *[""] * (not one.terms)])
+        print_notes([plain(wording.analysis_title(one)), *[""] * (not one.terms)])
         print_grids(wording.analysis_grid(one))
     print_notes([wording.DISTANCE] * bool(result.analyses) + wording.score_notes(result))
     if result.attacks:

@@ -1,22 +1,14 @@
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from cortec.cli.options import Json, print_json
+from cortec.cli.options import Json, option
+from cortec.cli.printing import print_json
 from cortec.errors import quoted
-
-if TYPE_CHECKING:
-    from cortec.curator.ledger import Account
-
-
-@dataclass(frozen=True)
-class _Listing:
-    accounts: "tuple[Account, ...]"
 
 
 def command(
-    account: Annotated[str | None, typer.Option(metavar="NAME", help="One account alone.")] = None,
+    account: Annotated[str | None, option("NAME", "One account alone.")] = None,
     budget: Annotated[float | None, typer.Option(help="Set the account's cap on epsilon.")] = None,
     delta_budget: Annotated[
         float | None, typer.Option(help="Set the account's cap on delta.")
@@ -37,7 +29,7 @@ def command(
 
     accounts = ledger(account, budget=budget, delta_budget=delta_budget)
     if as_json:
-        print_json(_Listing(accounts))
+        print_json({"accounts": accounts})
         return
     print(f"Ledger: {Ledger.default().path}")
     if not accounts:

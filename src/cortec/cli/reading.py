@@ -6,11 +6,16 @@ def command(data: Table, ..., *, source: MakeSource) -> None:
 """
 
 import functools
-import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cortec.cli.groups import grouped
+from cortec.cli.options import option
+from cortec.errors import CortecError
 
 if TYPE_CHECKING:
     from cortec.files import PathLike
@@ -22,37 +27,32 @@ Table = Annotated[
     typer.Argument(metavar="DATA", help="A table: a file, a folder, a glob or a PostgreSQL URL."),
 ]
 MakeSource = Callable[["PathLike"], "Source"]
+Decimal = Annotated[str | None, option("MARK", 'The decimal mark, "." or ",", to settle 1,234.')]
 
-
-def _text(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help)
+_OTHER_OPTIONS = r"--(encoding|delimiter|no-header|columns|multiline|sheet|query)\b"
 
 
 def _reading(
     *,
     encoding: Annotated[
-        str | None, _text("--encoding", "NAME", "If not UTF-8: windows-1252, utf-16 and so on.")
+        str | None, option("NAME", "If not UTF-8: windows-1252, utf-16 and so on.")
     ] = None,
     delimiter: Annotated[
-        str | None, _text("--delimiter", "CHAR", "The character between cells, if it is unusual.")
+        str | None, option("CHAR", "The character between cells, if it is unusual.")
     ] = None,
-    decimal: Annotated[
-        str | None, _text("--decimal", "MARK", 'The decimal mark, "." or ",", to settle 1,234.')
-    ] = None,
+    decimal: Decimal = None,
     no_header: Annotated[
         bool, typer.Option("--no-header", help="The table has no row of column names.")
     ] = False,
     columns: Annotated[
-        str | None, _text("--columns", "A,B,...", "Name every column, in place of the header.")
+        str | None, option("A,B,...", "Name every column, in place of the header.")
     ] = None,
     multiline: Annotated[
         bool, typer.Option("--multiline", help="Lines in a quoted cell are never rows.")
     ] = False,
-    sheet: Annotated[str | None, _text("--sheet", "NAME", "The sheet of a workbook.")] = None,
-    table: Annotated[
-        str | None, _text("--table", "NAME", "The table of a database or a codebook.")
-    ] = None,
-    query: Annotated[str | None, _text("--query", "SQL", "A query, in place of --table.")] = None,
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
+    table: Annotated[str | None, option("NAME", "The table of a database or a codebook.")] = None,
+    query: Annotated[str | None, option("SQL", "A query, in place of --table.")] = None,
 ) -> MakeSource:
     import csv
 
@@ -73,21 +73,22 @@ def _reading(
     )
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options, but for any whose name it uses for one of its own.
+reads_tables = grouped("source", _reading)
+"""Gives a command the options for reading. Its `source` parameter applies them to a path."""
 
-    Its `source` parameter applies them to a path.
+
+@contextmanager
+def without_reading_options() -> Iterator[None]:
+    """For a command that reads one small table, and has only --decimal among those options.
+
+    The reader's advice to pass another of them gives way to advice that can be followed.
     """
-    taken = inspect.signature(command).parameters
-    options = {n: p for n, p in inspect.signature(_reading).parameters.items() if n not in taken}
-    own = [p for p in taken.values() if p.name != "source"]
-
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        settings = {name: arguments.pop(name) for name in options}
-        command(**arguments, source=_reading(**settings))
-
-    parameters = [*own, *options.values()]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_options
+    try:
+        yield
+    except CortecError as error:
+        sentences = re.split(r"(?<=\.)\s+", str(error))
+        kept = [sentence for sentence in sentences if not re.search(_OTHER_OPTIONS, sentence)]
+        if kept == sentences:
+            raise
+        plain = "Give the table as a plain CSV file in UTF-8, under one line of distinct names."
+        raise CortecError(" ".join([*kept, plain])) from None

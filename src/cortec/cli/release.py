@@ -3,19 +3,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cortec.cli.engine import Engine, Master
-from cortec.cli.options import Epsilon, Json, SchemaFile, print_json
+from cortec.cli.groups import grouped
+from cortec.cli.options import (
+    Engine,
+    Epsilon,
+    Json,
+    Master,
+    SchemaFile,
+    Spending,
+    option,
+    output_option,
+)
+from cortec.cli.printing import print_json
 from cortec.cli.reading import MakeSource, reads_tables
 from cortec.cli.related import Related, sources
-from cortec.cli.settings import Alpha, Delta, Floor, Gamma, Method
 from cortec.errors import CortecError
-from cortec.limits import FLOOR, OUTCOME_RATE
+from cortec.limits import OUTCOME_RATE
 
 if TYPE_CHECKING:
     from cortec.curator.methods.plan import Plan
 
 
 @reads_tables
+@grouped("spending", Spending)
 def command(
     data: Annotated[
         str | None,
@@ -24,17 +34,10 @@ def command(
     *,
     schema: SchemaFile,
     epsilon: Epsilon,
-    output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE", help="The release to write.")
-    ] = None,
-    delta: Delta = 0.0,
-    method: Method = "linked",
-    floor: Floor = FLOOR,
-    alpha: Alpha = None,
-    gamma: Gamma = None,
+    output: Annotated[str | None, output_option("FILE", "The release to write.")] = None,
+    spending: Spending,
     extend: Annotated[
-        Path | None,
-        typer.Option(metavar="OLD", help="Add --epsilon to this release of the same table."),
+        Path | None, option("OLD", "Add --epsilon to this release of the same table.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan. Read no data and spend nothing.")
@@ -66,13 +69,9 @@ def command(
             schema,
             epsilon=epsilon,
             rows=rows,
-            delta=delta,
-            method=method,
-            floor=floor,
-            alpha=alpha,
-            gamma=gamma,
             outcome_rate=outcome_rate,
             extend=extend,
+            **spending._asdict(),
         )
         if as_json:
             print_json(planned)
@@ -94,11 +93,7 @@ def command(
         source(data),
         schema,
         epsilon=epsilon,
-        delta=delta,
-        method=method,
-        floor=floor,
-        alpha=alpha,
-        gamma=gamma,
+        **spending._asdict(),
         output=output,
         engine=engine,
         master=master,

@@ -2,16 +2,15 @@
 
 from typing import Annotated
 
-import typer
-
-from cortec.cli.options import ReleaseFile
+from cortec.cli.options import (
+    ReleaseFile,
+    output_option,
+)
 
 
 def command(
     release: ReleaseFile,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
-    ],
+    output: Annotated[str, output_option("FILE", "The HTML file to write.")],
 ) -> None:
     """Write a page that explains a release to whoever must approve it.
 

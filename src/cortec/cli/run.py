@@ -1,40 +1,43 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from cortec.cli.engine import Engine, Master
+from cortec.cli.groups import grouped
 from cortec.cli.known import Prior, Totals, once, totals_beside
-from cortec.cli.options import Epsilon, Person, RowLimit, Seed, Target, Weight
+from cortec.cli.options import (
+    Draw,
+    Engine,
+    Epsilon,
+    Folder,
+    Master,
+    Person,
+    RowLimit,
+    Seed,
+    Spending,
+    Target,
+    Weight,
+    option,
+)
 from cortec.cli.reading import MakeSource, Table, reads_tables
 from cortec.cli.related import Related, another, sources
-from cortec.cli.settings import Alpha, Delta, Draw, Floor, Gamma, Method
 from cortec.errors import many
-from cortec.limits import FLOOR
 
 if TYPE_CHECKING:
     from cortec.api.run import Run
 
 
 @reads_tables
+@grouped("spending", Spending)
 def command(
     data: Table,
     *,
     schema: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A schema, or a release. Default: discover one."),
+        Path | None, option("FILE", "A schema, or a release. Default: discover one.")
     ] = None,
     epsilon: Epsilon,
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
-    ],
+    output: Folder,
     n: Draw = None,
     seed: Seed = None,
-    delta: Delta = 0.0,
-    method: Method = "linked",
-    floor: Floor = FLOOR,
-    alpha: Alpha = None,
-    gamma: Gamma = None,
+    spending: Spending,
     engine: Engine = "local",
     master: Master = None,
     related: Related = None,
@@ -68,11 +71,7 @@ def command(
         output=output,
         n=n,
         seed=seed,
-        delta=delta,
-        method=method,
-        floor=floor,
-        alpha=alpha,
-        gamma=gamma,
+        **spending._asdict(),
         engine=engine,
         master=master,
         related=sources(related, source),

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.options import SchemaFile
+from cortec.cli.options import (
+    SchemaFile,
+    output_option,
+)
 from cortec.cli.reading import MakeSource, Table, reads_tables
 from cortec.cli.related import Related, sources
 from cortec.progress import log
@@ -15,12 +18,9 @@ from cortec.progress import log
 def command(
     data: Table,
     schema: SchemaFile,
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", metavar="DIR", help="Where train.csv and test.csv go."),
-    ],
-    test: Annotated[float, typer.Option("--test", help="The share of people to set aside.")] = 0.2,
-    seed: Annotated[int, typer.Option("--seed", min=0, help="Picks another split.")] = 0,
+    output: Annotated[Path, output_option("DIR", "Where train.csv and test.csv go.")],
+    test: Annotated[float, typer.Option(help="The share of people to set aside.")] = 0.2,
+    seed: Annotated[int, typer.Option(min=0, help="Picks another split.")] = 0,
     related: Related = None,
     *,
     source: MakeSource,

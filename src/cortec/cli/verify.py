@@ -2,15 +2,18 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.options import Json, ReleaseFile, print_json
+from cortec.cli.options import (
+    Json,
+    ReleaseFile,
+    option,
+)
+from cortec.cli.printing import print_json
 
 
 def command(
     release: ReleaseFile,
     as_json: Json = False,
-    sha256: Annotated[
-        str | None, typer.Option(metavar="HEX", help="The fingerprint that it must have.")
-    ] = None,
+    sha256: Annotated[str | None, option("HEX", "The fingerprint that it must have.")] = None,
 ) -> None:
     """Recompute a release's guarantee from the file alone.
 
