@@ -20,10 +20,18 @@ README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
 
 
 def examples(page):
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
+    """Each block of code, as its language, its text, and any output shown directly after it."""
+    pattern = r"^```(sh|python|toml)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?"
+    return re.findall(pattern, page.read_text(), re.M | re.S)
+
+
+def words(text):
+    """The words of some output, without the numbers, which noise changes."""
+    return " ".join(re.findall(r"[A-Za-z]+", text))
 
 
 def run_line(line):
+    """Run one line of shell, and print what it printed."""
     program, *arguments = shlex.split(line)
     if program != "cortec" or re.search(r"[|>$]", line):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -33,6 +41,7 @@ def run_line(line):
     # A verdict rests on fresh noise, and may go either way.
     allowed = (0, 1) if arguments[0] in ("attack", "bound") else (0,)
     assert outcome.status in allowed, f"{line}\n{outcome.stderr}"
+    print(outcome.stdout, outcome.stderr)
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +56,11 @@ def demo(tmp_path_factory):
     [README, *(pytest.param(page, marks=pytest.mark.slow) for page in MANUAL if examples(page))],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, demo, tmp_path, monkeypatch):
+def test_the_examples_run(page, demo, tmp_path, monkeypatch, capfd):
     shutil.copytree(demo, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, text in examples(page):
+    for language, text, shown in examples(page):
         if language == "python":
             exec(text, names)
         elif language == "toml":
@@ -61,6 +70,9 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
         elif not text.startswith("python3 -m venv"):
             for line in text.replace("\\\n", " ").splitlines():
                 run_line(line)
+        # Only the first line is compared, since noise decides which lines follow a heading.
+        printed = capfd.readouterr().out
+        assert words(shown.partition("\n")[0]) in words(printed), f"{text}\n{printed}"
 
 
 @pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
