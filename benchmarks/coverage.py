@@ -23,7 +23,7 @@ from scipy.stats import binom
 import cortec
 from benchmarks.frames import scratch_ledger
 from cortec.analyse.answers import Answers
-from cortec.analyse.basis import Bases
+from cortec.analyse.fitted import FittedTables
 from cortec.analyse.question import Asked, Question
 from cortec.api.totals import read_totals
 from tests.questions import clinical, questions, resample, truth
@@ -85,7 +85,7 @@ def answered(seed, basis):
 def trial(key, totals=False):
     seed, epsilon, _ = key
     release = released(*key)
-    bases = Bases(release, totals_of(key) if totals else None)
+    bases = FittedTables(release, totals_of(key) if totals else None)
     basis = bases.of("rows" if release.table_schema.tables else None)
     return pd.DataFrame(answered(seed, basis)).assign(epsilon=epsilon)
 

@@ -126,7 +126,7 @@ def test_a_regression_says_which_outcome_it_models(keys, outcome, modelled, sign
 
 @pytest.mark.slow
 def test_long_histories_need_no_more_stand_in_rows_than_short_ones():
-    from cortec.analyse.basis import Bases
+    from cortec.analyse.fitted import FittedTables
 
     visits = pd.DataFrame(
         {"id": np.repeat(range(300), 1_000), "x": RNG(0).integers(9, size=300_000)}
@@ -134,6 +134,6 @@ def test_long_histories_need_no_more_stand_in_rows_than_short_ones():
     with seeded_noise():
         data, schema = related(visits, {"x": {"type": "integer", "edges": [0, 3, 8]}}, 1_000)
         release = cortec.release(data, schema, epsilon=50)
-    assert len(Bases(release).of("visits").rows.mass) < 100_000
+    assert len(FittedTables(release).of("visits").rows.mass) < 100_000
     (mean,) = cortec.estimate(release, mean="x").itertuples()
     assert mean.low < 4 < mean.high

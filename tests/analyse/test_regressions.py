@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 
 import cortec
 from cortec.analyse.answers import Answer, _falling
-from cortec.analyse.basis import Bases
+from cortec.analyse.fitted import FittedTables
 from cortec.model.scores import on_grid, scores_in
 from cortec.release.model import as_json, contents
 from tests.seeded import seeded_noise
@@ -141,7 +141,7 @@ def test_the_forecast_is_wider_for_fewer_rows_a_rarer_outcome_and_a_smaller_shar
 def test_a_rows_score_is_the_same_wherever_it_stands():
     """A last digit that changed with a row's place would let one person move another's vector."""
     release = released(300, *ORACLES)
-    grid, codes = on_grid(Bases(release).of(None).rows.rows.taken(slice(300)))
+    grid, codes = on_grid(FittedTables(release).of(None).rows.rows.taken(slice(300)))
     for one in scores_in(contents(release).vectors):
         whole = one.function.vectors(grid, codes)
         for some in (slice(1, None), slice(7, 8), slice(0, 0), slice(None, None, -3)):

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from cortec.analyse.basis import Basis
+from cortec.analyse.fitted import FittedTable
 from cortec.analyse.correction import Corrected, Correction
-from cortec.analyse.doubts import doubts, joint_cells
+from cortec.analyse.discrepancy import doubts, joint_cells
 from cortec.analyse.edges import Beyond, beyond
 from cortec.analyse.estimates import Estimates, Group
 from cortec.analyse.evidence import sums_on, tables_on
 from cortec.analyse.question import Question
-from cortec.analyse.summaries import Linear
-from cortec.analyse.unseen import open_ended, spare_shares, unlisted, unseen_tail
+from cortec.analyse.summaries import Linearised
+from cortec.analyse.discovered import open_ended, spare_shares, unlisted, unseen_tail
 from cortec.errors import CortecError
 from cortec.model.numeric import one_blas_thread, ratio
 from cortec.model.totals import check_agreement
@@ -58,13 +58,13 @@ class Answer:
 
 class Answers:
     @one_blas_thread()
-    def __init__(self, basis: Basis, question: Question) -> None:
-        layout, self._basis, self._question = basis.rows.layout, basis, question
+    def __init__(self, table: FittedTable, question: Question) -> None:
+        layout, self._table, self._question = table.rows.layout, table, question
         columns = question.columns(layout)
         axes = layout.over(layout.declared.axes[index] for index in columns)
-        totals = basis.rows.totals
+        totals = table.rows.totals
         published, others = (totals.columns, totals.every_column) if totals else ([], set())
-        tables = tables_on(basis.tables, {*columns, *basis.rows.beside}, others)
+        tables = tables_on(table.tables, {*columns, *table.rows.beside}, others)
         detailed = (one.axes[0] for one in tables if one.purpose == "detail" and one.axes)
         singles = dict.fromkeys((*axes, *(axis for axis in detailed if axis.column in columns)))
         grouping = {axis.column for axis in (*question.by, *(a for a, _ in question.where))}
@@ -73,15 +73,15 @@ class Answers:
         cells = [(axis,) for axis in singles if axis.column not in far] + [joint] * (len(joint) > 1)
         groups = [layout.over(own) for own in totals.groups] if totals else []
         together = joined(axis for own in groups for axis in own)
-        rows = basis.rows.at_most(_size(basis, question)).filled([*cells, together, *groups])
+        rows = table.rows.at_most(_size(table, question)).filled([*cells, together, *groups])
         self._rows = rows
         if totals:
             check_agreement(totals, rows.members @ (rows.mass * rows.weights))
         self.estimates = Estimates(rows, question)
         self.estimates.check_defined()
         self._title = self.estimates.title
-        sums = sums_on(rows, basis.measured.vectors, set(columns))
-        doubted = doubts(rows, basis.tables, tables, axes, cells)
+        sums = sums_on(rows, table.measured.vectors, set(columns))
+        doubted = doubts(rows, table.tables, tables, axes, cells)
         self._correction = Correction(rows, tables, sums, doubted, joint_cells(rows, axes))
         held = [{axis.column for axis in one.axes if axis.size > 1} for one in tables]
         self._axes = tuple(axis for axis in axes if axis.size > 1)
@@ -94,12 +94,12 @@ class Answers:
 
     @one_blas_thread()
     def given(self, level: float = 0.95) -> list[Answer]:
-        basis, question = self._basis, self._question
-        z, empty = NormalDist().inv_cdf((1 + level) / 2), unlisted(basis.rows, question)
+        table, question = self._table, self._question
+        z, empty = NormalDist().inv_cdf((1 + level) / 2), unlisted(table.rows, question)
         groups = [group for group in self.estimates.groups() if empty.isdisjoint(group.by.items())]
-        edges = [beyond(self._rows, basis.view, own, question) for own in basis.clamped]
+        edges = [beyond(self._rows, table.view, own, question) for own in table.clamped]
         clear = {
-            group: (size.start + own.shift) / (own.noise + 1e-9) ** 0.5
+            group: (size.plug_in + own.shift) / (own.noise + 1e-9) ** 0.5
             for group, size, own in self._corrected((group, group.size) for group in groups)
         }
         found, each = [], ((group, one) for group in groups for one in group.estimates)
@@ -110,7 +110,7 @@ class Answers:
             deviations = np.inf if question.kind == "total" else clear[group]
             if deviations < _CLEAR_GROUP:
                 answer = replace(answer, note="withheld: the group cannot be told from empty")
-            elif math.isnan(one.start):
+            elif math.isnan(one.plug_in):
                 answer = replace(answer, note="withheld: the regression is singular in this group")
             else:
                 answer = self._given(answer, one, corrected, deviations, z, [*filter(None, edges)])
@@ -125,7 +125,7 @@ class Answers:
     def _given(
         self,
         blank: Answer,
-        one: Linear,
+        one: Linearised,
         found: Corrected,
         clear: float,
         z: float,
@@ -133,18 +133,18 @@ class Answers:
     ) -> Answer:
         error, note = self._error(one, found, clear)
         shifts = [found.shift + side * z * error for side in (0, -1, 1)]
-        estimate, low, high = ends = [one.finish(one.start + shift) for shift in shifts]
+        estimate, low, high = ends = [one.finish(one.plug_in + shift) for shift in shifts]
         error = (high - low) / (2 * z) if self._question.kind == "quantile" else error
         answer = Answer(one.term, blank.by, estimate, low, high, not note, note, error, self._title)
         for edge in edges:
             other = edge.estimates.get((*blank.by.values(), one.term), one)
-            moved = fmean(other.finish(other.start + shift) for shift in shifts) - fmean(ends)
+            moved = fmean(other.finish(other.plug_in + shift) for shift in shifts) - fmean(ends)
             answer = _stretched(answer, moved, edge, one, z)
         return answer
 
     def _corrected(
-        self, estimates: Iterator[tuple[Group, Linear]]
-    ) -> Iterator[tuple[Group, Linear, Corrected]]:
+        self, estimates: Iterator[tuple[Group, Linearised]]
+    ) -> Iterator[tuple[Group, Linearised, Corrected]]:
         while some := list(islice(estimates, _AT_ONCE)):
             functions = np.zeros((len(self._rows.mass), len(some)))
             for place, (_, one) in enumerate(some):
@@ -152,9 +152,9 @@ class Answers:
             for (group, one), found in zip(some, self._correction.of(functions), strict=True):
                 yield group, one, found
 
-    def _error(self, one: Linear, found: Corrected, deviations: float) -> tuple[float, str]:
+    def _error(self, one: Linearised, found: Corrected, deviations: float) -> tuple[float, str]:
         """The standard error, with the reason why it was widened."""
-        unlinked = (self._basis.unlinked - 1) * found.sampling  # were a person's rows all alike
+        unlinked = (self._table.unlinked - 1) * found.sampling  # were a person's rows all alike
         variance = found.noise + found.model + found.sampling + unlinked
         # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
         variance += 2 * one.step**2
@@ -162,13 +162,13 @@ class Answers:
         # effects apart more easily than the real table would.
         variance += one.overlap * min(variance, 2 * (found.noise + found.model))
         if one.term in self._spare:  # it is listed only if it came out high, perhaps by chance
-            own = (one.start + found.shift) / (found.noise + found.model + 1e-18) ** 0.5
+            own = (one.plug_in + found.shift) / (found.noise + found.model + 1e-18) ** 0.5
             deviations = min(deviations, max(own, _CLEAR_GROUP))
         if self._tail:
             variance *= _UNSEEN**2
         if (unknown := self._rows.weight_error) is not None:
             variance += (
-                unknown * (one.start + found.shift) * (self._question.kind == "total")
+                unknown * (one.plug_in + found.shift) * (self._question.kind == "total")
             ) ** 2
             why = "this table was not measured with its weights, only with their classes"
         elif self._tail or self._missing:
@@ -181,26 +181,26 @@ class Answers:
         elif deviations < _STEADY_GROUP:
             variance *= _STEADY_GROUP / deviations
             why = "the group is small beside the noise"
-        elif self._basis.far_totals:
+        elif self._table.far_totals:
             why = "it follows totals that lie far from the release"
         else:
             return math.sqrt(variance), ""
-        if self._basis.far_totals:  # they may be wrong, so reach the answer without them
+        if self._table.far_totals:  # they may be wrong, so reach the answer without them
             rows = self._rows
             undone = rows.mass * (ratio(rows.given_weights, rows.weights) - 1)
             variance += float(one.influence @ undone[one.rows] / 2) ** 2
         return math.sqrt(variance + _WIDENED**2 * found.assumed), f"widened: {why}"
 
 
-def _size(basis: Basis, question: Question) -> int:
+def _size(table: FittedTable, question: Question) -> int:
     """How many stand-in rows there is room for. Each needs numbers for every pair and term."""
-    layout = basis.rows.layout
+    layout = table.rows.layout
     terms = count_of_terms(layout, question.analysis) if question.analysis else 0
-    width = (len(question.columns(layout)) + len(basis.rows.beside)) ** 2 + 3 * terms
+    width = (len(question.columns(layout)) + len(table.rows.beside)) ** 2 + 3 * terms
     return int(np.clip(_ROOM // width, *_ROWS))
 
 
-def _stretched(answer: Answer, moved: float, edge: Beyond, one: Linear, z: float) -> Answer:
+def _stretched(answer: Answer, moved: float, edge: Beyond, one: Linearised, z: float) -> Answer:
     """Widened to the side where the answer would be `moved`, were the clamped values put back."""
     centre, error = answer.estimate or 0.0, answer.standard_error or 0.0
     if not abs(moved) > 1e-9 * abs(centre):

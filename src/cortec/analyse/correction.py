@@ -21,9 +21,9 @@ from itertools import chain
 import numpy as np
 from scipy import linalg, sparse
 
-from cortec.analyse.doubts import MEASURED, Cells, Doubts, Matrix, indicator
+from cortec.analyse.discrepancy import MEASURED, Cells, Discrepancy, Matrix, indicator
 from cortec.analyse.evidence import Sums
-from cortec.analyse.standin import StandIn
+from cortec.analyse.simulated import SimulatedRows
 from cortec.model.numeric import Floats, sums
 from cortec.release.measurement import Measurement
 from cortec.schema.cells import row_cells
@@ -48,10 +48,10 @@ class Corrected:
 class Correction:
     def __init__(
         self,
-        rows: StandIn,
+        rows: SimulatedRows,
         tables: Sequence[Measurement],
         others: Sums,
-        doubts: Doubts,
+        doubts: Discrepancy,
         joint: Cells,
     ) -> None:
         """The functions to be corrected mostly vary between the `joint` cells."""
@@ -127,13 +127,13 @@ class Correction:
         return np.asarray(found + self._along.T @ (self._along @ functions))
 
 
-def _counted(rows: StandIn, one: Measurement) -> Matrix:
+def _counted(rows: SimulatedRows, one: Measurement) -> Matrix:
     """What each row adds to each cell."""
     added = one.amount.by_row(rows.codes).astype(np.float64)
     return indicator(row_cells(rows.codes, one.axes), added, len(one.counts))
 
 
-def _published(rows: StandIn, counts: Floats) -> tuple[Matrix, Floats, Floats]:
+def _published(rows: SimulatedRows, counts: Floats) -> tuple[Matrix, Floats, Floats]:
     """Totals as noisy counts of the sample: what each row adds, the counts, and their variance.
 
     A row that is in several totals is counted that many times over, so that their errors may be

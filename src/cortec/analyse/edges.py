@@ -13,8 +13,8 @@ import numpy as np
 
 from cortec.analyse.estimates import Estimates
 from cortec.analyse.question import Question
-from cortec.analyse.standin import StandIn
-from cortec.analyse.summaries import Linear
+from cortec.analyse.simulated import SimulatedRows
+from cortec.analyse.summaries import Linearised
 from cortec.errors import CortecError
 from cortec.model.denoise.merge import merge
 from cortec.release.measurement import Measured
@@ -42,7 +42,7 @@ class Clamped:
 class Beyond:
     clear: bool
     words: str
-    estimates: dict[tuple[str, ...], Linear]
+    estimates: dict[tuple[str, ...], Linearised]
     """By group and term."""
 
 
@@ -85,7 +85,7 @@ def _likely(measured: Measured, past: Past) -> float:
     return float(count * chance**0.5)  # the root of the mean square, as a standard error is
 
 
-def beyond(rows: StandIn, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
+def beyond(rows: SimulatedRows, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
     """None if the question has nothing to do with that edge."""
     layout, past, declared = rows.layout, clamped.past, rows.layout.declared
     index, name, end = past.column, layout.names[past.column], past.bins[-past.high]

@@ -8,8 +8,8 @@ import numpy as np
 
 from cortec.analyse import summaries
 from cortec.analyse.question import Question
-from cortec.analyse.standin import StandIn
-from cortec.analyse.summaries import Linear, Rows
+from cortec.analyse.simulated import SimulatedRows
+from cortec.analyse.summaries import Linearised, Rows
 from cortec.errors import CortecError, quoted
 from cortec.model.regression import model_for, regression
 from cortec.progress import log
@@ -25,12 +25,12 @@ _NAMES = {"linear": "Linear", "logistic": "Logistic", "poisson": "Poisson", "cox
 @dataclass(frozen=True, eq=False)
 class Group:
     by: dict[str, str]
-    size: Linear
-    estimates: Iterator[Linear]
+    size: Linearised
+    estimates: Iterator[Linearised]
 
 
 class Estimates:
-    def __init__(self, rows: StandIn, question: Question) -> None:
+    def __init__(self, rows: SimulatedRows, question: Question) -> None:
         self._rows, self._question, layout = rows, question, rows.layout
         self._wanted = wanted = rows.weights > 0
         for axis, places in question.where:
@@ -96,7 +96,7 @@ class Estimates:
                     self._within(own),
                 )
 
-    def _within(self, own: Rows) -> Iterator[Linear]:
+    def _within(self, own: Rows) -> Iterator[Linearised]:
         question, rows, name = self._question, self._rows, self._question.names[0]
         mass, weight = rows.mass[own], rows.weights[own]
         group = own, mass, weight
@@ -109,14 +109,14 @@ class Estimates:
                 fit = regression(self.model, design, mass * weight)
             except CortecError as error:  # the other groups may still have an answer
                 self.refusals.append(error)
-                yield from (Linear(term, np.nan, own, 0 * mass) for term in design.names)
+                yield from (Linearised(term, np.nan, own, 0 * mass) for term in design.names)
                 return
             influences = fit.influence(design) * weight / (mass @ weight)
             each = zip(
                 design.names, fit.coefficients, influences, fit.overlaps(design), strict=True
             )
-            for term, start, one, overlap in each:
-                yield Linear(term, float(start), own, one, overlap=overlap)
+            for term, plug_in, one, overlap in each:
+                yield Linearised(term, float(plug_in), own, one, overlap=overlap)
         elif question.kind == "quantile":
             yield summaries.quantile(name, question.points[0], rows.numbers[name][own], *group)
         elif question.kind != "share" and is_number(rows.layout, name):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cortec.analyse.standin import StandIn
+from cortec.analyse.simulated import SimulatedRows
 from cortec.model.denoise.merge import pooled
 from cortec.model.numeric import Floats
 from cortec.model.scores import added
@@ -37,7 +37,7 @@ class Sums:
     """Whether they hold the score of a regression of all the columns."""
 
 
-def sums_on(rows: StandIn, vectors: Sequence[Vector], columns: set[int]) -> Sums:
+def sums_on(rows: SimulatedRows, vectors: Sequence[Vector], columns: set[int]) -> Sums:
     """The scores of regressions among these columns, and the moments of their pairs."""
     layout, parts, held = rows.layout, [(np.zeros((0, len(rows.mass))), np.zeros(0), 0.0)], []
     scored = False

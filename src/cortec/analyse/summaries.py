@@ -12,11 +12,11 @@ Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
-    """An estimate, near the stand-in's value: `start`, plus a sum of `influence` over rows."""
+class Linearised:
+    """An estimate, near the stand-in's value: `plug_in`, plus a sum of `influence` over rows."""
 
     term: str
-    start: float
+    plug_in: float
     rows: Rows
     influence: Floats
     """For each of `rows`. It is zero on all others."""
@@ -35,26 +35,26 @@ class Linear:
         return min(max(answer, self.limits[0]), self.limits[1])
 
 
-def share(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
+def share(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linearised:
     found = mean(term, values, rows, mass, weight)
     return replace(found, limits=(0.0, 1.0), step=1 / float(mass.sum()))
 
 
-def count(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
+def count(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linearised:
     found = total(term, values, rows, mass, weight)
     return replace(found, step=float(mass @ weight / mass.sum()))
 
 
-def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
+def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linearised:
     """Each array holds one entry for each of `rows`."""
     size = float(mass @ weight)
-    start = float(mass @ (weight * values)) / size
-    return Linear(term, start, rows, weight * (values - start) / size, limits=_signed(values))
+    plug_in = float(mass @ (weight * values)) / size
+    return Linearised(term, plug_in, rows, weight * (values - plug_in) / size, limits=_signed(values))
 
 
-def total(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linear:
-    start = float(mass @ (weight * values))
-    return Linear(term, start, rows, weight * values, limits=_signed(values))
+def total(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linearised:
+    plug_in = float(mass @ (weight * values))
+    return Linearised(term, plug_in, rows, weight * values, limits=_signed(values))
 
 
 def _signed(values: Floats) -> tuple[float, float]:
@@ -63,7 +63,7 @@ def _signed(values: Floats) -> tuple[float, float]:
 
 def quantile(
     term: str, level: float, values: Floats, rows: Rows, mass: Floats, weight: Floats
-) -> Linear:
+) -> Linearised:
     """Woodruff's interval: that of the share under the quantile, read back through the rows."""
     order = np.argsort(values, kind="stable")
     reached = np.cumsum((mass * weight)[order]) / (mass @ weight)
@@ -76,13 +76,13 @@ def quantile(
         mean(term, own.astype(float), rows, mass, weight)
         for own in (values < value_at(level), values <= value_at(level))
     ]
-    under = min(sides, key=lambda side: abs(side.start - level) + 2 * (not 0 < side.start < 1))
-    return Linear(term, level, rows, -under.influence, value_at)
+    under = min(sides, key=lambda side: abs(side.plug_in - level) + 2 * (not 0 < side.plug_in < 1))
+    return Linearised(term, level, rows, -under.influence, value_at)
 
 
 def survival(
     times: Sequence[float], time: Floats, event: Floats, rows: Rows, mass: Floats, weight: Floats
-) -> Iterator[Linear]:
+) -> Iterator[Linearised]:
     """Kaplan and Meier's share who are still without the event after each of these `times`."""
     distinct, at = np.unique(time, return_inverse=True)
     at_risk = sums(at, mass * weight, 0)[::-1].cumsum()[::-1]
@@ -93,13 +93,13 @@ def survival(
     seen = ratio(event, left[at])
     for moment in times:
         last = int(np.searchsorted(distinct, moment, "right")) - 1
-        start = float(curve[last]) if last >= 0 else 1.0
+        plug_in = float(curve[last]) if last >= 0 else 1.0
         excess = (seen * (at <= last) - expected[np.minimum(at, last)]) * (last >= 0)
-        yield Linear(
+        yield Linearised(
             f"{moment:.15g}",
-            start,
+            plug_in,
             rows,
-            -start * weight * excess,
+            -plug_in * weight * excess,
             float,
             (0.0, 1.0),
             1 / mass.sum(),

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from cortec.analyse.answers import Answer, Answers
-from cortec.analyse.basis import Bases
+from cortec.analyse.fitted import FittedTables
 from cortec.analyse.question import Asked, Kind, Question
 from cortec.analyse.results import Result
 from cortec.api.answers import check_output, write_answers
@@ -93,7 +93,7 @@ def results(
         check_output(output, release, *data_of(totals))
     loaded = as_checked_release(release)
     questions, found = [_matched(loaded, one, table) for one in asked], []
-    bases = Bases(loaded, Known.read(loaded.table_schema, None, totals).totals)
+    bases = FittedTables(loaded, Known.read(loaded.table_schema, None, totals).totals)
     if totals is not None and any(name for name, _ in questions):
         log.warning("Totals are of the people, and answers about a table beneath do not use them.")
     with measured_step("Fitting the model"):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cortec.analyse.edges import Clamped, clamped_in
-from cortec.analyse.standin import StandIn
+from cortec.analyse.simulated import SimulatedRows
 from cortec.model.denoise.merge import merge, positive
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_family, fit_sample
@@ -23,8 +23,8 @@ from cortec.schema.weight import UNITS
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
-    rows: StandIn
+class FittedTable:
+    rows: SimulatedRows
     measured: Measured
     tables: Sequence[Measurement]
     """Those of `measured`, and any that the view above it gives."""
@@ -36,14 +36,14 @@ class Basis:
     """Whether published totals disagree with the release, so that they or the sample are off."""
 
 
-class Bases:
+class FittedTables:
     """Each table is fitted once, when it is first asked about."""
 
     def __init__(self, release: Release, totals: Totals | None = None) -> None:
         self._release, self._held, self._totals = release, contents(release), totals
-        self._known: dict[str | None, Basis] = {}
+        self._known: dict[str | None, FittedTable] = {}
 
-    def of(self, name: str | None) -> Basis:
+    def of(self, name: str | None) -> FittedTable:
         """The top table has no name."""
         if name not in self._known:
             found = self._top() if name is None else self._beneath(name)
@@ -61,17 +61,17 @@ class Bases:
     def _sample(self) -> Distribution:
         return fit_sample(self._release)
 
-    def _top(self) -> Basis:
+    def _top(self) -> FittedTable:
         measured = self._held.measured(None)
-        rows = StandIn.drawn(self._sample, measured.layout, self._held.rows)
+        rows = SimulatedRows.drawn(self._sample, measured.layout, self._held.rows)
         limit = self._release.table_schema.privacy.max_rows_per_person
-        return Basis(rows, measured, measured.tables, self._clamped(None), None, limit)
+        return FittedTable(rows, measured, measured.tables, self._clamped(None), None, limit)
 
-    def _beneath(self, name: str) -> Basis:
+    def _beneath(self, name: str) -> FittedTable:
         held = self._held
         view, measured = held.views[name], held.measured(name)
         family = fit_family(self._release, self._sample, [name])
-        rows = StandIn.beneath(family, name, measured.layout)
+        rows = SimulatedRows.beneath(family, name, measured.layout)
         if held.layout.weight is not None:
             total = merge((), weighted_tables(held.measured(None)))
             rows = replace(rows, weight_error=float(total.variance[0] ** 0.5 / positive(total)[0]))
@@ -82,7 +82,7 @@ class Bases:
             if table.axes[:1] == (sizes,):
                 own = table.summed((sizes,))
                 counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
-        return Basis(rows, measured, [*measured.tables, *counted], self._clamped(view), view)
+        return FittedTable(rows, measured, [*measured.tables, *counted], self._clamped(view), view)
 
     def _clamped(self, view: View | None) -> list[Clamped]:
         """In a view's own columns, and in those that it has from above."""

@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 
 from cortec.analyse.question import Question
-from cortec.analyse.standin import StandIn
+from cortec.analyse.simulated import SimulatedRows
 from cortec.schema.keys import Discovered
 from cortec.schema.resolve import Layout
 from cortec.schema.variables import is_flag, sources, spare_labels
@@ -21,7 +21,7 @@ def spare_shares(layout: Layout, question: Question) -> set[str]:
     return spare_labels(layout, question.names[0]) if binned else set()
 
 
-def unlisted(rows: StandIn, question: Question) -> set[tuple[str, str]]:
+def unlisted(rows: SimulatedRows, question: Question) -> set[tuple[str, str]]:
     """By name and label, the spare bins in which neither the release nor a total shows rows."""
     layout, published = rows.layout, rows.totals.every_column if rows.totals else set()
     names = (*question.names, *(axis.name for axis in question.by))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cortec.analyse.standin import StandIn
+from cortec.analyse.simulated import SimulatedRows
 from cortec.model.numeric import Floats, ratio, sums
 from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes, Axis
@@ -38,7 +38,7 @@ _EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model
 
 
 @dataclass(frozen=True, eq=False)
-class Doubts:
+class Discrepancy:
     patterns: Matrix
     """As (doubts, rows)."""
     anywhere: float
@@ -46,12 +46,12 @@ class Doubts:
 
 
 def doubts(
-    rows: StandIn,
+    rows: SimulatedRows,
     tables: Sequence[Measurement],
     evidence: Sequence[Measurement],
     axes: Axes,
     cells: Sequence[Axes],
-) -> Doubts:
+) -> Discrepancy:
     """About `axes`. No cell of the tables `cells` is taken to be empty.
 
     `tables` are all that were released, and `evidence` is what they say of these axes.
@@ -85,7 +85,7 @@ def doubts(
         counted = (own for held, own in finest if axis.column in {a.column for a in held})
         found += (_of_tail(own, mass, even) for own in (row_cells(codes, (axis,)), *counted))
     if len(axes) > _MOST_PAIRED:
-        return Doubts(Matrix(sparse.vstack(found)), pairs)
+        return Discrepancy(Matrix(sparse.vstack(found)), pairs)
     pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
     own = [pieces[axis.column] for axis in axes]
     found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
@@ -95,10 +95,10 @@ def doubts(
         if other != axis:
             both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
             found.append(_of_tail(both, mass, even))
-    return Doubts(Matrix(sparse.vstack(found)), _ANYWHERE)
+    return Discrepancy(Matrix(sparse.vstack(found)), _ANYWHERE)
 
 
-def joint_cells(rows: StandIn, axes: Axes) -> Cells:
+def joint_cells(rows: SimulatedRows, axes: Axes) -> Cells:
     """Each row's cell in the table of all these columns, with numbers cut at their deciles."""
     found = np.zeros(len(rows.mass), np.intp)
     for axis in axes:
@@ -147,7 +147,7 @@ def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats)
     return indicator(cells, mass * apart * _MEAN_AMOUNT * (np.sqrt(held) / spread)[cells])
 
 
-def _inside(rows: StandIn, axis: Axis) -> Cells:
+def _inside(rows: SimulatedRows, axis: Axis) -> Cells:
     """Each row's bin, and its place among that bin's quantiles."""
     bins, ticks = row_cells(rows.codes, (axis,)), rows.ticks[axis.column]
     sizes, order = np.bincount(bins), np.lexsort((ticks, bins))
@@ -158,7 +158,7 @@ def _inside(rows: StandIn, axis: Axis) -> Cells:
     )
 
 
-def _evened(rows: StandIn, axis: Axis) -> Floats | None:
+def _evened(rows: SimulatedRows, axis: Axis) -> Floats | None:
     """The masses that would spread the rows of each steep bin evenly over it, if any is steep."""
     bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
     low, high = np.array(spans).take(bins, 0, mode="clip").T
@@ -174,7 +174,7 @@ def _evened(rows: StandIn, axis: Axis) -> Floats | None:
     return np.asarray(steep * even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins])
 
 
-def _pieces(rows: StandIn, column: int) -> Cells:
+def _pieces(rows: SimulatedRows, column: int) -> Cells:
     """Each row's declared bin, and for a number its place among its quantiles too."""
     layout, most = rows.layout, _PIECES
     declared = row_cells(rows.codes, layout.over((layout.declared.axes[column],)))

@@ -29,7 +29,7 @@ _FILLER = 0.01  # the real rows that a row for an empty cell stands for
 
 
 @dataclass(frozen=True, eq=False)
-class StandIn:
+class SimulatedRows:
     layout: Layout
     """With every cut that any table has."""
     codes: Codes
@@ -52,13 +52,13 @@ class StandIn:
     """The published totals that the rows' `weights` add up to."""
 
     @classmethod
-    def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "StandIn":
+    def drawn(cls, model: Distribution, layout: Layout, rows: float) -> "SimulatedRows":
         rng = np.random.default_rng(SEED)
         size = ROWS if model.population is None else model.population.codes.shape[1]
         return cls._of(model.with_values(model.sample(size, rng), rng), layout, rows, size)
 
     @classmethod
-    def beneath(cls, family: Family, name: str, layout: Layout) -> "StandIn":
+    def beneath(cls, family: Family, name: str, layout: Layout) -> "SimulatedRows":
         view, above, names = family.views[name], family.people, family.behind([name])
         rng, size = np.random.default_rng(SEED), _MOST_BENEATH / family.rows_each(names)
         size = int(np.clip(size, _FEWEST_PEOPLE, ROWS))
@@ -73,7 +73,7 @@ class StandIn:
         return cls._of(rows, layout, family.real, size)
 
     @classmethod
-    def _of(cls, rows: Rows, layout: Layout, real: float, drawn: int) -> "StandIn":
+    def _of(cls, rows: Rows, layout: Layout, real: float, drawn: int) -> "SimulatedRows":
         codes, mass = recoded(rows.codes, rows.ticks, rows.layout, layout), real / drawn
         return cls(layout, codes, rows.ticks, np.full(len(rows.person), mass), rows.person, real)
 
@@ -119,7 +119,7 @@ class StandIn:
             places[self.pushed[axis.column] != 0] = -1
         return places
 
-    def weighing(self, means: Floats) -> "StandIn":
+    def weighing(self, means: Floats) -> "SimulatedRows":
         """With these mean weights in the classes of weight, as ticks.
 
         The model knows only a row's class. Inside it, weights lean to one end as the mean demands.
@@ -137,7 +137,7 @@ class StandIn:
         codes = recoded(self.codes, {index: ticks[index]}, layout, layout)
         return replace(self, codes=codes, ticks=ticks)
 
-    def at_most(self, size: int) -> "StandIn":
+    def at_most(self, size: int) -> "SimulatedRows":
         """A random part of the rows, which stands for as many real ones."""
         if (factor := len(self.mass) / size) <= 1:
             return self
@@ -147,7 +147,7 @@ class StandIn:
             self, codes=rows.codes, ticks=rows.ticks, mass=mass, person=rows.person, thinned=factor
         )
 
-    def filled(self, tables: Sequence[Axes]) -> "StandIn":
+    def filled(self, tables: Sequence[Axes]) -> "SimulatedRows":
         """With a light row in each possible cell that the model leaves empty.
 
         The counts, and not the model's zero, then say what such a cell holds.
