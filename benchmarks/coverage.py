@@ -57,7 +57,7 @@ def totals_of(key):
     return read_totals(pd.concat([own.reset_index(name="total") for own in margins]), schema)
 
 
-def answered(seed, basis):
+def answered(seed, fitted):
     """A line for each answer. One that is refused or withheld is not `measured`."""
     _, schema, asked = prepared(seed)
     shape = "related" if schema.tables else "weighted" if schema.weight else "flat"
@@ -65,8 +65,8 @@ def answered(seed, basis):
         subjects = {key: keys.get(key) for key in KINDS}
         given = (keys.get("by", ()), keys.get("where"), keys.get("at", ()), keys.get("family"))
         try:
-            question = Question.of(basis.rows.layout.declared, *Asked.each(subjects, *given))
-            answers = Answers(basis, question).given()
+            question = Question.of(fitted.rows.layout.declared, *Asked.each(subjects, *given))
+            answers = Answers(fitted, question).given()
         except cortec.CortecError:
             answers = []
         found = {(*one.by.values(), one.term): one for one in answers}
@@ -85,9 +85,9 @@ def answered(seed, basis):
 def trial(key, totals=False):
     seed, epsilon, _ = key
     release = released(*key)
-    bases = FittedTables(release, totals_of(key) if totals else None)
-    basis = bases.of("rows" if release.table_schema.tables else None)
-    return pd.DataFrame(answered(seed, basis)).assign(epsilon=epsilon)
+    tables = FittedTables(release, totals_of(key) if totals else None)
+    fitted = tables.of("rows" if release.table_schema.tables else None)
+    return pd.DataFrame(answered(seed, fitted)).assign(epsilon=epsilon)
 
 
 def report(found):

@@ -1,22 +1,23 @@
 """Rubin's rules: one interval from the same analysis of several plausible tables."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from cortec.analyse.question import check_level
 from cortec.errors import CortecError
 
 
 def combined(estimates: Any, variances: Any, level: float = 0.95) -> pd.DataFrame:
-    if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
-        raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
+    check_level(level)
     try:
         found, within = (
-            pd.DataFrame(list(own) if not isinstance(own, pd.DataFrame) else own).astype(float)
-            for own in (estimates, variances)
+            pd.DataFrame(list(given) if not isinstance(given, pd.DataFrame) else given).astype(
+                float
+            )
+            for given in (estimates, variances)
         )
     except (TypeError, ValueError):
         raise CortecError("Give numbers: one estimate, or one series of them, a table.") from None
@@ -29,6 +30,7 @@ def combined(estimates: Any, variances: Any, level: float = 0.95) -> pd.DataFram
         raise CortecError("Every table needs a finite estimate of each term, and a variance >= 0.")
     if max(np.abs(q).max(initial=0), u.max(initial=0)) > 1e150:
         raise CortecError("These numbers are too large to square. Give them in larger units.")
+    # The variance is that within the tables plus that between them, with a t interval.
     between = (1 + 1 / len(q)) * q.var(axis=0, ddof=1)
     variance = u.mean(axis=0) + between
     freedom = (len(q) - 1) / np.maximum(between / np.maximum(variance, 1e-300), 1e-6) ** 2

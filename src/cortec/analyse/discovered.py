@@ -1,4 +1,8 @@
-"""What a question makes of the bins that private discovery left for what it could not see."""
+"""Questions about a schema that was privately discovered, and so may have missed rare values.
+
+Discovery leaves spare bins for what it could not see, such as other categories or missing values.
+It also sets a number's outer edges far out, in case there is a tail that the noise hid.
+"""
 
 from itertools import compress
 
@@ -10,8 +14,8 @@ from cortec.schema.keys import Discovered
 from cortec.schema.resolve import Layout
 from cortec.schema.variables import is_flag, sources, spare_labels
 
-# Deviations of discovery's noise that a number needs outside its fullest bin. With fewer rows, the
-# tail that decides a mean can hide in the noise, and the edges may fall far short of it.
+# A number needs this many rows outside its fullest bin, in standard deviations of discovery's
+# noise. With fewer, the tail that decides a mean can hide in the noise, far past the edges.
 _SPREAD = 12
 
 
@@ -36,16 +40,20 @@ def unlisted(rows: SimulatedRows, question: Question) -> set[tuple[str, str]]:
 
 
 def open_ended(layout: Layout, question: Question) -> set[int]:
-    """The discovered numbers among a regression's terms. Their outer edges lie so far out that one
-    row there, which only stands for a doubt, would decide the fit."""
+    """The discovered numbers among a regression's terms, whose empty bins must stay empty.
+
+    Their outer edges lie so far out that one added row there would decide the fit, by its leverage.
+    """
     terms = question.analysis.terms if question.analysis else ()
-    read = {i for term in terms for own in term for n in own.names for i in sources(layout, n)}
-    return read & _amounts(layout, question).keys()
+    read = {
+        i for term in terms for factor in term for n in factor.names for i in sources(layout, n)
+    }
+    return read & _discovered_numbers(layout, question).keys()
 
 
 def unseen_tail(layout: Layout, question: Question, *, scored: bool) -> str:
     """In words, why the answer depends on a tail that the release does not show."""
-    for index, found in _amounts(layout, question).items():
+    for index, found in _discovered_numbers(layout, question).items():
         name, ranges = layout.names[index], len(layout.declared.columns[index].spans)
         if sum(sorted(found.counts[:ranges])[:-1]) < _SPREAD * found.noise:
             return f"discovery saw too few values of {name} to tell how far they reach"
@@ -55,9 +63,9 @@ def unseen_tail(layout: Layout, question: Question, *, scored: bool) -> str:
     return ""
 
 
-def _amounts(layout: Layout, question: Question) -> dict[int, Discovered]:
-    """The discovered columns whose values are read, but for those that are taken as two values."""
+def _discovered_numbers(layout: Layout, question: Question) -> dict[int, Discovered]:
+    """The discovered columns whose values the question reads, unless only as a flag of 0 or 1."""
     factors = question.analysis.factors if question.analysis else ()
-    flags = {layout.named[own.names[0]].column for own in factors if is_flag(layout, own)}
+    flags = {layout.named[one.names[0]].column for one in factors if is_flag(layout, one)}
     columns = {i: layout.declared.columns[i] for i in sorted(question.valued(layout) - flags)}
     return {index: column.discovered for index, column in columns.items() if column.discovered}

@@ -1,8 +1,11 @@
-"""The ways in which the model may be wrong about some columns, and how far.
+"""A prior on the model's discrepancy: how the real table may differ from the simulated rows.
 
-Each doubt is a pattern of rows that the real table may have more or fewer of. Its size is the shift
-that it would give to a mean, in standard deviations. benchmarks/coverage.py shows how often the
-intervals hold with these sizes.
+The difference is a sum of independent patterns with mean zero. Each pattern adds mass to some rows,
+or moves it between them: one cell of a table holds more rows, say, or one bin has a longer tail.
+Together they give the covariance that `correction.py` needs.
+
+A pattern's size is the shift that it would give to a mean, in standard deviations of the rows.
+benchmarks/coverage.py shows how often the intervals hold with the sizes below.
 """
 
 from collections.abc import Sequence
@@ -24,78 +27,88 @@ from cortec.schema.partition import covers
 Cells = NDArray[np.intp]
 Matrix = sparse.csc_array
 
-MEASURED = 0.3  # in what was released: far over the noise, so that its counts are hardly shrunk
-_ANYWHERE = 0.025  # among three or more columns, or inside the cells of a pair
-_INSIDE_BINS = 0.1
-_PAIRS = (0.03, 0.2)  # the least, and the most: that of a release with no links
-_FAINT = 1.5  # times the root of the noise's share of the rows: what goes unchosen at that noise
-_TIMES = 2.0  # the most that a rare cell is off by, as a multiple of the rows that it holds
-_MEAN_AMOUNT = 0.4  # how far the mean weight in a cell may be off, in its own deviations
-_EVEN = 0.2  # the part of a steep bin's rows that may lie evenly over it, as a long tail does
-_MOST_PAIRED = 10  # columns: of more, every pattern is doubted as pairs are, which takes less room
-_PIECES = 10  # into which each bin of a number is cut, and the whole of it in a pair
-_EMPTY_CELL = 1.5  # deviations of noise that a cell may hold although the model has it empty
+# The size in released cells. It is far above the noise, so their counts are hardly shrunk.
+MEASURED = 0.3
+_NUGGET = 0.025  # The size among three or more columns, and inside the cells of a pair.
+_INSIDE_BINS = 0.1  # The size in where a number's values lie within their bin.
+# The least and the greatest size in a pair of columns. A release of no pairs has the greatest.
+_PAIRS = (0.03, 0.2)
+# A pair's dependence goes unmeasured if it is faint beside the noise. So between those limits the
+# size is this multiple of the square root of the noise, taken as a share of all rows.
+_FAINT = 1.5
+_TIMES = 2.0  # A rare cell's deviation is at most this multiple of the rows that it holds.
+_MEAN_AMOUNT = 0.4  # A cell's mean weight may be off by this many deviations of its weights.
+_EVEN = 0.2  # This share of a skewed bin's rows may lie evenly over it, as a long tail does.
+# With more columns than this, the pairs take too much memory, and the nugget takes their size.
+_MOST_PAIRED = 10
+_PIECES = 10  # Numbers are cut at their deciles: those of each bin, or in a pair of the column.
+_EMPTY_CELL = 1.5  # A cell that the model leaves empty may hold this many deviations of noise.
 
 
 @dataclass(frozen=True, eq=False)
 class Discrepancy:
     patterns: Matrix
-    """As (doubts, rows)."""
-    anywhere: float
-    """The size of the doubt in every other pattern."""
+    """The mass that one standard deviation of each pattern adds to each row: (patterns, rows)."""
+    nugget: float
+    """The size of an error that is independent from row to row. It covers every other pattern."""
 
 
-def doubts(
+def discrepancy(
     rows: SimulatedRows,
     tables: Sequence[Measurement],
-    evidence: Sequence[Measurement],
+    margins: Sequence[Measurement],
     axes: Axes,
-    cells: Sequence[Axes],
+    filled: Sequence[Axes],
 ) -> Discrepancy:
-    """About `axes`. No cell of the tables `cells` is taken to be empty.
+    """The prior for a question about `axes`.
 
-    `tables` are all that were released, and `evidence` is what they say of these axes.
+    `tables` are all that were released, and `margins` are their sums over the other columns. In
+    the tables `filled`, even a cell that the model leaves empty may hold rows.
     """
     mass, codes = rows.mass, rows.codes
+    # The standard deviation of the noise in a typical released cell, in rows.
     noise = median(
         t.variance.min() ** 0.5 / (np.abs(t.amount.by_row(codes[:, ::97])).mean() or 1)
         for t in tables
     )
-    # A pair goes unmeasured if it is faint beside the noise, or if no link is bought.
     linked = any(table.purpose in ("link", "crossing") for table in tables)
     pairs = float(np.clip(_FAINT * (noise / mass.sum()) ** 0.5 if linked else np.inf, *_PAIRS))
     floor = max(_EMPTY_CELL * noise, 1.0)
-    finest = [(one.axes, row_cells(codes, one.axes)) for one in _finest(evidence)]
-    found = [_of_cells(own, mass, MEASURED) for _, own in finest]
-    found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in cells)
+    finest = [(one.axes, row_cells(codes, one.axes)) for one in _finest(margins)]
+    found = [_of_cells(cells, mass, MEASURED) for _, cells in finest]
+    found += (_of_cells(row_cells(codes, a), mass, MEASURED * (len(a) == 1), floor) for a in filled)
     numbers = [axis for axis in axes if axis.column in rows.ticks]
     found += (_of_cells(_inside(rows, axis), mass, _INSIDE_BINS) for axis in numbers)
     if (weight := rows.layout.weight) is not None:
-        weighted = [one for one in evidence if any(a.column == weight for a in one.amount.axes)]
+        weighted = [one for one in margins if any(a.column == weight for a in one.amount.axes)]
         found += (
             _of_amounts(row_cells(codes, one.axes), mass, rows.ticks[weight])
             for one in _finest(weighted)
         )
-        # The sums took each weight at the middle of its cell of the grid, and real weights heap.
+        # The released sums rounded each weight to the middle of a fine bin. Real weights heap on
+        # a few values, so the rounding need not cancel.
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
     tails = [(axis, even) for axis in numbers if (even := _evened(rows, axis)) is not None]
-    for axis, even in tails:  # in each bin, and in each cell that was counted, which may be wide
-        counted = (own for held, own in finest if axis.column in {a.column for a in held})
-        found += (_of_tail(own, mass, even) for own in (row_cells(codes, (axis,)), *counted))
+    for axis, even in tails:  # Each bin may have a tail, and so may each released cell.
+        counted = (cells for held, cells in finest if axis.column in {a.column for a in held})
+        found += (_of_tail(cells, mass, even) for cells in (row_cells(codes, (axis,)), *counted))
     if len(axes) > _MOST_PAIRED:
         return Discrepancy(Matrix(sparse.vstack(found)), pairs)
-    pieces = {column: _pieces(rows, column) for column in {*rows.beside, *(a.column for a in axes)}}
-    own = [pieces[axis.column] for axis in axes]
-    found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(own, 2))
-    beside = product(map(pieces.__getitem__, rows.beside), own)
+    pieces = {
+        column: _pieces(rows, column)
+        for column in {*rows.amount_columns, *(a.column for a in axes)}
+    }
+    asked = [pieces[axis.column] for axis in axes]
+    found += (_of_cells(_crossed(*two), mass, pairs) for two in combinations(asked, 2))
+    beside = product(map(pieces.__getitem__, rows.amount_columns), asked)
     found += (_of_cells(_crossed(*two), mass, pairs / 2) for two in beside)
     for (axis, even), other in product(tails, axes):
         if other != axis:
             both = _crossed(row_cells(codes, (axis,)), pieces[other.column])
             found.append(_of_tail(both, mass, even))
-    return Discrepancy(Matrix(sparse.vstack(found)), _ANYWHERE)
+    return Discrepancy(Matrix(sparse.vstack(found)), _NUGGET)
 
 
 def joint_cells(rows: SimulatedRows, axes: Axes) -> Cells:
@@ -107,6 +120,7 @@ def joint_cells(rows: SimulatedRows, axes: Axes) -> Cells:
 
 
 def indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
+    """A sparse matrix of (cells, rows), with each row's value in its cell."""
     shape = (max(size, int(cells.max()) + 1), len(cells))
     kept = values != 0
     ends = np.append(0, np.cumsum(kept)).astype(np.int32)
@@ -114,7 +128,7 @@ def indicator(cells: Cells, values: Floats, size: int = 0) -> Matrix:
 
 
 def _finest(tables: Sequence[Measurement]) -> list[Measurement]:
-    """Without those that are sums of another."""
+    """The tables that are not margins of another among them."""
     found: list[Measurement] = []
     for one in sorted(tables, key=lambda one: -len(one.counts)):
         found += [one] * (not any(covers(other.axes, one.axes) for other in found))
@@ -134,7 +148,7 @@ def _of_cells(cells: Cells, mass: Floats, size: float, floor: float = 0.0) -> Ma
 
 
 def _of_tail(cells: Cells, mass: Floats, even: Floats) -> Matrix:
-    """Some rows of each cell may lie as `even` has them, and not as the model does."""
+    """In each cell, some mass may move from where the model has it to where `even` has it."""
     moved = ratio(sums(cells, even, 0), sums(cells, mass, 0))[cells] * mass
     return indicator(cells, _EVEN * (even - moved))
 
@@ -148,7 +162,7 @@ def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats)
 
 
 def _inside(rows: SimulatedRows, axis: Axis) -> Cells:
-    """Each row's bin, and its place among that bin's quantiles."""
+    """Each row's cell, when every bin of a number is cut at its own deciles."""
     bins, ticks = row_cells(rows.codes, (axis,)), rows.ticks[axis.column]
     sizes, order = np.bincount(bins), np.lexsort((ticks, bins))
     rank = np.empty(len(bins), np.intp)
@@ -159,23 +173,24 @@ def _inside(rows: SimulatedRows, axis: Axis) -> Cells:
 
 
 def _evened(rows: SimulatedRows, axis: Axis) -> Floats | None:
-    """The masses that would spread the rows of each steep bin evenly over it, if any is steep."""
+    """The masses that would spread the rows of each skewed bin evenly over it, if any is skewed."""
     bins, spans = row_cells(rows.codes, (axis,)), rows.layout.declared.columns[axis.column].spans
     low, high = np.array(spans).take(bins, 0, mode="clip").T
     along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
     lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
-    # How far each row's bin is a tail: 0 if its values lie about evenly, and at most 1.
-    if not (steep := np.clip(5 * np.abs(lean) - 1.1, 0, 1)).any():
+    # `lean` is how far a bin's mean lies from its middle, in widths. `skew` rises from 0 to 1 as
+    # that goes from 0.22 to 0.42, where nearly all the values lie at one end.
+    if not (skew := np.clip(5 * np.abs(lean) - 1.1, 0, 1)).any():
         return None
     values, place = np.unique(rows.ticks[axis.column], return_inverse=True)
     between = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
     room = np.minimum(between[place + 1], high + 0.5) - np.maximum(between[place], low - 0.5)
     even = ratio(room.clip(0) * rows.mass, sums(place, rows.mass, 0)[place])
-    return np.asarray(steep * even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins])
+    return np.asarray(skew * even * ratio(sums(bins, rows.mass, 0), sums(bins, even, 0))[bins])
 
 
 def _pieces(rows: SimulatedRows, column: int) -> Cells:
-    """Each row's declared bin, and for a number its place among its quantiles too."""
+    """Each row's bin. A number is cut at its deciles too, or only there if it has many bins."""
     layout, most = rows.layout, _PIECES
     declared = row_cells(rows.codes, layout.over((layout.declared.axes[column],)))
     if column not in rows.ticks:

@@ -1,8 +1,8 @@
 """What the values past a column's edges could do to an answer.
 
-A release counts such values at the edge, and says about how many they were. How far out they lay is
-unknown. So that many stand-in rows are pushed out by a typical distance, and the question is asked
-again.
+A release clamps such values, which is to count them at the edge, and says about how many they were.
+How far out they lay is unknown. So this is a sensitivity analysis: that many simulated rows are
+pushed out by a typical distance, and the question is asked again.
 """
 
 import math
@@ -22,14 +22,14 @@ from cortec.release.past import Past, past_edges
 from cortec.schema.cells import row_cells
 from cortec.schema.related import View
 
-_CLEAR = 3.0  # deviations of noise: a smaller count may well be of none
-_ODDS = 10  # against any value being past an edge, before the counts are seen
-_FEWEST = 3e-3  # of the rows: fewer at an edge that nothing clearly passed are not worth a refit
+_CLEAR = 3.0  # A count under this many standard deviations of noise may well be a true zero.
+_ODDS = 10  # These are the prior odds against any value lying past an edge.
+_FEWEST = 3e-3  # A count that is not clear, and is under this share of the rows, is ignored.
 
 
 @dataclass(frozen=True)
 class Clamped:
-    """The rows past one edge: as counted if that is `clear` of the noise, or else as may be."""
+    """The rows past one edge. Unless their count is `clear` of the noise, it is an allowance."""
 
     past: Past
     clear: bool
@@ -40,8 +40,11 @@ class Clamped:
 
 @dataclass(frozen=True, eq=False)
 class Beyond:
+    """A question's estimates with the rows at one edge pushed out past it."""
+
     clear: bool
     words: str
+    """For the note on an answer that this moves."""
     estimates: dict[tuple[str, ...], Linearised]
     """By group and term."""
 
@@ -56,20 +59,22 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
         if clear:
             count = past.count
         elif column.summary and column.summary.count and len(set(column.spans[-1])) == 1:
-            # Most who reach a limit of rows pass it. That guess may be off by half.
-            doubt = (held[0] / 2) ** 2 + 1e-9
-            count = (past.count * doubt + held[0] * past.variance) / (doubt + past.variance)
+            # Most people who reach the limit on rows also pass it. So the count at the limit is a
+            # prior, with half of it as deviation, and this is the posterior mean.
+            prior = (held[0] / 2) ** 2 + 1e-9
+            count = (past.count * prior + held[0] * past.variance) / (prior + past.variance)
         else:
             count = _likely(measured, past)
         if count > 0:
-            yield Clamped(past, clear, *(count / max(own, count) for own in held))
+            yield Clamped(past, clear, *(count / max(rows, count) for rows in held))
 
 
 def _likely(measured: Measured, past: Past) -> float:
     """How many rows to allow for, where their count is lost in the noise.
 
-    They would lie in a heap right at the edge, which a detail counts too. So there are three
-    accounts to weigh: no heap, a heap of values that truly lie there, and a heap of clamped ones.
+    They would lie in a heap right at the edge, which a table of finer bins may count too. Three
+    hypotheses are weighed by their likelihood: no heap, a heap of values that truly lie there, and
+    a heap of clamped ones.
     """
     grid = measured.layout
     last = grid.named[grid.names[past.column]].groups[past.bins[-past.high]][-past.high]
@@ -77,19 +82,21 @@ def _likely(measured: Measured, past: Past) -> float:
     for table in measured.tables:
         if table.purpose == "detail" and table.axes[0].column == past.column:
             cell = table.axes[0].group_of[last]
-            seen, own = table.counts[cell], 1 / table.variance[cell]
-            count, precision = (count * precision + seen * own) / (precision + own), precision + own
-            heap = max(seen, 0) ** 2 * own
-    clamped = max(count, 0) ** 2 * precision / 2  # each account's evidence, as a logarithm
+            seen, weight = table.counts[cell], 1 / table.variance[cell]
+            count = (count * precision + seen * weight) / (precision + weight)
+            precision, heap = precision + weight, max(seen, 0) ** 2 * weight
+    clamped = max(count, 0) ** 2 * precision / 2  # This is a log-likelihood ratio against no heap.
     chance = np.exp(clamped - np.logaddexp.reduce([math.log(_ODDS), heap / 2, clamped]))
-    return float(count * chance**0.5)  # the root of the mean square, as a standard error is
+    return float(count * chance**0.5)  # It is a root mean square, as a standard error is.
 
 
-def beyond(rows: SimulatedRows, view: View | None, clamped: Clamped, question: Question) -> Beyond | None:
+def beyond(
+    rows: SimulatedRows, view: View | None, clamped: Clamped, question: Question
+) -> Beyond | None:
     """None if the question has nothing to do with that edge."""
     layout, past, declared = rows.layout, clamped.past, rows.layout.declared
     index, name, end = past.column, layout.names[past.column], past.bins[-past.high]
-    if index not in (*question.columns(layout), *rows.beside):
+    if index not in (*question.columns(layout), *rows.amount_columns):
         return None
     bins, side = row_cells(rows.codes, (layout.named[name],)), 1 if past.high else -1
     inside = np.flatnonzero(bins == end)
@@ -107,7 +114,8 @@ def beyond(rows: SimulatedRows, view: View | None, clamped: Clamped, question: Q
         f"{share} of {name} lay {'above' if past.high else 'below'} {edge} and was counted there"
     )
     if view and index in layout.rows_by_bin:
-        # They had half as many rows again, and like their last if those are in this table.
+        # People at the limit on rows are taken to have had half as many again. If those rows
+        # belong to this table, they are taken to be like the person's last.
         more = (rows.codes[view.remaining] == 0) * view.limit if index == view.rows else 1
         moved = replace(rows, scaled=1 + out * more / 2)
         words = (
@@ -122,7 +130,7 @@ def beyond(rows: SimulatedRows, view: View | None, clamped: Clamped, question: Q
         moved = replace(rows, pushed={index: out * side * float(far)})
     try:
         groups = Estimates(moved, question).groups()
-    except CortecError:  # an outcome would no longer have two values, or be a count
+    except CortecError:  # The outcome would no longer have two values, or be a count.
         return None
     found = {
         (*g.by.values(), one.term): replace(one, influence=np.zeros(0))

@@ -1,4 +1,4 @@
-"""A question's estimates on the stand-in rows, group by group, before any correction."""
+"""A question's plug-in estimates: those on the simulated rows, before any correction."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,12 +18,15 @@ from cortec.schema.column import MISSING_LABEL
 from cortec.schema.design import Design, Model
 from cortec.schema.variables import is_number, outcome_levels, spare_labels
 
-_UNDEFINED = 0.01  # of the rows: fewer may be only the model's guess at the end of a bin
-_NAMES = {"linear": "Linear", "logistic": "Logistic", "poisson": "Poisson", "cox": "Cox"}
+# A term such as log(x) may lack a value in this share of the rows. So few may be only the model's
+# guess at the end of a bin, and not real rows.
+_UNDEFINED = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """The rows that have one combination of the values of `--by`."""
+
     by: dict[str, str]
     size: Linearised
     estimates: Iterator[Linearised]
@@ -59,9 +62,10 @@ class Estimates:
         if question.kind == "survival":
             return f"Share without {modelled}, after each {name}"
         right = " ".join(question.analysis.text.split("~", 1)[1].split())
-        return f"{_NAMES[self.model]} regression of {modelled} on {right}"
+        return f"{self.model.title()} regression of {modelled} on {right}"
 
     def check_defined(self) -> None:
+        """Warn of the rows that a regression leaves out, or refuse it if they are many."""
         mass = self._rows.mass
         for label, rows in self._design.undefined.items() if self.model else ():
             share = mass[rows].sum() / (mass[rows].sum() + mass[self._wanted].sum() + 1e-9)
@@ -88,42 +92,42 @@ class Estimates:
         for axis in by:
             cells[rows.places(axis) < 0] = -1
         for cell, labels in enumerate(product(*(axis.labels for axis in by))):
-            if len(own := np.flatnonzero(self._wanted & (cells == cell))):
-                ones = np.ones(len(own))
+            if len(members := np.flatnonzero(self._wanted & (cells == cell))):
+                ones = np.ones(len(members))
                 yield Group(
                     {axis.name: label for axis, label in zip(by, labels, strict=True)},
-                    summaries.total("", ones, own, rows.mass[own], ones),
-                    self._within(own),
+                    summaries.total("", ones, members, rows.mass[members], ones),
+                    self._within(members),
                 )
 
-    def _within(self, own: Rows) -> Iterator[Linearised]:
+    def _within(self, members: Rows) -> Iterator[Linearised]:
         question, rows, name = self._question, self._rows, self._question.names[0]
-        mass, weight = rows.mass[own], rows.weights[own]
-        group = own, mass, weight
+        mass, weight = rows.mass[members], rows.weights[members]
+        group = members, mass, weight
         if self.model:
-            design = self._design.taken(np.isin(np.arange(len(rows.mass)), own))
+            design = self._design.taken(np.isin(np.arange(len(rows.mass)), members))
             if question.kind == "survival":
                 yield from summaries.survival(question.points, design.time, design.outcome, *group)
                 return
             try:
                 fit = regression(self.model, design, mass * weight)
-            except CortecError as error:  # the other groups may still have an answer
+            except CortecError as error:  # The other groups may still have an answer.
                 self.refusals.append(error)
-                yield from (Linearised(term, np.nan, own, 0 * mass) for term in design.names)
+                yield from (Linearised(term, np.nan, members, 0 * mass) for term in design.names)
                 return
             influences = fit.influence(design) * weight / (mass @ weight)
             each = zip(
                 design.names, fit.coefficients, influences, fit.overlaps(design), strict=True
             )
             for term, plug_in, one, overlap in each:
-                yield Linearised(term, float(plug_in), own, one, overlap=overlap)
+                yield Linearised(term, float(plug_in), members, one, overlap=overlap)
         elif question.kind == "quantile":
-            yield summaries.quantile(name, question.points[0], rows.numbers[name][own], *group)
+            yield summaries.quantile(name, question.points[0], rows.numbers[name][members], *group)
         elif question.kind != "share" and is_number(rows.layout, name):
             summary = summaries.mean if question.kind == "mean" else summaries.total
-            yield summary(name, rows.numbers[name][own], *group)
+            yield summary(name, rows.numbers[name][members], *group)
         else:
             summary = summaries.share if question.kind == "share" else summaries.count
-            places = rows.places(axis := rows.layout.named[name])[own]
+            places = rows.places(axis := rows.layout.named[name])[members]
             for place, label in enumerate(axis.labels):
                 yield summary(label, 1.0 * (places == place), *group)

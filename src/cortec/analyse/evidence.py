@@ -1,4 +1,4 @@
-"""What a release's raw counts and sums say about a few columns, with no shrinkage."""
+"""The released counts and sums that bear on a few columns, as they are, with no shrinkage."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -19,17 +19,18 @@ from cortec.schema.axis import shape_of
 from cortec.schema.partition import covers
 from cortec.schema.variables import sources
 
-_MOST_CELLS = 3_000  # one system of equations holds them all
-_MOST_SUMS = 200  # past which no more moments are taken: each has a number for every row
+_MOST_CELLS = 3_000  # One dense system of equations holds them all.
+_MOST_SUMS = 200  # No more moments are taken past this, since each needs a number for every row.
 
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Some entries of the vector sums."""
+    """Some entries of the released vector sums: regressions' scores, and moments of pairs."""
 
     added: Floats
-    """What each stand-in row adds to each, as (entries, rows)."""
+    """What each simulated row adds to each, as (entries, rows)."""
     seen: Floats
+    """Their noisy values."""
     variance: Floats
     columns: list[set[int]]
     """The sets of columns whose dependence they measure."""
@@ -51,11 +52,11 @@ def sums_on(rows: SimulatedRows, vectors: Sequence[Vector], columns: set[int]) -
                 held.append(read)
                 scored |= read == columns
         elif isinstance(function, Moments):
-            of = np.array([layout.names.index(own.column) for own in function.scores])
+            of = np.array([layout.names.index(score.column) for score in function.scores])
             first, second = np.triu_indices(len(of), 1)
-            wanted = np.isin(of, [*columns, *rows.beside])
+            wanted = np.isin(of, [*columns, *rows.amount_columns])
             kept = np.flatnonzero(wanted[first] & wanted[second] & (of[first] != of[second]))
-            if len(kept := kept[: max(_MOST_SUMS - sum(len(own[1]) for own in parts), 0)]):
+            if len(kept := kept[: max(_MOST_SUMS - sum(len(part[1]) for part in parts), 0)]):
                 scores = one.clipping.clipped(function.vectors(layout, rows.codes))
                 parts.append(
                     (1.0 * scores[first[kept]] * scores[second[kept]], seen[kept], variance)
@@ -69,17 +70,19 @@ def sums_on(rows: SimulatedRows, vectors: Sequence[Vector], columns: set[int]) -
 def tables_on(
     tables: Sequence[Measurement], columns: Collection[int], others: Collection[int] = ()
 ) -> list[Measurement]:
-    """Each table summed over all other columns, and pooled with those that then match it.
+    """Each table's margin on `columns`. Equal margins are pooled, by their inverse variances.
 
-    A table of none of these `columns` keeps the one of the `others` that comes first in it.
+    A table that has none of those columns keeps its first among `others`, if it has one.
     """
-    summed = [
-        _summed(table, columns if {*columns} & {*own} else [c for c in own if c in others][:1])
-        for table, own in ((table, [axis.column for axis in table.axes]) for table in tables)
-    ]
+    summed = []
+    for table in tables:
+        held = [axis.column for axis in table.axes]
+        spare = [column for column in held if column in others][:1]
+        summed.append(_summed(table, columns if {*columns} & {*held} else spare))
     counted = [one for one in summed if one.variance.min() < UNMEASURED]
     kept = []
-    # Method `paper` may count a column only in some cohorts, whose axes must then stay.
+    # Method `paper` may count a column in only some cohorts. A sum over the cohorts is then
+    # unknown, so their axes must stay.
     for table, one in zip(tables, summed, strict=True):
         if not any(covers(other.axes, one.axes) for other in counted):
             known = (table.variance < UNMEASURED).reshape(shape_of(table.axes))
@@ -88,7 +91,7 @@ def tables_on(
     alike: defaultdict[object, list[Measurement]] = defaultdict(list)
     for one in (*counted, *kept):
         alike[one.axes, one.amount].append(one)
-    # Leaving a table out only widens an interval.
+    # The largest tables are left out if there are too many cells, which only widens an interval.
     found = sorted(map(pooled, alike.values()), key=lambda one: len(one.counts))
     return found[: np.searchsorted(np.cumsum([len(e.counts) for e in found]), _MOST_CELLS, "right")]
 

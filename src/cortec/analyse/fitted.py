@@ -1,4 +1,4 @@
-"""What the questions about one table of a release are answered from."""
+"""One table of a release, fitted and ready for any question about it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,24 +27,25 @@ class FittedTable:
     rows: SimulatedRows
     measured: Measured
     tables: Sequence[Measurement]
-    """Those of `measured`, and any that the view above it gives."""
+    """The noisy tables of `measured`, and any that follow from those of the table above."""
     clamped: Sequence[Clamped]
     view: View | None = None
-    unlinked: int = 1
+    """For a table beneath the people, its columns together with their context."""
+    cluster_size: int = 1
     """In a flat table, the most rows of one person. The release does not say which they are."""
     far_totals: bool = False
-    """Whether published totals disagree with the release, so that they or the sample are off."""
+    """Whether published totals disagree with the release, so that one of the two is biased."""
 
 
 class FittedTables:
-    """Each table is fitted once, when it is first asked about."""
+    """The tables of one release. Each is fitted once, when it is first asked about."""
 
     def __init__(self, release: Release, totals: Totals | None = None) -> None:
         self._release, self._held, self._totals = release, contents(release), totals
         self._known: dict[str | None, FittedTable] = {}
 
     def of(self, name: str | None) -> FittedTable:
-        """The top table has no name."""
+        """A table beneath the people by its name, or the top table for None."""
         if name not in self._known:
             found = self._top() if name is None else self._beneath(name)
             if found.rows.layout.weight is not None:
@@ -75,17 +76,20 @@ class FittedTables:
         if held.layout.weight is not None:
             total = merge((), weighted_tables(held.measured(None)))
             rows = replace(rows, weight_error=float(total.variance[0] ** 0.5 / positive(total)[0]))
-        # A table of people by their number of rows is one of first rows, but for those with none.
+        # Everyone with any rows has exactly one first row. So a count of people by their number of
+        # rows is also a count of first rows, once those with none are left out.
         position, sizes = (view.layout.axes[index] for index in (view.position, view.rows))
         first, counted = Amount.of((position,), np.eye(position.size, dtype=np.int64)[0]), []
         for table in () if view.parent else held.measured(None).on(held.layout).counts():
             if table.axes[:1] == (sizes,):
-                own = table.summed((sizes,))
-                counted.append(replace(own, counts=np.append(0, own.counts[1:]), amount=first))
+                people = table.summed((sizes,))
+                counted.append(
+                    replace(people, counts=np.append(0, people.counts[1:]), amount=first)
+                )
         return FittedTable(rows, measured, [*measured.tables, *counted], self._clamped(view), view)
 
     def _clamped(self, view: View | None) -> list[Clamped]:
-        """In a view's own columns, and in those that it has from above."""
+        """The values past edges in a view's own columns, and in those that it has from above."""
         found = list(clamped_in(self._held.measured(view and view.name)))
         for one in self._clamped(view.parent) if view else ():
             if view and one.past.column in view.sources:
@@ -94,15 +98,17 @@ class FittedTables:
         return found
 
     def _mean_weights(self) -> Floats:
-        """Of each class, in ticks: its middle, moved as far as the sums stand clear of noise."""
+        """The mean survey weight in each class of weights, in ticks (the column's least steps).
+
+        It is a normal posterior mean. The prior is centred on the middle of the class, with a
+        quarter of its width as deviation, and the observation is the noisy sum of its weights.
+        """
         layout, measured = self._held.layout, self._held.measured(None).on(self._held.layout)
         assert layout.weight is not None
-        classes, (low, high) = (
-            (layout.axes[layout.weight],),
-            np.array(layout.columns[layout.weight].spans).T,
-        )
+        classes = (layout.axes[layout.weight],)
+        low, high = np.array(layout.columns[layout.weight].spans).T
         sums, unit = merge(classes, weighted_tables(measured)), high[-1] / UNITS
         rows = self._held.rows * self._sample.table(self._sample.layout.over(classes))
-        middles, doubt = (low + high) / 2, ((high - low) / 4) ** 2
-        gain = doubt * rows / (doubt * rows**2 + sums.variance * unit**2)
+        middles, prior_variance = (low + high) / 2, ((high - low) / 4) ** 2
+        gain = prior_variance * rows / (prior_variance * rows**2 + sums.variance * unit**2)
         return np.asarray(middles + gain * (sums.counts * unit - rows * middles))

@@ -50,7 +50,7 @@ def _forests(result: Result) -> Iterator[_Forest]:
         yield _Forest(result.answers)
         return
     regression = result.question.kind == "regress"
-    # An intercept is no effect, and is often far larger than one, so it has an axis of its own.
+    # An intercept is not an effect, and is often far larger than they are, so it has its own axis.
     for apart in (False, True):
         if answers := [
             a for a in result.answers if apart == (regression and a.term == "Intercept")

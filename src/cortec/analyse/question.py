@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -17,9 +18,9 @@ from cortec.schema.variables import check_analysis, count_of_terms, is_number, s
 
 Kind = Literal["share", "mean", "quantile", "total", "regress", "survival"]
 
-_MOST_ESTIMATES = 2_000  # of one question
+_MOST_ESTIMATES = 2_000  # This limit is for one question, over all its groups and terms.
 _MOST_QUESTIONS = 100
-_CURVE = 20  # times at which a survival curve is given, unless they are asked for
+_CURVE = 20  # A survival curve is given at up to this many times, unless --at names them.
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ class Asked:
     ) -> list["Asked"]:
         by = [by] if isinstance(by, str | int) else by
         found = [
-            cls(kind, own, by, where, _times(at), family if kind == "regress" else None)
+            cls(kind, subject, by, where, _times(at), family if kind == "regress" else None)
             for kind, given in subjects.items()
-            for own in _listed(kind, given)
+            for subject in _listed(kind, given)
         ]
-        kinds = {own.kind for own in found}
+        kinds = {one.kind for one in found}
         if not 0 < len(found) <= _MOST_QUESTIONS:
             raise CortecError(
                 "Ask for one of --share, --mean, --quantile, --total, --regress and --survival, or "
@@ -60,11 +61,14 @@ class Asked:
 
 @dataclass(frozen=True, eq=False)
 class Question:
+    """One question, with its names resolved to the columns of one table."""
+
     kind: Kind
     names: tuple[str, ...]
     """The columns, bands or derived columns that are summarised."""
     by: Axes
     where: tuple[tuple[Axis, NDArray[np.bool_]], ...]
+    """Each axis that narrows the rows, with which of its bins are wanted."""
     points: tuple[float, ...] = ()
     """A quantile's share, or the times of a survival curve."""
     analysis: Analysis | None = None
@@ -107,8 +111,13 @@ class Question:
         return sorted(self.valued(layout).union(axis.column for axis in axes))
 
 
+def check_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
+        raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
+
+
 def _listed(kind: Kind, given: Any) -> Iterator[Any]:
-    """A quantile and a survival curve are each a pair, which is not two questions."""
+    """The subjects in one argument. A quantile or a survival curve may be one given as a pair."""
     if isinstance(given, Mapping):
         yield from given.items()
     elif isinstance(given, str) or not np.iterable(given):
@@ -160,7 +169,7 @@ def _analysis(layout: Layout, text: str, asked: Asked) -> Analysis:
         known = [*layout.named, *layout.derived]
         analysis = parse_analysis(text, [*known, *layout.elsewhere], asked.family)
         for name in set(analysis.names) - set(known):
-            named_axis(layout, name)  # which says in what table it is
+            named_axis(layout, name)  # This raises an error that names the column's table.
         check_analysis(layout, analysis)
     except ValueError as error:
         raise CortecError(str(error)) from None

@@ -1,4 +1,4 @@
-"""Rows from the fitted model that stand in for the real table, as a first guess to be corrected."""
+"""Rows simulated from the fitted model. An estimate on them is a first guess, to be corrected."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -20,30 +20,32 @@ from cortec.schema.numbers import named_numbers, numbers_at
 from cortec.schema.resolve import Layout
 
 ROWS = 30_000
-SEED = 0xE571_3A7E  # fixed, so that a question has one answer
+SEED = 0xE571_3A7E  # It is fixed, so that a question always gets the same answer.
 
-_MOST_BENEATH = 60_000  # rows, which bounds the memory however many a person has
+_MOST_BENEATH = 60_000  # This many rows bound the memory, however many a person has.
 _FEWEST_PEOPLE = 20
-_MOST_FILLED = 20_000  # cells
-_FILLER = 0.01  # the real rows that a row for an empty cell stands for
+_MOST_FILLED = 20_000  # A table of more cells than this keeps its empty ones.
+_FILLER = 0.01  # This is the mass of a row that is added to an empty cell.
 
 
 @dataclass(frozen=True, eq=False)
 class SimulatedRows:
     layout: Layout
-    """With every cut that any table has."""
+    """The columns, in bins so fine that every released table is a sum of them."""
     codes: Codes
+    """Each row's bin in each column."""
     ticks: Ticks
+    """Each row's value in each column of numbers, counted in that column's least steps."""
     mass: Floats
-    """The real rows that each row stands for."""
+    """How many real rows each row stands for."""
     person: NDArray[np.intp]
     people: float
-    """The real people, with those who have no row here."""
+    """The number of real people, including those who have no row in this table."""
     weight_error: float | None = None
-    """Beneath a survey's people, where only a weight's class is counted: the deviation of the noise
-    in all weights together, as a part of them."""
+    """The relative standard error of the total weight. It is set only for a table beneath a
+    survey's people, which is counted by classes of weight and not with the weights themselves."""
     thinned: float = 1.0
-    """Of so many rows that were drawn, one is kept."""
+    """One in this many of the rows that were drawn has been kept."""
     scaled: Floats | float = 1.0
     """What each row's weight is multiplied by."""
     pushed: dict[int, Floats] = field(default_factory=dict)
@@ -78,8 +80,8 @@ class SimulatedRows:
         return cls(layout, codes, rows.ticks, np.full(len(rows.person), mass), rows.person, real)
 
     @property
-    def beside(self) -> tuple[int, ...]:
-        """The columns that decide what a row adds to a table: its weight, or its person's rows."""
+    def amount_columns(self) -> tuple[int, ...]:
+        """The columns that decide what a row adds to a cell: weights, and numbers of rows."""
         weight = self.layout.weight
         return (*self.layout.rows_by_bin, *(() if weight is None else (weight,)))
 
@@ -89,6 +91,7 @@ class SimulatedRows:
 
     @cached_property
     def weights(self) -> Floats:
+        """The survey weights, or else ones, raked to any published totals."""
         if self.totals is None:
             return self.given_weights
         return raked(self.members, self.mass * self.given_weights, self.totals.counts) / self.mass
@@ -101,28 +104,28 @@ class SimulatedRows:
 
     @cached_property
     def given_weights(self) -> Floats:
-        """Before any totals."""
+        """The weights before raking."""
         index = self.layout.weight
-        own = np.ones(len(self.mass)) if index is None else self.numbers[self.layout.names[index]]
-        return own * self.scaled
+        base = np.ones(len(self.mass)) if index is None else self.numbers[self.layout.names[index]]
+        return base * self.scaled
 
     @cached_property
     def numbers(self) -> dict[str, Floats]:
         counted = numbers_at(self.layout, self.ticks)
-        counted = {index: own + self.pushed.get(index, 0) for index, own in counted.items()}
+        counted = {index: values + self.pushed.get(index, 0) for index, values in counted.items()}
         return named_numbers(self.layout, self.codes, counted)
 
     def places(self, axis: Axis) -> NDArray[np.intp]:
-        """A row past an edge lies in no bin, since each is named after its range, and has -1."""
+        """Each row's bin on an axis. A row that is pushed past an edge is in none, and has -1."""
         places = row_cells(self.codes, (axis,))
         if axis.column in self.pushed and axis.name in self.layout.names:
             places[self.pushed[axis.column] != 0] = -1
         return places
 
     def weighing(self, means: Floats) -> "SimulatedRows":
-        """With these mean weights in the classes of weight, as ticks.
+        """The same rows with weights drawn anew, so that each class has its mean among `means`.
 
-        The model knows only a row's class. Inside it, weights lean to one end as the mean demands.
+        The model knows only a row's class of weight. The means are in ticks.
         """
         layout, index = self.layout, self.layout.weight
         assert index is not None
@@ -130,7 +133,7 @@ class SimulatedRows:
         low, high = np.array(layout.declared.columns[index].spans)[classes].T
         mean = np.clip((means[classes] - low) / np.maximum(high - low, 1), 1e-4, 1 - 1e-4)
         near, rng = np.minimum(mean, 1 - mean), np.random.default_rng(SEED)
-        # A beta distribution with that mean. It is even where the mean lies in the middle.
+        # A beta distribution with that mean. It is uniform where the mean lies in the middle.
         along = 1 - rng.random(len(low)) ** (near / (1 - near))
         inside = np.where(mean < 0.5, along, 1 - along) * (high - low)
         ticks = self.ticks | {index: low + np.rint(inside).astype(np.int64)}
@@ -138,7 +141,7 @@ class SimulatedRows:
         return replace(self, codes=codes, ticks=ticks)
 
     def at_most(self, size: int) -> "SimulatedRows":
-        """A random part of the rows, which stands for as many real ones."""
+        """A random subsample of the rows, whose masses are raised to keep their total."""
         if (factor := len(self.mass) / size) <= 1:
             return self
         kept = np.sort(np.random.default_rng(SEED).permutation(len(self.mass))[:size])
@@ -148,9 +151,10 @@ class SimulatedRows:
         )
 
     def filled(self, tables: Sequence[Axes]) -> "SimulatedRows":
-        """With a light row in each possible cell that the model leaves empty.
+        """Add a row of tiny mass to each cell of these tables that the model leaves empty.
 
-        The counts, and not the model's zero, then say what such a cell holds.
+        The released counts, and not the model's zero, then say what such a cell holds. A cell that
+        a rule forbids stays empty.
         """
         rng, found = np.random.default_rng(SEED), self
         for axes in (axes for axes in tables if axes and cell_count(axes) <= _MOST_FILLED):
@@ -158,7 +162,7 @@ class SimulatedRows:
             empty = np.flatnonzero(held == 0)
             added = found.rows.taken(rng.integers(len(self.mass), size=len(empty)))
             for axis, places in zip(axes, np.unravel_index(empty, shape_of(axes)), strict=True):
-                bins = np.array([own[len(own) // 2] for own in axis.groups])[places]
+                bins = np.array([group[len(group) // 2] for group in axis.groups])[places]
                 added.codes[axis.column] = bins
                 if spans := self.layout.columns[axis.column].spans:
                     added.ticks[axis.column] = np.array(spans)[:, 0].take(bins, mode="clip")
@@ -166,7 +170,7 @@ class SimulatedRows:
             found = replace(
                 found,
                 codes=np.hstack([found.codes, added.codes]),
-                ticks={i: np.append(own, added.ticks[i]) for i, own in found.ticks.items()},
+                ticks={i: np.append(old, added.ticks[i]) for i, old in found.ticks.items()},
                 mass=np.append(found.mass, np.full(len(added.person), _FILLER)),
                 person=np.append(
                     found.person, found.person.max() + 1 + np.arange(len(added.person))

@@ -1,4 +1,4 @@
-"""Shares, means, totals, quantiles and survival within groups, each as a sum over rows."""
+"""Shares, means, totals, quantiles and survival within a group, with their influence functions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,20 +13,24 @@ Rows = NDArray[np.intp]
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """An estimate, near the stand-in's value: `plug_in`, plus a sum of `influence` over rows."""
+    """An estimate to first order, as in the delta method.
+
+    It is `plug_in` on the simulated rows, and moves by a row's `influence` for each real row more
+    of that kind.
+    """
 
     term: str
     plug_in: float
     rows: Rows
     influence: Floats
-    """For each of `rows`. It is zero on all others."""
+    """One entry for each of `rows`. It is zero on all other rows."""
     scale: Callable[[float], float] = float
-    """From this scale to the answer's. It never falls."""
+    """An increasing map to the answer's scale. For a quantile it turns a share into a value."""
     limits: tuple[float, float] = (-np.inf, np.inf)
     step: float = 0.0
     """For a share or a count, how far one more row would move it."""
     overlap: float = 0.0
-    """For a coefficient, the part of its term's variance that other columns explain."""
+    """For a coefficient, the R squared of its term on the terms of the other columns."""
 
     def finish(self, found: float) -> float:
         return self.bounded(self.scale(found))
@@ -49,7 +53,9 @@ def mean(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) ->
     """Each array holds one entry for each of `rows`."""
     size = float(mass @ weight)
     plug_in = float(mass @ (weight * values)) / size
-    return Linearised(term, plug_in, rows, weight * (values - plug_in) / size, limits=_signed(values))
+    return Linearised(
+        term, plug_in, rows, weight * (values - plug_in) / size, limits=_signed(values)
+    )
 
 
 def total(term: str, values: Floats, rows: Rows, mass: Floats, weight: Floats) -> Linearised:
@@ -64,17 +70,18 @@ def _signed(values: Floats) -> tuple[float, float]:
 def quantile(
     term: str, level: float, values: Floats, rows: Rows, mass: Floats, weight: Floats
 ) -> Linearised:
-    """Woodruff's interval: that of the share under the quantile, read back through the rows."""
+    """Woodruff's method: estimate the share under the quantile, then invert the distribution."""
     order = np.argsort(values, kind="stable")
     reached = np.cumsum((mass * weight)[order]) / (mass @ weight)
 
     def value_at(share: float) -> float:
         return float(values[order.take(np.searchsorted(reached, share), mode="clip")])
 
-    # Of a heap at the quantile, the nearer edge decides whether the answer moves.
+    # Where many rows tie at the quantile, the answer moves only once the level passes one end of
+    # the tie. The nearer end is the one that matters.
     sides = [
-        mean(term, own.astype(float), rows, mass, weight)
-        for own in (values < value_at(level), values <= value_at(level))
+        mean(term, below.astype(float), rows, mass, weight)
+        for below in (values < value_at(level), values <= value_at(level))
     ]
     under = min(sides, key=lambda side: abs(side.plug_in - level) + 2 * (not 0 < side.plug_in < 1))
     return Linearised(term, level, rows, -under.influence, value_at)
@@ -83,7 +90,10 @@ def quantile(
 def survival(
     times: Sequence[float], time: Floats, event: Floats, rows: Rows, mass: Floats, weight: Floats
 ) -> Iterator[Linearised]:
-    """Kaplan and Meier's share who are still without the event after each of these `times`."""
+    """The Kaplan-Meier share without the event after each of `times`.
+
+    A row's influence is its martingale residual: its event, less the hazard that it ran.
+    """
     distinct, at = np.unique(time, return_inverse=True)
     at_risk = sums(at, mass * weight, 0)[::-1].cumsum()[::-1]
     events = sums(at, mass * weight * event, 0)
@@ -95,12 +105,5 @@ def survival(
         last = int(np.searchsorted(distinct, moment, "right")) - 1
         plug_in = float(curve[last]) if last >= 0 else 1.0
         excess = (seen * (at <= last) - expected[np.minimum(at, last)]) * (last >= 0)
-        yield Linearised(
-            f"{moment:.15g}",
-            plug_in,
-            rows,
-            -plug_in * weight * excess,
-            float,
-            (0.0, 1.0),
-            1 / mass.sum(),
-        )
+        influence, step = -plug_in * weight * excess, 1 / mass.sum()
+        yield Linearised(f"{moment:.15g}", plug_in, rows, influence, limits=(0.0, 1.0), step=step)

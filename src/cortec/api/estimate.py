@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from numbers import Real
 from typing import TYPE_CHECKING
 
 from cortec.analyse.answers import Answer, Answers
 from cortec.analyse.fitted import FittedTables
-from cortec.analyse.question import Asked, Kind, Question
+from cortec.analyse.question import Asked, Kind, Question, check_level
 from cortec.analyse.results import Result
 from cortec.api.answers import check_output, write_answers
 from cortec.api.inputs import ReleaseLike, as_checked_release
@@ -73,7 +72,9 @@ def estimate(
     asked = Asked.each(subjects, by, where, at, family)
     found = results(release, asked, table, level, ratios, output, totals)
     numbers = dict.fromkeys(("estimate", "low", "high", "standard_error"), float)
-    return pandas.DataFrame(asdict(one) for own in found for one in own.answers).astype(numbers)
+    return pandas.DataFrame(asdict(one) for result in found for one in result.answers).astype(
+        numbers
+    )
 
 
 def results(
@@ -85,24 +86,23 @@ def results(
     output: PathLike | None,
     totals: "Data | None" = None,
 ) -> list[Result]:
-    if not (isinstance(level, Real) and 0.5 <= level <= 0.9999):
-        raise CortecError(f"--level is a share from 0.5 to 0.9999, such as 0.9, not {level!r}.")
+    check_level(level)
     if ratios and not any(one.kind == "regress" for one in asked):
         raise CortecError("--ratios goes with a logistic, Poisson or Cox regression.")
     if output is not None:
         check_output(output, release, *data_of(totals))
     loaded = as_checked_release(release)
     questions, found = [_matched(loaded, one, table) for one in asked], []
-    bases = FittedTables(loaded, Known.read(loaded.table_schema, None, totals).totals)
+    tables = FittedTables(loaded, Known.read(loaded.table_schema, None, totals).totals)
     if totals is not None and any(name for name, _ in questions):
         log.warning("Totals are of the people, and answers about a table beneath do not use them.")
     with measured_step("Fitting the model"):
         for name, question in questions:
-            answers = Answers(basis := bases.of(name), question)
+            answers = Answers(fitted := tables.of(name), question)
             given, ratio = answers.given(level), _RATIOS.get(answers.estimates.model or "")
             if scaled := bool(ratios and ratio and question.kind == "regress"):
                 given = [_as_ratio(one, str(ratio)) for one in given]
-            found.append(Result(question, basis.rows.layout.declared, given, level, scaled))
+            found.append(Result(question, fitted.rows.layout.declared, given, level, scaled))
     if ratios and not any(one.ratios for one in found):
         raise CortecError("A linear regression has no --ratios. Its coefficients are differences.")
     if output is not None:
