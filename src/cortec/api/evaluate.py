@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cortec.api.evidence import read_sources
 from cortec.api.inputs import SchemaLike, as_schema, as_schema_or_release
+from cortec.api.known import data_of
 from cortec.assess.attacks import claim_of, run_attacks
 from cortec.assess.conditional import families
 from cortec.assess.evaluation import Evaluation, run_evaluation
@@ -34,9 +35,7 @@ def evaluate(
     """
     check_seed(seed)
     if output is not None:
-        check_distinct(
-            output, schema, *(getattr(data, "data", data) for data in (rows, train, test))
-        )
+        check_distinct(output, schema, *data_of(rows, train, test))
         check_writable(output)
     given = as_schema_or_release(schema)
     declared = as_schema(given)

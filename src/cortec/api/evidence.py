@@ -30,10 +30,7 @@ def read_sources(
         read = read_tables(rows, train, test, schema, person=person)
         return read, (), analysis_scores(schema.name, read.layout, read.train, read.synthetic)
     parts = views(schema)
-    linked, flat = (
-        [Linked(own, parts) for own in found if isinstance(own, dict)],
-        profile_schema(parts),
-    )
+    flat, linked = profile_schema(parts), [Linked(t, parts) for t in found if isinstance(t, dict)]
     rows, train, test = (own.profiles(flat) for own in linked)
     read = read_tables(rows, train, test, flat, person=True)
     return read, related_scores(parts, *linked), related_analyses(parts, *linked[:2])

@@ -1,10 +1,6 @@
 from cortec.api.inputs import ReleaseLike, SchemaLike, as_release, as_schema
 from cortec.curator.extension import extending
-from cortec.curator.methods.plan import (
-    ASSUMED_ROWS,
-    Plan,
-    make_plan,
-)
+from cortec.curator.methods.plan import ASSUMED_ROWS, Plan, make_plan
 from cortec.curator.settings import Settings
 from cortec.errors import CortecError
 from cortec.limits import FLOOR, OUTCOME_RATE

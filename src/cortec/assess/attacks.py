@@ -8,14 +8,13 @@ import pyarrow as pa
 from cortec.assess.copying import Closest, Copies, closest, copies
 from cortec.assess.distance import Space
 from cortec.assess.estimate import (
-    Estimate,
     Finding,
     Interval,
     advantage,
     finding,
     permitted_advantage,
 )
-from cortec.assess.membership import ATTACKS, MOST_MODELLED, Adversary, Scores
+from cortec.assess.membership import ATTACKS, MOST_MODELLED, Adversary
 from cortec.assess.sampling import at_most, joined, size, take
 from cortec.assess.tables import Intake, Tables
 from cortec.errors import CortecError
@@ -83,8 +82,11 @@ def run_attacks(tables: Tables, claim: Budget | None, seed: int) -> Attacks:
     with step("Attacking the rows and the control", len(ATTACKS) + 2) as advance:
         membership = []
         for name, attack in ATTACKS.items():
-            found = (_advantage(attack(adversary, rows)) for rows in (tables.exposed, control))
-            membership.append(_membership(name, *found))
+            scores = (attack(adversary, rows) for rows in (tables.exposed, control))
+            real, planted = (advantage(*np.split(each, 2)) for each in scores)
+            found = finding(on_rows=real.exceeds(0), on_control=planted.exceeds(0))
+            intervals = real.interval(-1, 1), planted.interval(-1, 1)
+            membership.append(Membership(name, *intervals, found))
             advance(1)
         copied = at_most(control, size(tables.exposed), rng)
         near = closest(tables, copied, (inside, outside), space, rng)
@@ -124,16 +126,3 @@ def _sides(train: Rows, test: Rows, rng: np.random.Generator) -> tuple[Rows, Row
         outside = outside[np.sort(np.unique(others[outside], return_index=True)[1])]
         outside = outside[~np.isin(others[outside], members)]
     return take(train, inside), take(test, outside)
-
-
-def _advantage(scores: Scores) -> Estimate:
-    return advantage(*np.split(scores, 2))
-
-
-def _membership(name: str, on_rows: Estimate, on_control: Estimate) -> Membership:
-    return Membership(
-        name,
-        on_rows.interval(-1, 1),
-        on_control.interval(-1, 1),
-        finding(on_rows=on_rows.exceeds(0), on_control=on_control.exceeds(0)),
-    )

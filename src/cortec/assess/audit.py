@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cortec.assess.audit_pairs import Pair
-from cortec.assess.audit_scores import Floats, scores
+from cortec.assess.audit_scores import scores
 from cortec.curator.settings import Settings
+from cortec.model.numeric import Floats
 from cortec.progress import step
 
 FALSE_ALARM = 1e-6  # the chance of a bound above the true epsilon: rare enough for CI

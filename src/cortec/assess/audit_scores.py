@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cortec.assess.audit_pairs import Pair
 from cortec.curator.count.engine import Counter
 from cortec.curator.gate.vectors import ClippedSum
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import discoveries, measure_views, open_views
+from cortec.model.numeric import Floats
 from cortec.privacy.clipping import Clipping
 from cortec.progress import log, showing
 from cortec.release.mechanism import Function, StoredAmount, StoredAxes, Table, Vector
@@ -30,8 +30,6 @@ from cortec.tables.read.source import Data
 
 # Tables and vector sums of these purposes are also scored alone.
 _ROUNDS = ("histogram", "detail", "link", "crossing", "edges", "moments", "score")
-
-Floats = NDArray[np.float64]
 
 
 def scores(pair: Pair, settings: Settings, runs: int) -> Floats:

@@ -17,7 +17,7 @@ from cortec.assess.students import Aucs, Regression, student_aucs, student_regre
 from cortec.assess.tables import Intake, Tables
 from cortec.assess.values import Correlation, NumberScore, correlations, number_scores, told_apart
 from cortec.progress import step
-from cortec.schema.axis import Axes
+from cortec.schema.axis import Axes, Axis
 from cortec.tables.code.rows import Rows
 
 MOST_TAUGHT = 100_000  # rows that students learn from or are tested on, to bound their time
@@ -90,9 +90,7 @@ def run_evaluation(tables: Tables, groups: Families, seed: int) -> Evaluation:
     sample, other = real_sample(tables, seed), reference(tables, seed)
     sources = [(tables.synthetic, tables.synthetic), (other, sample)]
     if target is not None:
-        sources.append(
-            (_shuffled(other, target.column, seed), _shuffled(sample, target.column, seed))
-        )
+        sources.append((_shuffled(other, target, seed), _shuffled(sample, target, seed)))
     scores = []
     with (
         step("Scoring the rows and their references", len(sources)) as advance,
@@ -145,20 +143,13 @@ def _scores(tables: Tables, pair: tuple[Rows, Rows], groups: Families, seed: int
 
 def _charged(scores: Scores, outside: float) -> Scores:
     """Count the rows outside the schema as wholly wrong, so that leaving them out gains nothing."""
-
-    def charge(error: float) -> float:
-        return outside + (1 - outside) * error
-
-    return replace(
-        scores,
-        tv1=charge(scores.tv1),
-        tv2=None if scores.tv2 is None else charge(scores.tv2),
-        tv3=None if scores.tv3 is None else charge(scores.tv3),
-    )
+    errors = {name: getattr(scores, name) for name in ("tv1", "tv2", "tv3")}
+    charged = {name: outside + (1 - outside) * tv for name, tv in errors.items() if tv is not None}
+    return replace(scores, **charged)
 
 
-def _shuffled(rows: Rows, target: int, seed: int) -> Rows:
-    codes, numbers = rows.codes.copy(), rows.numbers.copy()
+def _shuffled(rows: Rows, outcome: Axis, seed: int) -> Rows:
+    codes, numbers, target = rows.codes.copy(), rows.numbers.copy(), outcome.column
     # A stream of its own: the one that drew the sample would deal related places again.
     order = np.random.default_rng([seed, 1]).permutation(size(rows))
     codes[target], numbers[target] = codes[target, order], numbers[target, order]

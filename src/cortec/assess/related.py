@@ -12,7 +12,7 @@ from cortec.curator.count.flatten import Flat, flattened
 from cortec.curator.count.people import Owned, joined
 from cortec.curator.count.tagging import Tagging
 from cortec.errors import CortecError
-from cortec.model.numeric import Floats
+from cortec.model.numeric import Floats, sums
 from cortec.progress import log
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.cells import Places, row_cells
@@ -136,11 +136,8 @@ class Linked:
 
     def _counted(self, name: str, place: int, index: int) -> Floats:
         """The numbers of a table's column at `place`, which stands at `index` in its view."""
-        flat, column = (
-            self.flat[name],
-            list(self._views.tables[name].schema.columns.values())[place],
-        )
-        worked = column.summary is not None and index in flat.values
+        flat, columns = self.flat[name], list(self._views.tables[name].schema.columns.values())
+        worked = columns[place].summary is not None and index in flat.values
         return flat.values[index] if worked else self._numbers[place, flat.source]
 
 
@@ -212,15 +209,11 @@ def mean_distance(scopes: Sequence[Axes], real: Weighted, made: Weighted) -> flo
         return None
     if not made[1].sum():
         return 1.0
-    gaps = (
-        np.subtract(
-            *(
-                np.bincount(row_cells(codes, axes), w / w.sum(), cell_count(axes))
-                for codes, w in (real, made)
-            )
-        )
-        for axes in scopes
-    )
+
+    def shares(axes: Axes, codes: Places, weights: Floats) -> Floats:
+        return sums(row_cells(codes, axes), weights / weights.sum(), cell_count(axes))
+
+    gaps = (shares(axes, *real) - shares(axes, *made) for axes in scopes)
     return float(np.mean([np.abs(gap).sum() / 2 for gap in gaps]))
 
 

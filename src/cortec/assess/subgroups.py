@@ -63,11 +63,8 @@ def subgroups(tables: Tables, target: Axis) -> list[Subgroup]:
                 if made_rate is None
                 else _beyond_sampling(rate, rows, made_rate, made_rows)
             )
-            names = (
-                axis.name,
-                tables.layout.worded(axis.name, axis.labels[place]),
-                target.labels[worst],
-            )
+            label = tables.layout.worded(axis.name, axis.labels[place])
+            names = axis.name, label, target.labels[worst]
             found.append(Subgroup(*names, rows, made_rows, rate, made_rate, bool(harmed)))
     return sorted(found, key=lambda one: (not one.harmed, one.thin, -one.gap))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,16 +82,10 @@ def correlations(layout: Layout, real: Rows, made: Rows) -> tuple[Correlation, .
     """The largest real correlations, each over the rows that hold both numbers."""
     numeric = [axis.column for axis in layout.axes if layout.columns[axis.column].edges]
     first, second = (_pearson(rows.numbers[numeric]) for rows in (real, made))
-    pairs = sorted(
-        zip(*np.triu_indices(len(numeric), 1), strict=True), key=lambda p: -abs(first[p])
-    )
+    names, pairs = [layout.names[index] for index in numeric], combinations(range(len(numeric)), 2)
     return tuple(
-        Correlation(
-            (layout.names[numeric[a]], layout.names[numeric[b]]),
-            float(first[a, b]),
-            float(second[a, b]),
-        )
-        for a, b in pairs[:_LISTED]
+        Correlation((names[a], names[b]), float(first[a, b]), float(second[a, b]))
+        for a, b in sorted(pairs, key=lambda pair: -abs(first[pair]))[:_LISTED]
     )
 
 
@@ -120,8 +115,5 @@ def told_apart(layout: Layout, rows: Rows, test: Rows, seed: int) -> float | Non
     # A table may be sorted, and folds taken in its order would then each hold other people.
     folds = StratifiedKFold(3, shuffle=True, random_state=seed % 2**32)
     with threadpool_limits(1):
-        return float(
-            cross_val_score(
-                model, columns, np.repeat([1, 0], n), cv=folds, scoring="roc_auc"
-            ).mean()
-        )
+        aucs = cross_val_score(model, columns, np.repeat([1, 0], n), cv=folds, scoring="roc_auc")
+    return float(aucs.mean())

@@ -1,13 +1,14 @@
 """The results as tables of text and sentences, which the terminal and the report both show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from operator import attrgetter
 
 from cortec.assess.analyses import AnalysisScore
 from cortec.assess.attacks import Attacks
 from cortec.assess.conditional import group_floor
 from cortec.assess.estimate import Interval
-from cortec.assess.evaluation import MOST_TAUGHT, Evaluation, Scores
+from cortec.assess.evaluation import MOST_TAUGHT, Evaluation
 from cortec.assess.fidelity import MOST_TRIPLES
 from cortec.assess.values import NumberScore
 from cortec.pages.render import figure_of, short
@@ -32,23 +33,21 @@ class Grid:
     lines: Sequence[Line]
 
 
-_ERRORS: dict[str, Callable[[Scores], float | None]] = {
-    "1-way TV (columns)": lambda scores: scores.tv1,
-    "2-way TV (pairs)": lambda scores: scores.tv2,
-    "3-way TV (triples)": lambda scores: scores.tv3,
-    "Outcome rate, seen groups": lambda scores: scores.seen_error,
-    "Outcome rate, unseen groups": lambda scores: scores.unseen_error,
-    "Told from real rows (AUC)": lambda scores: scores.told_apart,
+# Each line of a table of scores, with the path to its figure in `Scores`.
+_ERRORS = {
+    "1-way TV (columns)": "tv1",
+    "2-way TV (pairs)": "tv2",
+    "3-way TV (triples)": "tv3",
+    "Outcome rate, seen groups": "seen_error",
+    "Outcome rate, unseen groups": "unseen_error",
+    "Told from real rows (AUC)": "told_apart",
 }
-_REGRESSION: dict[str, Callable[[Scores], float | None]] = {
-    "R squared": lambda scores: scores.regression.r_squared if scores.regression else None,
-    "Median error": lambda scores: scores.regression.median_error if scores.regression else None,
-}
-_STUDENTS: dict[str, Callable[[Scores], float | None]] = {
-    "Logistic regression": lambda scores: scores.auc.logistic if scores.auc else None,
-    "Random forest": lambda scores: scores.auc.forest if scores.auc else None,
-    "Gradient boosting": lambda scores: scores.auc.boosting if scores.auc else None,
-    "Mean": lambda scores: scores.auc.mean if scores.auc else None,
+_REGRESSION = {"R squared": "regression.r_squared", "Median error": "regression.median_error"}
+_STUDENTS = {
+    "Logistic regression": "auc.logistic",
+    "Random forest": "auc.forest",
+    "Gradient boosting": "auc.boosting",
+    "Mean": "auc.mean",
 }
 
 
@@ -129,16 +128,15 @@ def _spelled(column: Column, number: float) -> str:
     return column.spell(column.ruler.tick_to(min(max(number, column.cuts[0]), column.cuts[-1])))
 
 
-def _score_grid(
-    result: Evaluation, title: str, measures: dict[str, Callable[[Scores], float | None]]
-) -> Grid:
+def _score_grid(result: Evaluation, title: str, paths: dict[str, str]) -> Grid:
+    """A score is listed only if every source has it."""
     sources = {"Synthetic": result.synthetic, "Real sample": result.real}
     if result.shuffled:
         sources["Shuffled"] = result.shuffled
     lines = [
-        (name, *(f"{measure(scores):,.3f}" for scores in sources.values()))
-        for name, measure in measures.items()
-        if all(measure(scores) is not None for scores in sources.values())
+        (name, *(f"{attrgetter(path)(scores):,.3f}" for scores in sources.values()))
+        for name, path in paths.items()
+        if all(getattr(scores, path.split(".")[0]) is not None for scores in sources.values())
     ]
     return Grid((title, *sources), lines)
 
