@@ -12,10 +12,10 @@ import pytest
 import typer
 
 import cortec
-from cortec.cli.app import app
+from cortec.cli.app import build
 from tests.command import cortec as command
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(build()).commands
 PINNED = Path(__file__).with_name("public-surface.txt")
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated
 
@@ -17,16 +18,19 @@ _COMMANDS = (
     *("verify", "review", "decode", "estimate", "combine", "evaluate", "attack", "bound", "audit"),
 )
 
-# Plain help: Rich's would double the time that `--help` takes.
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _name in _COMMANDS:
-    app.command(_name)(import_module(f"cortec.cli.{_name}").command)
+
+def build(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,  # Rich's help would double the time that `--help` takes
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in names:
+        app.command(name)(import_module(f"cortec.cli.{name}").command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,7 +41,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -62,9 +65,11 @@ def start() -> None:
 
 
 def main() -> None:
+    # Importing and building a command takes time, so the others are left out when one is named.
+    named = [word for word in sys.argv[1:2] if word in _COMMANDS]
     try:
         with attached():
-            app(prog_name="cortec")
+            build(named or _COMMANDS)(prog_name="cortec")
     except CortecError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
