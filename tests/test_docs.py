@@ -30,8 +30,8 @@ def words(text):
     return " ".join(re.findall(r"[A-Za-z]+", text))
 
 
-def run_line(line):
-    """Run one line of shell, and print what it printed."""
+def run_line(line, refused=False):
+    """Run one line of shell, and print what it printed. `refused` expects cortec to refuse it."""
     program, *arguments = shlex.split(line)
     if program != "cortec" or re.search(r"[|>$]", line):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -40,7 +40,7 @@ def run_line(line):
     outcome = cortec(*arguments)
     # A verdict rests on fresh noise, and may go either way.
     allowed = (0, 1) if arguments[0] in ("attack", "bound") else (0,)
-    assert outcome.status in allowed, f"{line}\n{outcome.stderr}"
+    assert outcome.status in ((2,) if refused else allowed), f"{line}\n{outcome.stderr}"
     print(outcome.stdout, outcome.stderr)
 
 
@@ -69,7 +69,7 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch, capfd):
         # The README's two set-up commands are run by test_install.py and by CI itself.
         elif not text.startswith("python3 -m venv"):
             for line in text.replace("\\\n", " ").splitlines():
-                run_line(line)
+                run_line(line, refused=shown.startswith("Error:"))
         # Only the first line is compared, since noise decides which lines follow a heading.
         printed = capfd.readouterr().out
         assert words(shown.partition("\n")[0]) in words(printed), f"{text}\n{printed}"
@@ -77,9 +77,15 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch, capfd):
 
 @pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, heading in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
-        target = page.parent / path
+    for path, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / path if path else page
         assert target.exists(), path
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
+def test_named_source_files_exist(page):
+    for path in re.findall(r"`([\w/]+\.py)`", page.read_text()):
+        assert any((ROOT / folder / path).exists() for folder in (".", "src/cortec", "tests")), path
