@@ -46,7 +46,7 @@ def with_a_sum(codes, delta=0.0):
 
 @pytest.mark.parametrize("plain_rows", [0, 10**6])
 def test_each_row_adds_its_amount(plain_rows, monkeypatch):
-    monkeypatch.setattr(tally, "_PLAIN_ROWS", plain_rows)
+    monkeypatch.setattr(tally, "_FEW_ROWS", plain_rows)
     added = np.array([-50, -20, 0, 1, 10, 30])[TABLE[0]] * np.array([1, 3])[TABLE[1]]
     sums, rows, total = CodedCounter(TABLE).count([(ROLE,), (ROLE,), ()], [PRODUCT, ONE, PRODUCT])
     assert sums.tolist() == [added[TABLE[2] == role].sum() for role in range(4)]

@@ -198,9 +198,11 @@ class Matcher:
             for cut in cuts[1:-1]:
                 bins += (numbers >= cut).view(np.uint8)
         elif whole and numbers.dtype.kind == "i" and cuts[-1] - cuts[0] < _MOST_LISTED:
-            bins = self._bin_of_whole.take(
-                numbers.astype(np.int64).clip(cuts[0], cuts[-1]) - cuts[0]
-            )
+            # In place: each fresh array of this size costs more than the work on it.
+            offsets = numbers.astype(np.int64)
+            offsets.clip(cuts[0], cuts[-1], out=offsets)
+            offsets -= cuts[0]
+            bins = self._bin_of_whole.take(offsets)
         else:
             inner = np.array(cuts[1:-1], np.float32 if numbers.dtype == np.float32 else float)
             bins = np.searchsorted(inner, numbers, side="right").astype(self._dtype)

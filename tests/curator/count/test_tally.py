@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cortec.curator.count import memory, tally
+from cortec.curator.count import folding, memory, tally
 from cortec.curator.count.memory import CodedCounter, SpilledCounter
 from cortec.curator.count.packing import blocks_for
 from cortec.curator.count.spill import Spill
+from cortec.schema.amount import Amount
 from cortec.schema.axis import Axis, cell_count, shape_of
 
 
@@ -24,11 +25,11 @@ def random_codes(sizes, rows):
     )
 
 
-def assert_counted(counts, codes, tables):
+def assert_counted(counts, codes, tables, added=1):
     for found, axes in zip(counts, tables, strict=True):
         expected = np.zeros((1, *shape_of(axes)), np.int64)
         places = [np.array(axis.group_of)[codes[axis.column]] for axis in axes]
-        np.add.at(expected, (np.zeros(codes.shape[1], int), *places), 1)
+        np.add.at(expected, (np.zeros(codes.shape[1], int), *places), added)
         np.testing.assert_array_equal(found, expected[0], strict=True)
 
 
@@ -49,15 +50,44 @@ def test_packed_and_plain_counts_match_counting_row_by_row(request, packed):
     codes = random_codes(sizes, 2_000)
     with pytest.MonkeyPatch.context() as patch:
         if packed:
-            patch.setattr(tally, "_PLAIN_ROWS", 0)
+            patch.setattr(tally, "_FEW_ROWS", 0)
             patch.setattr(tally, "_ROWS_A_CELL", 1)
             patch.setattr(tally, "_SLICE", 700)
         assert_counted(CodedCounter(codes).count(tables), codes, tables)
 
 
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(requests(), st.booleans(), st.booleans(), st.sampled_from([30, 2**20]))
+def test_folding_equal_rows_changes_no_count(request, weighted, compiled, held):
+    """The first chunks repeat a few rows and fold well. The last ones mostly do not."""
+    sizes, tables = request
+    codes = random_codes(sizes, 1_000)
+    codes = np.hstack([codes[:, np.arange(3_000) * 7 % 40], codes])
+    by = axis(0, sizes[0], min(sizes[0], 3))
+    amount = Amount((by,), (5, -1_000_000, 0)[: by.size])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tally, "_FEW_ROWS", 0)
+        patch.setattr(tally, "_FOLDING_BLOCKS", 0)
+        patch.setattr(tally, "_COMPILED_INCREMENTS", -1 if compiled else 10**9)
+        patch.setattr(folding, "_SLICE", 300)
+        patch.setattr(folding, "_MOST_HELD", held)
+        chunks = np.array_split(codes, 8, axis=1)
+        counts = tally.tally(chunks, tables, [amount] * len(tables) * weighted, 4_000, 2)
+    assert_counted(counts, codes, tables, amount.by_row(codes) if weighted else 1)
+
+
+@pytest.mark.parametrize("sizes", [[256] * 7 + [255], [256] * 8, [256] * 9])
+def test_rows_are_told_apart_up_to_the_widest_key_and_past_it(sizes, monkeypatch):
+    monkeypatch.setattr(tally, "_FEW_ROWS", 0)
+    monkeypatch.setattr(tally, "_FOLDING_BLOCKS", 0)
+    codes = np.tile(random_codes(sizes, 500), 4)
+    tables = [(axis(*column),) for column in enumerate(sizes)]
+    assert_counted(CodedCounter(codes).count(tables), codes, tables)
+
+
 def test_the_compiled_kernel_gives_the_same_counts(monkeypatch):
     monkeypatch.setattr(tally, "_COMPILED_INCREMENTS", 0)
-    monkeypatch.setattr(tally, "_increment", None)
+    monkeypatch.setattr(tally, "_add", None)
     sizes = [3, 4, 5, 6, 7, 2]
     codes, axes = random_codes(sizes, 60_000), [axis(*column) for column in enumerate(sizes)]
     tables = [(*pair, axes[-1]) for pair in combinations(axes[:-1], 2)]
@@ -65,10 +95,10 @@ def test_the_compiled_kernel_gives_the_same_counts(monkeypatch):
 
 
 def test_a_few_blocks_serve_all_pairs_by_outcome():
-    axes = [axis(*c) for c in enumerate([10, 9, 6, 16, 8, 7, 15, 6, 5, 2, 7, 6, 7, 42, 2])]
-    blocks = blocks_for([(*pair, axes[-1]) for pair in combinations(axes[:-1], 2)], 2**17)
+    sizes = [10, 9, 6, 16, 8, 7, 15, 6, 5, 2, 7, 6, 7, 42, 2]
+    blocks = blocks_for([(*pair, 14) for pair in combinations(range(14), 2)], sizes, 2**17)
     assert len(blocks) <= 15
-    assert max(cell_count(block.axes) for block in blocks) <= 2**17
+    assert max(np.prod(block.shape) for block in blocks) <= 2**17
 
 
 @pytest.mark.parametrize("room", [0, 3_000, 10**9])

@@ -16,7 +16,10 @@ from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 from cortec.tables.code.coding import Codes
 
-CHUNK_BYTES = 2**26  # millions of rows to share a block's fixed cost, and little to hold at once
+CHUNK_BYTES = 2**26  # of a wide table: little to hold at once
+# Enough rows to share a block's fixed cost. With more, the work arrays of one chunk are not reused
+# for the next, and fresh memory costs more than counting does.
+_CHUNK_ROWS = 2**20
 
 
 class CodedCounter:
@@ -60,8 +63,12 @@ class SpilledCounter(CodedCounter):
 
 
 def rechunked(batches: Iterable[Codes], size: int) -> Iterator[Codes]:
-    """Join batches into contiguous chunks of about `size` bytes. None is empty."""
-    for group in gathered(batches, size):
+    """Join batches into contiguous chunks of at most about `size` bytes. None is empty."""
+
+    def weight(codes: Codes) -> int:
+        return max(codes.nbytes, int(codes.shape[1]) * size // _CHUNK_ROWS)
+
+    for group in gathered(batches, size, weight):
         yield np.ascontiguousarray(np.concatenate(group, axis=1))
 
 

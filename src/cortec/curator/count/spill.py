@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import IO, Protocol, TypeVar
+from operator import attrgetter
+from typing import IO, TypeVar
 
 from cortec.errors import CortecError
 
@@ -14,21 +15,18 @@ Ticket = Callable[[], memoryview]
 """Fetches what was put in a `Spill`."""
 
 
-class _Sized(Protocol):
-    @property
-    def nbytes(self) -> int: ...
+_Part = TypeVar("_Part")
 
 
-_Part = TypeVar("_Part", bound=_Sized)
-
-
-def gathered(parts: Iterable[_Part], size: int) -> Iterator[list[_Part]]:
-    """Groups of about `size` bytes. Each is emptied when the next is asked for."""
+def gathered(
+    parts: Iterable[_Part], size: int, weight: Callable[[_Part], int] = attrgetter("nbytes")
+) -> Iterator[list[_Part]]:
+    """Groups that weigh about `size`. Each is emptied when the next is asked for."""
     group: list[_Part] = []
     held = 0
     for part in parts:
         group.append(part)
-        held += part.nbytes
+        held += weight(part)
         if held >= size:
             yield group
             group.clear()
