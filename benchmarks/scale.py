@@ -1,23 +1,29 @@
 """How a release scales: whole `cortec release` processes beside a bare DuckDB scan.
 
-    python -m benchmarks.scale --data FOLDER [--only files|postgres|spark]
+    python -m benchmarks.scale --data FOLDER [--only files|postgres|spark] [--against CHECKOUT]
 
 The tables are Adult's rows drawn with replacement, kept in the user's cache folder (about 0.5 GB).
 The hundred million rows are ten hard links to the file of ten million, so every figure is for files
-in the page cache. PostgreSQL is started on loopback, and Spark runs in local mode.
+in the page cache. PostgreSQL is started on loopback, and Spark runs in local mode. With
+--against, another checkout's source releases each file too, in turns with this one's.
 """
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
 
 from benchmarks.process import CACHE, SCHEMAS, Cost, python
 
 ROWS = 10_000_000
 FEWER = 2_000_000  # for text and for the database
+CHECKOUT = Path(__file__).resolve().parents[1]
 SCHEMA = SCHEMAS / "adult.toml"
 # Heavy work stays out of this process, whose size a child would inherit as its peak memory.
 _SQL = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false;' + sys.argv[1])"
+_CORTEC = """import runpy, sys
+sys.path.insert(0, sys.argv.pop(1))
+runpy.run_module("cortec", run_name="__main__")"""
 _SCAN = """import duckdb, sys, time
 duckdb.sql("SET enable_progress_bar = false")
 start = time.perf_counter()
@@ -30,16 +36,33 @@ with dbapi.connect(sys.argv[1], autocommit=True) as connection, connection.curso
 
 
 def release(
-    name: str, rows: int, *arguments: object, schema: Path = SCHEMA, times: int = 1
+    name: str,
+    rows: int,
+    *arguments: object,
+    schema: Path = SCHEMA,
+    times: int = 1,
+    against: Path | None = None,
 ) -> Cost:
-    command = ("-m", "cortec", "release", *arguments, "--schema", schema, "--epsilon", 2)
-    cost = min(python(*command, "-o", "release.json") for _ in range(times))
+    command = ("release", *arguments, "--schema", schema, "--epsilon", 2, "-o", "release.json")
+    checkouts = [CHECKOUT, against] if against else [CHECKOUT]
+    turns = [
+        [python("-c", _CORTEC, checkout / "src", *command) for checkout in checkouts]
+        for _ in range(times)
+    ]
+    ours, *others = map(min, zip(*turns, strict=True))
+    show(name, rows, ours)
+    for other in others:
+        ratios = f"{ours.seconds / other.seconds:.2f} times the seconds, {ours.cpu / other.cpu:.2f}"
+        show("  the other checkout", rows, other, f"  This one takes {ratios} times the CPU.")
+    return ours
+
+
+def show(name: str, rows: int, cost: Cost, note: str = "") -> None:
     print(
         f"{name:<34}{rows:>12,}{cost.seconds:>9.2f}{cost.cpu:>8.1f}{cost.megabytes:>9,.0f}"
-        f"{rows / cost.seconds:>12,.0f}",
+        f"{rows / cost.seconds:>12,.0f}{note}",
         flush=True,
     )
-    return cost
 
 
 def generate(adult: Path, cache: Path) -> None:
@@ -71,16 +94,15 @@ def generate(adult: Path, cache: Path) -> None:
     )
 
 
-def files(cache: Path) -> None:
+def files(cache: Path, against: Path | None) -> None:
+    timed = partial(release, against=against)
     scans = [python("-c", _SCAN, cache / "ten.parquet") for _ in range(3)]
     query, scan = min(float(scan.output) for scan in scans), min(scans)
-    release("Parquet", 10_000, cache / "tiny.parquet", times=2)
-    ten = release("Parquet", ROWS, cache / "ten.parquet", times=3)
-    hundred = release("Parquet, ten files", 10 * ROWS, cache / "hundred")
-    release(
-        "Parquet, 2 rows a person", ROWS, cache / "people.parquet", schema=cache / "people.toml"
-    )
-    release("CSV", FEWER, cache / "two.csv")
+    timed("Parquet", 10_000, cache / "tiny.parquet", times=2)
+    ten = timed("Parquet", ROWS, cache / "ten.parquet", times=3)
+    hundred = timed("Parquet, ten files", 10 * ROWS, cache / "hundred")
+    timed("Parquet, 2 rows a person", ROWS, cache / "people.parquet", schema=cache / "people.toml")
+    timed("CSV", FEWER, cache / "two.csv")
     print(
         f"\nBare scan of ten million: {query:.2f} s for the query, {scan.seconds:.2f} s and "
         f"{scan.cpu:.1f} CPU s as a process.\nRelease over scan: {ten.seconds / query:.1f} times "
@@ -106,11 +128,15 @@ def spark(cache: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (files, spark, postgres)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="holds adult.csv.gz")
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=("files", "spark", "postgres"))
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="time its src on files")
     arguments = parser.parse_args()
+    against = arguments.against and arguments.against.resolve()
+    if against and not (against / "src" / "cortec").is_dir():
+        parser.error(f"{against} has no src/cortec")
+    parts = {"files": partial(files, against=against), "spark": spark, "postgres": postgres}
     cache = CACHE / "scale"
     generate(arguments.data.resolve() / "adult.csv.gz", cache)
     print(f"{os.cpu_count()} cores")
