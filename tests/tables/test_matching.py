@@ -97,9 +97,16 @@ def test_a_value_on_an_edge_lands_alike_in_every_type(edges):
         assert bins(cells, ranged("real", *edges)) == [edges.index(0.7)]
 
 
-def test_a_column_of_many_bins_agrees_with_the_schema():
-    declared = ranged("integer", *range(0, 3000, 7))
-    values = list(range(-3, 3010))
+@pytest.mark.filterwarnings("error")
+def test_edges_too_large_for_32_bits_meet_such_cells_without_a_warning():
+    declared = ranged("real", -1e100, 0, 1e50, 1e100, nullable=True, missing=[-1e300])
+    assert bins(pa.array([-3e38, 3e38], pa.float32()), declared) == [0, 1]
+
+
+@pytest.mark.parametrize("first", [-500, 0, 90, 10**9])
+def test_a_column_of_many_bins_agrees_with_the_schema(first):
+    declared = ranged("integer", *range(first, first + 3000, 7))
+    values = [-(2**63), *range(first - 100, first + 3010), 2**63 - 1]
     assert bins(values, declared) == list(map(Column(**declared).bin_of, values))
 
 

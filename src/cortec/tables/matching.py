@@ -1,11 +1,11 @@
 """Which bin a column's cells fall in. Each cell is judged alone, whatever the others hold."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -174,10 +174,14 @@ class Matcher:
         return matched
 
     @cached_property
+    def _whole_cuts(self) -> list[int]:
+        return list(map(int, self._column.cuts))
+
+    @cached_property
     def _bin_of_whole(self) -> NDArray[Any]:
-        """For each whole number from the first edge to the last. A search is slower."""
-        widths = [int(high) - int(low) for low, high in pairwise(self._column.cuts)]
-        widths[-1] += 1  # the last bin holds its upper edge
+        """The bin of each whole number from zero, or from a negative first edge, to the last."""
+        low, *inner, high = self._whole_cuts
+        widths = np.diff([min(low, 0), *inner, high + 1])  # the last bin holds its upper edge
         return np.repeat(np.arange(len(widths), dtype=self._dtype), widths)
 
     def _binned(
@@ -189,24 +193,22 @@ class Matcher:
         marks: NDArray[np.uint8] | None = None,
     ) -> Matched:
         column = self._column
+        whole = numbers.dtype.kind != "f" and column.type in ("integer", "date")
         # Python numbers take the array's type. So a 32-bit 0.7, which is a little under 0.7,
         # meets a 32-bit edge, and falls in the bin that its text would.
-        whole = numbers.dtype.kind != "f" and column.type in ("integer", "date")
-        cuts = [int(cut) if whole else cut for cut in column.cuts]
-        if len(cuts) <= _FEW_EDGES:
+        cuts: Sequence[float] = self._whole_cuts if whole else column.cuts
+        low, high = cuts[0], cuts[-1]
+        if whole and numbers.dtype.kind == "i" and high - min(low, 0) < _MOST_LISTED:
+            offsets = numbers if low >= 0 else numbers.astype(np.int64).clip(low, high) - low
+            bins = self._bin_of_whole.take(offsets, mode="clip")
+        elif len(cuts) <= _FEW_EDGES:
             bins = np.zeros(len(numbers), self._dtype)
             for cut in cuts[1:-1]:
                 bins += (numbers >= cut).view(np.uint8)
-        elif whole and numbers.dtype.kind == "i" and cuts[-1] - cuts[0] < _MOST_LISTED:
-            # In place: each fresh array of this size costs more than the work on it.
-            offsets = numbers.astype(np.int64)
-            offsets.clip(cuts[0], cuts[-1], out=offsets)
-            offsets -= cuts[0]
-            bins = self._bin_of_whole.take(offsets)
         else:
             inner = np.array(cuts[1:-1], np.float32 if numbers.dtype == np.float32 else float)
             bins = np.searchsorted(inner, numbers, side="right").astype(self._dtype)
-        flags = ((numbers < cuts[0]) | (numbers > cuts[-1])).view(np.uint8)
+        flags = ((numbers < low) | (numbers > high)).view(np.uint8)
         # Discovery cannot see a few fractions among whole numbers, so they count in their bins.
         if column.type == "integer" and not whole and not column.discovered:
             flags[numbers != np.floor(numbers)] = Flag.FRACTION

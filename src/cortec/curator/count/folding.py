@@ -1,4 +1,4 @@
-"""Folding together the rows that no table of a request tells apart, so that each is counted once."""
+"""Folding together the rows that no table of a request tells apart, to count each kind once."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator

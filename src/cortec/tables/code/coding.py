@@ -94,6 +94,7 @@ class Coder:
         self.columns += (order,) if order and order not in self.columns else ()
         self.dtype = np.min_scalar_type(max(column.size for column in self._declared) - 1)
 
+    @np.errstate(over="ignore")  # beside 32-bit cells, an edge that is too large is infinite
     def code(self, batch: pa.RecordBatch, rows: RowNumbers | None = None, file: str = "") -> Coded:
         """`rows` and `file` say where the batch is from, for messages. A summary is left blank."""
         shape = (len(self._matchers), batch.num_rows)

@@ -33,7 +33,11 @@ class Table:
                 pre_buffer=False,
                 buffer_size=2**20,
             )
-            for batch in file.iter_batches(batch_rows(len(stored)), columns=stored):
+            # Arrow also ends a batch with each row group, so equal sizes halve their number.
+            size = batch_rows(len(stored))
+            if file.num_row_groups and size // 4 < (rows := file.metadata.row_group(0).num_rows):
+                size = min(size, rows)
+            for batch in file.iter_batches(size, columns=stored):
                 yield batch.select(stored).rename_columns(list(columns))
 
     def _repetitive(self, names: Sequence[str]) -> list[str]:
