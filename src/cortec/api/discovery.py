@@ -1,13 +1,9 @@
 """Private discovery, for `init` by itself and for a `run` that has no schema."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from cortec.api.subject import check_limit, name_for
-from cortec.curator.draft.document import Subject
-from cortec.curator.draft.names import choose_columns
+from cortec.curator.draft.request import Request
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_writable
 from cortec.privacy.budget import Budget, exact
@@ -15,28 +11,15 @@ from cortec.release.guarantee import discovery_cost
 from cortec.schema.keys import columns_of
 from cortec.schema.model import Schema
 from cortec.tables.cells import folded
-from cortec.tables.read.opening import open_table
-from cortec.tables.read.raw import RawTable
 from cortec.tables.read.related import tables_in
-from cortec.tables.read.source import Data, Identified, as_source
 
-# Of a run's epsilon, which is about a third of its rho. More finds rarer values and ends, and less
-# leaves the release sharper. It reads nothing private, so the schema's cost is fixed beforehand.
+# Discovery gets this share of a run's epsilon, which is about a third of its rho. More would find
+# rarer values, and less would leave the release sharper. It depends on nothing private.
 _SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class Unseen:
-    """Private tables, and what their curator says of them."""
-
-    data: Data
-    related: Mapping[str, Data]
-    target: str | None
-    person: str | None
-    limit: int | None
-    weight: str | None
-    only: Sequence[str] | None = None
-    name: str | None = None
+class Unseen(Request):
+    """A request to draft private tables, which may be read only at a price."""
 
     def discover(
         self, budget: Budget, output: PathLike | None, ahead: Budget | None = None
@@ -45,31 +28,17 @@ class Unseen:
         # Imported here because OpenDP is slow to load, and the other ways to draft need none of it.
         from cortec.curator.draft.private import Discovery
 
-        check_limit(self.limit)
-        source = as_source(self.data)
         if self.related and self.person is None:
             raise CortecError("--related needs --person, the column that holds the people's key.")
-        if tables_in(source):
+        if tables_in(self.source):
             raise CortecError(
-                f"{source.data} holds tables with different headers. Give the table of people, "
-                "with --person, and each other one as --related NAME=FILE."
+                f"{self.source.data} holds tables with different headers. Give the table of "
+                "people, with --person, and each other one as --related NAME=FILE."
             )
         if output is not None:
             check_writable(output, overwrite=False)
         with ExitStack() as stack:
-
-            def opened(data: Data) -> RawTable:
-                own = Identified(**vars(as_source(data)), person=str(self.person or ""))
-                return stack.enter_context(open_table(own))
-
-            table, beneath = opened(source), {n: opened(own) for n, own in self.related.items()}
-            choice = choose_columns(
-                table, target=self.target, person=self.person, only=self.only, weight=self.weight
-            )
-            name, limit = name_for(source, self.name), 1 if beneath else self.limit
-            subject = Subject(name, choice.target, choice.person, limit)
-            job = Discovery(table, beneath, choice, subject, self.limit, source.decimal)
-            return job.buy(budget, output, ahead)
+            return Discovery(self, stack, budget).buy(output, ahead)
 
     def check_drafted(self, path: Path, schema: Schema, whole: Budget) -> None:
         """A schema that is in the folder already must be from an earlier try of the same job."""

@@ -3,28 +3,18 @@
 import tomllib
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 from cortec.api.discovery import Unseen
-from cortec.api.subject import check_limit, name_for
-from cortec.curator.draft.beneath import Family, open_beneath
-from cortec.curator.draft.codebook.reading import read_codebook
-from cortec.curator.draft.codebook.tree import tree_of
-from cortec.curator.draft.document import Subject
-from cortec.curator.draft.joins import Head, joins_of
-from cortec.curator.draft.modes import from_codebook, from_public, weight_lines
-from cortec.curator.draft.names import Choice, choose_columns
-from cortec.curator.draft.public import heaviest_weight, infer_columns
+from cortec.curator.draft.modes import from_codebook, from_public
+from cortec.curator.draft.request import Request
 from cortec.curator.draft.skeleton import skeleton
 from cortec.errors import CortecError
 from cortec.files import PathLike, check_writable, write_text
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
-from cortec.tables.read.opening import open_table
-from cortec.tables.read.raw import RawTable
-from cortec.tables.read.related import Related, tables_in
-from cortec.tables.read.source import Data, Identified, Source, as_source
+from cortec.tables.read.related import Related
+from cortec.tables.read.source import Data, Source
 
 
 @dataclass(frozen=True)
@@ -78,81 +68,37 @@ def init(
         related: Tables beneath the people, by name. The limit on rows is then theirs.
     """
     budget = _budget(public, epsilon, delta)
-    limit = max_rows_per_person
-    check_limit(limit)
     if (data is None) == (codebook is None) or (codebook and (public or budget or related)):
         raise CortecError(
             "Give a table, or else --codebook, which goes with no other way to draft."
         )
-    if data is not None and budget is not None:
-        unseen = Unseen(data, related or {}, target, person, limit, weight, only, name)
-        text, lost = unseen.discover(budget, output)
-        keys = tomllib.loads(text)
-        whole = "columns" in keys and "max" in keys.get("weight", {"max": 0})
-        return Draft(text, Schema.from_dict(keys) if whole else None, tuple(lost))
+    source = codebook or "" if data is None else data
+    settings = (source, related or {}, target, person, max_rows_per_person, weight, only, name)
+    if budget is not None:
+        return _draft(*Unseen(*settings).discover(budget, output))
+    request = Request(*settings)
     if related and person is None and not public:
         raise CortecError("--related needs --person or --public.")
-    source = as_source(codebook or "" if data is None else data)
     if output is not None:
         check_writable(output, overwrite=False)
-    choose = partial(choose_columns, target=target, person=person, only=only, weight=weight)
-
-    def subject_of(choice: Choice, heaviest: object = None) -> Subject:
-        lines = weight_lines(choice.weight, heaviest) if choice.weight else ()
-        own = name_for(source, name)
-        return Subject(own, choice.target, choice.person, 1 if related else limit, lines)
-
     with ExitStack() as stack:
-
-        def opened(data: Data) -> RawTable:
-            # In a public table nobody's privacy hangs on a doubtful quote, so a warning will do.
-            own = replace(as_source(data), multiline=True) if public else as_source(data)
-            key = "" if person is None else str(person)
-            return stack.enter_context(open_table(Identified(**vars(own), person=key)))
-
         if codebook is not None:
-            tree = tree_of(read_codebook(source), source.table, person)
-            book, source = tree.top, replace(source, table=tree.plain_name)
-            choice = choose(book, person=person or book.person, weight=weight or book.weight)
-            heaviest = next((one.high for one in book.variables if one.name == choice.weight), None)
-            text = from_codebook(tree, choice, subject_of(choice, heaviest))
+            text, left_out = from_codebook(request)
         elif public:
-            folder = {} if related else tables_in(source)
-            heads = {own: Head.of(opened(each)) for own, each in (related or folder).items()}
-            if folder:
-                joins = joins_of(heads, None, person)
-                source, table = as_source(folder[joins.people]), heads[joins.people].table
-            else:
-                table = opened(source)
-            choice, decimal, related = choose(table), source.decimal, related or folder
-            most = heaviest_weight(table, choice.weight, decimal) if choice.weight else None
-            subject = subject_of(choice, most)
-            if related:
-                if not folder:
-                    joins = joins_of(heads := {"": Head.of(table)} | heads, "", choice.person)
-                family = Family(heads, joins, choice, decimal, limit)
-                subject, choice = replace(subject, person=family.person), family.choice
-                text = from_public(table, choice, subject, family.entries) + family.text()
-            else:
-                text = from_public(
-                    table, choice, subject, partial(infer_columns, table, choice, decimal)
-                )
+            text, left_out = from_public(request, stack)
         else:
-            choice = choose(opened(source))
-            text = skeleton(subject_of(choice), choice.columns)
-            if related and choice.person:
-                beneath = {own: opened(each) for own, each in related.items()}
-                text += open_beneath(choice.person, beneath, limit)
+            text, left_out = skeleton(request, stack), []
     if output is not None:
         write_text(output, text, overwrite=False)
+    return _draft(text, left_out) if public or codebook else Draft(text, None, ())
+
+
+def _draft(text: str, left_out: list[str]) -> Draft:
+    """A draft is complete if each of its tables has a column, and any weight has a `max`."""
     keys = tomllib.loads(text)
-    if not (public or codebook) or "max" not in keys.get("weight", {"max": 0}):
-        return Draft(text, None, ())
-    drafted = keys.get("columns", {})
-    kept = {*drafted, *keys.get("derived", ()), *keys.get("bands", ())}
-    left_out = tuple(column for column in choice.columns if column not in kept)
-    whole = drafted and all("columns" in own for own in keys.get("tables", {}).values())
-    return Draft(text, Schema.from_dict(keys) if whole else None, left_out)
+    complete = all("columns" in table for table in (keys, *keys.get("tables", {}).values()))
+    complete &= "weight" not in keys or "max" in keys["weight"]
+    return Draft(text, Schema.from_dict(keys) if complete else None, tuple(left_out))
 
 
 def _budget(public: bool, epsilon: float | None, delta: float | None) -> Budget | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +31,8 @@ _FEW_VALUES = 12  # of a category, for a summary to be looked for among the rows
 
 def order_of(
     cells: Mapping[str, pa.Array], seen: Mapping[str, Seen], parent: Index, decimal: str | None
-) -> tuple[str, Numbers, bool] | None:
-    """The column that orders a parent's rows, with its values, and whether it only numbers them."""
+) -> tuple[str | None, Numbers, bool]:
+    """Any column that orders a parent's rows, its values, and whether it only numbers the rows."""
     found = []
     for name, own in cells.items():
         column = seen[name].column if name in seen else None
@@ -50,33 +50,30 @@ def order_of(
         if dated or counts or named or (rising and _TIMELY.search(name)) or serial:
             numbering = not dated and (counts or serial or column is None)
             found.append(((dated, not numbering, rising), (name, keys, bool(numbering))))
-    return max(found, key=lambda own: own[0])[1] if found else None
+    return max(found, key=lambda own: own[0])[1] if found else (None, np.zeros(len(parent)), False)
 
 
-def unique_in(seen: Sequence[Seen], parent: Index) -> str | None:
-    """A category that no parent repeats, although chance would have many do so."""
+def unique_in(seen: Sequence[Seen], parent: Index) -> tuple[str, ...]:
+    """The first category that no parent repeats, although chance would have many do so."""
     sizes = np.bincount(parent)
     for own in (own for own in seen if own.column.values):
         by_chance = (sizes @ (sizes - 1) / 2) * ((np.bincount(own.bins) / len(parent)) ** 2).sum()
-        if by_chance >= FEW_ROWS and len(np.unique(parent * own.column.size + own.bins)) == len(
-            parent
-        ):
-            return own.name
-    return None
+        pairs = parent * own.column.size + own.bins
+        if by_chance >= FEW_ROWS and len(np.unique(pairs)) == len(pairs):
+            return (own.name,)
+    return ()
 
 
 def final_values(
     seen: Sequence[Seen], parent: Index, rows: Index
-) -> Iterator[tuple[str, list[str]]]:
+) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The values after which no row ever follows, such as a death. `rows` are in order."""
     followed = np.append(np.diff(parent[rows]) == 0, False)
     for own in (own for own in seen if own.column.values):
         size, bins = own.column.size, own.bins[rows]
         expected = np.bincount(bins, minlength=size) * followed.mean()
         never = (expected >= FEW_ROWS) & (np.bincount(bins[followed], minlength=size) == 0)
-        if values := [
-            value for value, final in zip(own.column.values, never, strict=False) if final
-        ]:
+        if values := tuple(compress(own.column.values, never)):
             yield own.name, values
 
 

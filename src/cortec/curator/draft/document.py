@@ -1,8 +1,8 @@
 """A drafted schema as commented TOML. No name or value can break out of its string or comment."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from cortec.schema.band import Band
 from cortec.schema.column import Column
@@ -11,6 +11,10 @@ from cortec.schema.document import WIDTH, joined, key, pairs, string
 from cortec.schema.keys import Condition, Range
 from cortec.schema.model import Origin
 
+Key = tuple[str, ...]
+"""The columns whose values together identify a person or a row."""
+
+NO_ORDER = '# order = "COLUMN"  # to keep how each row follows the last'
 _SECTIONS: dict[type, str] = {Column: "columns", Derived: "derived", Band: "bands"}
 
 
@@ -20,10 +24,21 @@ class Subject:
 
     name: str
     target: str | None
-    person: str | tuple[str, ...] | None
+    person: str | Key | None
     max_rows_per_person: int | None
     weight: tuple[str, ...] = ()
     """The lines of a [weight] block."""
+
+    def weighted(self, column: str | None, most: float | None = None) -> "Subject":
+        """With a [weight] block, if a column is named. With no `most`, its `max` is left open."""
+        if not column:
+            return self
+        note = comment(
+            "Larger weights are clipped, and the noise grows with this. A few times the mean "
+            "will do."
+        )
+        limit = "# max = 500  # required" if most is None else f"max = {most:g}"
+        return replace(self, weight=("[weight]", f"column = {string(column)}", *note, limit))
 
 
 @dataclass(frozen=True)
@@ -44,16 +59,63 @@ class Entry:
     positive: str | None = None
     """The value that would count as the event, were this column the target."""
     rule: Derived | Band | None = None
-    """How it follows from other columns, in place of being counted."""
+    """Set if it is worked out from other columns, in which case it is not counted."""
     open: dict[str, object] | None = None
-    """The keys that are known of a column that is left for the curator to complete."""
+    """For a column that the curator must complete, the keys that are known so far."""
     forbid: tuple[Forbid, ...] = ()
     """Written after the column, unless that is left out."""
 
 
+@dataclass(frozen=True)
+class Beneath:
+    """A table beneath the people. The fields after `limit` are the keys of its [tables.NAME]."""
+
+    name: str
+    limit: int
+    """The most rows that count for each person or, with a `parent`, for each row of that."""
+    person: Key = ()
+    parent: str | None = None
+    parent_key: Key = ()
+    key: Key = ()
+    order: str | None = None
+    unique: Key = ()
+    forbid: tuple[Forbid, ...] = ()
+
+    @property
+    def key_columns(self) -> set[str]:
+        return {*self.person, *self.parent_key, *self.key}
+
+    def blocks(self, entries: Iterable[Entry], limit_note: str = "") -> list[list[str]]:
+        path = f"tables.{key(self.name)}"
+        joins = {own: getattr(self, own) for own in ("person", "parent", "parent_key", "key")}
+        lines = [
+            f"[{path}]",
+            *pairs((name, key_value(value)) for name, value in joins.items() if value),
+            *comment(limit_note),
+            f"max_rows_per_{'parent' if self.parent else 'person'} = {self.limit}",
+        ]
+        if self.order or self.unique:
+            lines += comment("Guessed from the rows. Correct or remove what does not always hold.")
+            lines += pairs(p for p in (("order", self.order), ("unique", self.unique)) if p[1])
+        if not self.order:
+            lines.append(NO_ORDER)
+        rules = (forbid_block(rule, f"{path}.") for rule in self.forbid)
+        return [lines, *rules, *column_blocks(entries, f"{path}.")]
+
+
+def key_value(columns: str | Key) -> str | Key:
+    """A key of one column is written as that column's name, and not as a list."""
+    return columns[0] if len(columns) == 1 else columns
+
+
 def document(
-    preface: str, subject: Subject, origin: Origin | None, entries: Sequence[Entry]
+    preface: str,
+    subject: Subject,
+    origin: Origin | None,
+    entries: Sequence[Entry],
+    more: Iterable[list[str]] = (),
 ) -> str:
+    """The whole draft. A block is a list of lines, and `more` has those that follow the columns."""
     target = next((e for e in entries if e.name == subject.target and e.column), None)
     blocks = [
         comment(preface),
@@ -68,10 +130,10 @@ def document(
     ):
         blocks[1] += pairs([("output", tuple(entry.name.strip() for entry in kept))])
     weight = [subject.weight] if subject.weight else []
-    return joined([*blocks, *weight, *column_blocks(entries)])
+    return joined([*blocks, *weight, *column_blocks(entries), *more])
 
 
-def column_blocks(entries: Sequence[Entry], path: str = "") -> list[list[str]]:
+def column_blocks(entries: Iterable[Entry], path: str = "") -> list[list[str]]:
     blocks = []
     for entry in entries:
         if (declared := entry.column or entry.rule) is None:
@@ -127,7 +189,7 @@ def privacy(subject: Subject) -> list[str]:
             '# person = "COLUMN"',
         ]
     else:
-        lines = pairs([("person", person)])
+        lines = pairs([("person", key_value(person))])
         lines[-1] += "  # never released; rows over the limit are not used"
     if limit is None:
         lines.append("# max_rows_per_person = 1  # required: the most rows that one person has")
@@ -136,7 +198,7 @@ def privacy(subject: Subject) -> list[str]:
     return ["[privacy]", *lines, "# budget = 3.0  # a cap on epsilon over all runs"]
 
 
-def heading(name: str, section: str = "columns") -> str:
+def heading(name: str, section: str) -> str:
     return f"[{section}.{key(name.strip())}]"
 
 

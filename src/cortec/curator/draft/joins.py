@@ -10,14 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cortec.curator.draft.names import choose_columns
-from cortec.curator.draft.sample import Sampled
+from cortec.curator.draft.document import Key
+from cortec.curator.draft.request import choose_columns, spelling_in
+from cortec.curator.draft.seen import Sampled
 from cortec.errors import CortecError, quoted
 from cortec.tables.arrays import to_numpy
-from cortec.tables.cells import folded, identifiers, one_key
+from cortec.tables.cells import identifiers, one_key
 from cortec.tables.read.raw import RawTable
-
-Key = tuple[str, ...]
 
 IDENTIFYING = re.compile(r"(?i)(^|[^a-z])(id|key|no|nbr|num|number|seq)$|(?-i:[a-z]I[dD]$)")
 _UNIQUE = 0.95  # of a table's rows have a key of their own, allowing for a few that are repeated
@@ -33,12 +32,12 @@ class Head:
 
     @classmethod
     def of(cls, table: RawTable) -> "Head":
-        names = choose_columns(table, target=None, person=None, only=None).columns
+        names = choose_columns(table).columns
         sampled = Sampled(table)
         for _ in sampled.batches(names):
             if not sampled.whole:
                 break
-        if not sum(batch.num_rows for batch in sampled.kept):
+        if not sampled.rows:
             raise CortecError(f"{table.name} has no rows. Check that it is the right table.")
         own = {n: pa.concat_arrays([identifiers(b[n]) for b in sampled.kept]) for n in names}
         return cls(table, own)
@@ -51,9 +50,6 @@ class Head:
 
     def distinct(self, columns: Key) -> float:
         return len(self.key(columns).unique()) / len(self.cells[columns[0]])
-
-    def spelling(self, name: str) -> str | None:
-        return next((own for own in self.cells if folded(own) == folded(name)), None)
 
 
 @dataclass(frozen=True)
@@ -68,9 +64,10 @@ class Join:
 class Joins:
     people: str
     person: Key
-    keys: dict[str, Key]
-    """By table beneath, the columns that name its person, if it has them."""
+    keys: dict[str, Join]
+    """For each table beneath that holds the people's key, how it joins the people."""
     parents: dict[str, tuple[str, Join]]
+    """For each table that lies beneath another such table, that parent and how it joins it."""
 
 
 def joins_of(heads: Mapping[str, Head], people: str | None, person: str | None) -> Joins:
@@ -91,7 +88,7 @@ def _beneath(
 ) -> tuple[Joins, list[str], float]:
     """Also the tables that do not join, and how well the others do."""
     top, others = heads[people], [name for name in heads if name != people]
-    named = None if person is None else top.spelling(person)
+    named = None if person is None else spelling_in(top.cells, person)
     if person is not None and named is None:
         return Joins(people, (), {}, {}), list(heads), 0.0
     tried = {name: own for name in others if (own := _join(top, heads[name], named))}
@@ -108,9 +105,8 @@ def _beneath(
             sure = join and join.known >= _NEARLY_ALL and all(map(IDENTIFYING.search, more))
             if join and more and (sure or name not in direct or direct[name].known < join.known):
                 parents[name] = parent, join
-    keys = {name: own.beneath for name, own in direct.items()}
     lost = [name for name in others if name not in direct and name not in parents]
-    return Joins(people, key, keys, parents), lost, sum(own.known for own in direct.values())
+    return Joins(people, key, direct, parents), lost, sum(own.known for own in direct.values())
 
 
 def _join(above: Head, beneath: Head, named: str | None) -> Join | None:
@@ -126,7 +122,7 @@ def _join(above: Head, beneath: Head, named: str | None) -> Join | None:
 
 def _join_by_name(above: Head, beneath: Head, named: str | None) -> Join | None:
     """The shortest key that is most nearly unique above."""
-    shared = {name: own for name in above.cells if (own := beneath.spelling(name))}
+    shared = {name: own for name in above.cells if (own := spelling_in(beneath.cells, name))}
     if named and named not in shared:
         return None
     # In one long table that is given as both, every column is shared.

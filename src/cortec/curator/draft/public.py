@@ -1,8 +1,10 @@
 """A column's type, values and edges, read straight off a table that is not private."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from cortec import limits
 from cortec.curator.count.frequencies import Frequencies, read_frequencies
@@ -16,45 +18,35 @@ from cortec.curator.draft.columns import (
     truly_missing,
 )
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.names import Choice
 from cortec.curator.draft.numbers import draft_numbers
-from cortec.curator.draft.relations import related
-from cortec.curator.draft.sample import Sampled
-from cortec.curator.draft.seen import Seen
+from cortec.curator.draft.seen import Drafted, Sampled, Seen
 from cortec.curator.draft.times import draft_clocks, draft_dates
 from cortec.curator.kinds import MAX_LENGTH, MISSING_SPELLINGS
 from cortec.progress import step
 from cortec.schema.column import BOOLEANS, Column
+from cortec.tables.cells import as_text
 from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.raw import RawTable
 
 
-def infer_columns(table: RawTable, choice: Choice, decimal: str | None) -> list[Entry]:
-    """The target always stays a counted column, with few classes."""
-    return related(*each_column(table, choice, decimal), choice.target)
-
-
 def each_column(
-    table: RawTable, choice: Choice, decimal: str | None
-) -> tuple[list[Entry], Sampled, dict[str, Seen]]:
-    """Each drafted by itself. Also the first rows and their values, in which to look for rules."""
-    sampled = Sampled(table)
-    counted = read_frequencies(sampled, choice.columns, decimal)
-    entries = []
+    table: RawTable, names: Sequence[str], decimal: str | None, target: str | None = None
+) -> Drafted:
+    """Draft each column by itself, with no rules yet. The target gets few classes."""
+    drafted = Drafted({}, {}, sampled := Sampled(table))
+    counted = read_frequencies(sampled, names, decimal)
     with step("Drafting columns", len(counted)) as advance:
-        for name, seen in zip(choice.columns, counted, strict=True):
-            if order := sampled.order_of(name):
-                keys = {"type": "category", "values": order, "ordered": True}
-                entries.append(Entry(name, Column.model_validate(keys | gap_keys(seen, ()))))
-            else:
-                entries.append(infer(name, seen, target=name == choice.target, decimal=decimal))
+        for name, seen in zip(names, counted, strict=True):
+            entry = _ordered(name, seen, sampled) or _infer(name, seen, name == target, decimal)
+            drafted.entries[name] = entry
+            if entry.column:
+                drafted.seen[name] = Seen.read(name, entry.column, sampled, decimal)
             advance(1)
-    read = {e.name: Seen.read(e.name, e.column, sampled, decimal) for e in entries if e.column}
-    return entries, sampled, read
+    return drafted
 
 
 def heaviest_weight(table: RawTable, name: str, decimal: str | None) -> float | None:
-    """A `max` of two digits that about one weight in a hundred is over."""
+    """A `max` for the weights: their 99th percentile, to two digits."""
     (seen,) = read_frequencies(table, [name], decimal)
     seen = seen.where(np.isfinite(seen.numbers) & (seen.numbers > 0))
     if not len(seen.counts):
@@ -64,7 +56,20 @@ def heaviest_weight(table: RawTable, name: str, decimal: str | None) -> float | 
     )
 
 
-def infer(name: str, seen: Frequencies, *, target: bool, decimal: str | None) -> Entry:
+def _ordered(name: str, seen: Frequencies, sampled: Sampled) -> Entry | None:
+    """An ordered category, if a frame or a Parquet file stores the column as one."""
+    parts = [batch[name] for batch in sampled.kept]
+    if not all(pa.types.is_dictionary(part.type) and part.type.ordered for part in parts):
+        return None
+    texts = (text for part in parts for text in as_text(part.dictionary).to_pylist())
+    values = list(dict.fromkeys(filter(None, texts)))
+    if not 0 < len(values) <= limits.MAX_BINS // 50:
+        return None
+    keys = {"type": "category", "values": values, "ordered": True, **gap_keys(seen, ())}
+    return Entry(name, Column.model_validate(keys))
+
+
+def _infer(name: str, seen: Frequencies, target: bool, decimal: str | None) -> Entry:
     """An entry that every cell of the column fits, or one that leaves the column out."""
     filled = seen.where(~seen.spelled(MISSING_SPELLINGS))
     if not len(filled.counts):
@@ -75,7 +80,7 @@ def infer(name: str, seen: Frequencies, *, target: bool, decimal: str | None) ->
         or draft_clocks(name, seen)
     )
     if entry is not None and entry.column is not None:
-        # The reader has the last word on what a cell means.
+        # If a release could not read some cell as this type, the column becomes a category.
         flags = Matcher(entry.column, decimal).match(seen.texts).flags
         if (flags > Flag.CLAMPED).any():
             entry = None
@@ -89,7 +94,7 @@ def _category(name: str, seen: Frequencies, target: bool, decimal: str | None) -
     gaps = gap_keys(seen, absent)
     filled = seen.where(~seen.spelled(absent))
     rows, most = int(filled.counts.sum()), limits.MAX_CLASSES - 2 if target else MAX_VALUES
-    # Far more than can be kept, so that other spellings of the kept ones are among them.
+    # Take far more values than can be kept, so that other spellings of those are merged in.
     top = filled.where(np.argsort(np.argsort(-filled.counts, kind="stable")) < 50 * most)
     counts = spellings_merged(zip(top.texts.to_pylist(), top.counts.tolist(), strict=True))
     unique = rows >= FEW_ROWS and 2 * len(counts) > rows

@@ -10,9 +10,8 @@ import numpy as np
 from cortec.curator.draft.cells import FEW_ROWS, REPEATS
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.numbers import amounts
-from cortec.curator.draft.sample import Sampled
-from cortec.curator.draft.seen import RULE_BY_CHANCE, SCREENED, Seen, limits_of
-from cortec.curator.draft.skips import with_skips
+from cortec.curator.draft.seen import RULE_BY_CHANCE, SCREENED, Drafted, Seen, limits_of
+from cortec.curator.draft.skips import add_skips
 from cortec.curator.draft.times import clocked
 from cortec.schema.band import Band
 from cortec.schema.column import CLOCKS, Column
@@ -27,15 +26,13 @@ _BROKEN_BY_CHANCE = {"integer": 0.15, "real": 0.15}
 _MOST_KINDS = 50
 
 
-def related(
-    entries: list[Entry], table: Sampled, seen: dict[str, Seen], target: str | None
-) -> list[Entry]:
-    """The entries, with each column that follows from others redrafted. The target stays."""
-    found = {entry.name: entry for entry in entries}
-    left = {entry.name: seen[entry.name] for entry in entries if entry.column}
-    if sum(batch.num_rows for batch in table.kept) < FEW_ROWS:
-        return entries
-    rows = "every row" if table.whole else "the first rows. Try it on all, with `cortec check`"
+def add_rules(drafted: Drafted, target: str | None) -> None:
+    """Redraft each column that follows from others. The target stays a counted column."""
+    if drafted.sampled.rows < FEW_ROWS:
+        return
+    found, left = drafted.entries, dict(drafted.seen)  # `left` has those that are in no rule yet
+    rows = "the first rows. Try it on all, with `cortec check`"
+    rows = "every row" if drafted.sampled.whole else rows
     for own, by, column in list(_kinds(list(left.values()), target)):
         found[own.name] = Entry(own.name, column, "Each kind has a scale of its own.")
         left = {name: one for name, one in left.items() if one not in (own, by)}
@@ -60,7 +57,7 @@ def related(
         found[base] = replace(found[base], column=column)
         note = f"It follows from that column in {rows}."
         found[name] = Entry(name, None, note, rule=band)
-    return with_skips(found, seen, target, rows)
+    add_skips(drafted, target, rows)
 
 
 def _kinds(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Seen, Column]]:

@@ -30,7 +30,7 @@ _STEPS = 300  # its divisors are the usual steps: 2, 3, 5, 6, 10, 12, 25, 50, 10
 
 class Search:
     def __init__(
-        self, name: str, questions: Questions, decimal: str | None, *, target: bool
+        self, name: str, questions: Questions, decimal: str | None, *, target: bool = False
     ) -> None:
         self.name, self.target, self._questions = name, target, questions
         self.tally = Tally({}, decimal, coded=named_like_a_code(name))

@@ -1,9 +1,11 @@
 """A schema to complete by hand, from the names of the columns and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from contextlib import ExitStack
 
-from cortec.curator.draft.document import Subject, heading, opening, privacy
-from cortec.schema.document import joined
+from cortec.curator.draft.document import NO_ORDER, heading, opening, privacy
+from cortec.curator.draft.request import Request, choose_columns, spelling_in
+from cortec.schema.document import joined, key, string
 
 _GUIDE = """\
 # A schema to complete. It was drafted from the table's header alone, and nothing was spent.
@@ -36,20 +38,33 @@ _GUIDE = """\
 # Then try it with `cortec check DATA --schema THIS_FILE`, which spends nothing."""
 
 
-def skeleton(subject: Subject, names: Sequence[str]) -> str:
+def skeleton(request: Request, stack: ExitStack) -> str:
+    choice = request.choose(request.open(request.data, stack))
+    subject, limit = request.subject(choice).weighted(choice.weight), request.limit
     blocks = [[_GUIDE], opening(subject.name, subject.target, None), privacy(subject)]
-    return joined([*blocks, *([subject.weight] if subject.weight else []), *open_blocks(names)])
+    if subject.weight:
+        blocks.append([*subject.weight])
+    blocks += _open_blocks(choice.columns, "columns")
+    for name, data in request.related.items():
+        columns, path = choose_columns(request.open(data, stack)).columns, f"tables.{key(name)}"
+        person = spelling_in(columns, choice.person or "")
+        lines = [
+            f"[{path}]",
+            f"person = {string(person or '')}  # holds the people's key",
+            f"max_rows_per_person = {limit}" if limit else "# max_rows_per_person = 10  # required",
+            NO_ORDER,
+        ]
+        blocks += [lines, *_open_blocks((c for c in columns if c != person), f"{path}.columns")]
+    return joined(blocks)
 
 
-def open_blocks(names: Sequence[str], path: str = "") -> list[list[str]]:
-    blocks = []
-    for name in names:
-        blocks.append(
-            [
-                heading(name, f"{path}columns"),
-                'type = ""  # "category", "integer", "real" or "date"',
-                "# values = []  # of a category",
-                "# edges = []  # of a number or a date",
-            ]
-        )
-    return blocks
+def _open_blocks(names: Iterable[str], section: str) -> list[list[str]]:
+    return [
+        [
+            heading(name, section),
+            'type = ""  # "category", "integer", "real" or "date"',
+            "# values = []  # of a category",
+            "# edges = []  # of a number or a date",
+        ]
+        for name in names
+    ]

@@ -12,9 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
-from cortec.curator.draft.document import Entry, Forbid
+from cortec.curator.draft.document import Forbid
 from cortec.curator.draft.places import EXPECTED, THIN, Mask, Places
-from cortec.curator.draft.seen import RULE_BY_CHANCE, Seen
+from cortec.curator.draft.seen import RULE_BY_CHANCE, Drafted
 from cortec.model.tree.cliques import Tree
 from cortec.schema.keys import Condition, Range
 from cortec.schema.partition import Index
@@ -26,26 +26,24 @@ _MOST_ITEMS = 1_000  # values and ranges in all rules, which somebody has to rea
 _MOST_CELLS = 20_000  # that rules may add to the model, which needs its room for measured tables
 
 
-def with_skips(
-    entries: dict[str, Entry], seen: dict[str, Seen], target: str | None, rows: str
-) -> list[Entry]:
-    """The entries with their rules, and the edges that those need. `rows` says which were read."""
-    drafted = {name: entry.column for name, entry in entries.items() if entry.column}
-    plain = [Places(seen[name], column) for name, column in drafted.items()]
+def add_skips(drafted: Drafted, target: str | None, rows: str) -> None:
+    """Add the rules to the entries, with the edges that they need. `rows` says which were read."""
+    entries = drafted.entries
+    before = {name: entry.column for name, entry in entries.items() if entry.column}
+    plain = [Places(drafted.seen[name], column) for name, column in before.items()]
     places = [own.cut_at_starts(plain, new_edges=own.name != target) for own in plain]
-    found, ends = dict(entries), defaultdict[str, list[object]](list)
-    for when, expected in _rules(places, target if target in drafted else None):
+    ends = defaultdict[str, list[object]](list)
+    for when, expected in _rules(places, target if target in before else None):
         note = f"Unrelated columns would give {expected:,.0f} such rows. This rule holds in {rows}."
-        last = found[list(when)[-1]]
-        found[last.name] = replace(last, forbid=(*last.forbid, Forbid(when, note)))
+        last = entries[list(when)[-1]]
+        entries[last.name] = replace(last, forbid=(*last.forbid, Forbid(when, note)))
         for name, items in when.items():
             ends[name] += (e for i in items if isinstance(i, Range) for e in (i.min, i.below))
-    for own in (own for own in places if own.column != drafted[own.name]):
+    for own in (own for own in places if own.column != before[own.name]):
         *lows, top = own.column.edges
-        needed = [low for low in lows if low in (*drafted[own.name].edges[:-1], *ends[own.name])]
+        needed = [low for low in lows if low in (*before[own.name].edges[:-1], *ends[own.name])]
         column = own.column.model_copy(update={"edges": (*needed, top)})
-        found[own.name] = replace(found[own.name], column=column)
-    return list(found.values())
+        entries[own.name] = replace(entries[own.name], column=column)
 
 
 def _rules(

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from cortec import limits
 from cortec.curator.draft.codebook.book import Codebook, Link
 from cortec.curator.draft.codebook.entries import entry_of
-from cortec.curator.draft.document import column_blocks, comment
+from cortec.curator.draft.document import Beneath, Key
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
-from cortec.schema.document import key, pairs
 from cortec.schema.keys import key_words
 from cortec.tables.cells import folded
 from cortec.tables.read.header import listed
@@ -21,48 +20,37 @@ _ROWS = 10  # of one person or parent, until the curator gives a limit
 @dataclass(frozen=True)
 class Tree:
     name: str | None
-    """Of the top table, if the codebook has several."""
+    """The top table's name, if the codebook describes several."""
     top: Codebook
-    person: tuple[str, ...] = ()
+    person: Key = ()
     """The top table's key, if tables lie beneath it."""
     beneath: dict[str, Codebook] = field(default_factory=dict)
-    """Each with no links but the one to the people, if any, and last the one to its parent."""
+    """Each keeps only its link to the people, if it has one, and then any link to its parent."""
 
     @property
     def plain_name(self) -> str | None:
         return _plain(self.name or "") if self.beneath else self.name
 
     def blocks(self, limit: int | None) -> list[list[str]]:
-        """Of the tables beneath."""
-        blocks = []
+        """The draft of the tables beneath, each with this limit on rows if one is given."""
+        blocks, parents = [], [book.links[-1] for book in self.beneath.values()]
+        note = "" if limit else "Open: this limit is a guess. Rows over it are not used."
         for name, book in self.beneath.items():
-            link, path = book.links[-1], f"tables.{key(_plain(name))}"
-            lower = (own.links[-1] for own in self.beneath.values())
-            keys: dict[str, tuple[str, ...]] = {
-                "person": book.links[0].own if book.links[0].above == self.name else (),
-                "key": next((own.theirs for own in lower if own.above == name), ()),
-                "parent_key": link.own if link.above != self.name else (),
-            }
-            named = {*keys["person"], *keys["key"], *keys["parent_key"]}
-            entries = [
-                entry_of(own) for own in book.variables if own.name not in named and own.name
-            ]
-            if len(entries) > limits.MAX_RELATED_COLUMNS:
-                wide = f"A table beneath may have {limits.MAX_RELATED_COLUMNS} columns."
-                for over in [e for e in entries if e.column][limits.MAX_RELATED_COLUMNS :]:
-                    entries[entries.index(over)] = replace(over, column=None, note=wide)
-            keys |= {"parent": (_plain(link.above),)} if keys["parent_key"] else {}
-            most = f"max_rows_per_{'parent' if keys['parent_key'] else 'person'}"
-            lines = [
-                f"[{path}]",
-                *pairs((k, own if own[1:] else own[0]) for k, own in keys.items() if own),
-                *comment(
-                    "" if limit else "Open: this limit is a guess. Rows over it are not used."
-                ),
-                f"{most} = {limit or _ROWS}",
-                '# order = "COLUMN"  # to keep how each row follows the last',
-            ]
-            blocks += [lines, *column_blocks(entries, f"{path}.")]
+            first, last = book.links[0], book.links[-1]
+            table = Beneath(
+                _plain(name),
+                limit or _ROWS,
+                person=first.own if first.above == self.name else (),
+                key=next((link.theirs for link in parents if link.above == name), ()),
+            )
+            if last.above != self.name:
+                table = replace(table, parent=_plain(last.above), parent_key=last.own)
+            skipped = {"", *table.key_columns}
+            entries = [entry_of(one) for one in book.variables if one.name not in skipped]
+            wide = f"A table beneath may have {limits.MAX_RELATED_COLUMNS} columns."
+            for over in [entry for entry in entries if entry.column][limits.MAX_RELATED_COLUMNS :]:
+                entries[entries.index(over)] = replace(over, column=None, note=wide)
+            blocks += table.blocks(entries, note)
         return blocks
 
 
@@ -106,8 +94,9 @@ def _sound(book: Codebook, books: Mapping[str, Codebook]) -> tuple[Link, ...]:
 
 
 def _people(
-    books: Mapping[str, Codebook], keys: set[tuple[str, tuple[str, ...]]], person: str | None
-) -> tuple[str, tuple[str, ...]]:
+    books: Mapping[str, Codebook], keys: set[tuple[str, Key]], person: str | None
+) -> tuple[str, Key]:
+    """The table of people and its key, among the `keys` to which foreign keys point."""
     fits = [own for own in keys if person is None or folded(person) in map(folded, own[1])]
     tops = [own for own in fits if not {k.above for k in books[own[0]].links} & dict(fits).keys()]
     if len(tops) != 1:
@@ -124,7 +113,9 @@ def _people(
     return tops[0]
 
 
-def _related(books: Mapping[str, Codebook], people: str, person: tuple[str, ...]) -> Tree:
+def _related(books: Mapping[str, Codebook], people: str, person: Key) -> Tree:
+    """The tables, one or two levels beneath the people, in which each row has one owner."""
+
     def only(book: Codebook, above: Mapping[str, object]) -> tuple[Link, ...]:
         return tuple(link for link in book.links if link.above in above)
 
@@ -149,5 +140,5 @@ def _related(books: Mapping[str, Codebook], people: str, person: tuple[str, ...]
 
 
 def _plain(name: str) -> str:
-    """A table's name will name a file."""
+    """A table's name with only the characters that are safe in the name of a file."""
     return re.sub(r"^\W|[^\w -]", "_", name)[:100]
