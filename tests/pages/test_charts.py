@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from cortec.pages import render
 from cortec.pages.bars import Series, bars
 from cortec.pages.heat import Grid, heat_map
 from cortec.pages.render import decimal, short
@@ -70,3 +71,22 @@ def test_cut_labels_keep_the_ends_that_tell_them_apart():
 
 def test_small_and_large_numbers_are_written_without_exponents():
     assert [decimal(1e-6), decimal(1e6), decimal(0.12345)] == ["0.000001", "1,000,000", "0.123"]
+
+
+@pytest.mark.parametrize("fault", [None, "cut short", "cannot be written"])
+def test_a_chart_is_the_same_whatever_became_of_its_compiled_template(fault, tmp_path, monkeypatch):
+    def drawn():
+        render._environment.cache_clear()
+        return bars(["<a>"], [Series("", [1])], title="")
+
+    expected, folder = drawn(), tmp_path / "code"
+    monkeypatch.setattr(render, "_CODE_FOLDER", folder)
+    if fault == "cannot be written":
+        folder.touch()
+    assert drawn() == expected
+    kept = list(tmp_path.glob("code/*"))
+    assert len(kept) == (fault != "cannot be written")
+    if fault == "cut short":
+        kept[0].write_bytes(kept[0].read_bytes()[:20])
+    assert drawn() == expected
+    render._environment.cache_clear()

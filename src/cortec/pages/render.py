@@ -1,13 +1,20 @@
 """Filling templates. Every value is escaped, so users' text stays text."""
 
 import math
+import os
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+import jinja2
+from jinja2.bccache import Bucket
+
+from cortec.errors import many
 
 _SHARED = "cortec.pages"
+_CODE_FOLDER = Path(__file__).with_name("__pycache__")
 
 
 def render(package: str, template: str, /, **context: object) -> str:
@@ -23,7 +30,7 @@ def whole(number: float) -> str:
 
 
 def amount(number: float, noun: str) -> str:
-    return f"{whole(number)} {noun}{'' if round(number) == 1 else 's'}"
+    return many(round(number), noun)
 
 
 def decimal(number: float, digits: int = 3) -> str:
@@ -67,12 +74,31 @@ def short(text: str, limit: int = 60) -> str:
     return text if len(text) <= limit else f"{text[: limit - tail - 1]}…{text[-tail:]}"
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling a page takes longer than filling it, so the code is kept with Python's own."""
+
+    def get_source_checksum(self, source: str) -> str:
+        # The code also depends on Jinja's version, and on the settings in this file.
+        stamp = f"{jinja2.__version__} {os.stat(__file__).st_mtime_ns}"
+        return super().get_source_checksum(stamp + source)
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):  # whatever is wrong with the file, compiling again mends it
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a read-only installation compiles every time
+            os.makedirs(self.directory, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @cache
-def _environment(package: str) -> Environment:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader(_SHARED)]),
+def _environment(package: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader(_SHARED)]),
+        bytecode_cache=_CompiledTemplates(str(_CODE_FOLDER)),
         autoescape=True,
-        undefined=StrictUndefined,
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,

@@ -20,7 +20,15 @@ class Axis:
     name: str = field(compare=False)
     """The name of the column, or of the band that this axis stands for."""
 
-    @property
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, since a fit looks axes up a million times, and `group_of` may be long."""
+        return hash((self.column, self.group_of))
+
+    @cached_property
     def size(self) -> int:
         return len(self.labels)
 
@@ -40,8 +48,13 @@ class Axis:
 Axes = tuple[Axis, ...]
 
 
+def full_axis(index: int, name: str, column: Column) -> Axis:
+    """The axis that gives each bin of the column at `index` a place of its own."""
+    return Axis(index, tuple(range(column.size)), column.labels, name)
+
+
 def shape_of(axes: Iterable[Axis]) -> tuple[int, ...]:
-    return tuple(axis.size for axis in axes)
+    return tuple([axis.size for axis in axes])
 
 
 def cell_count(axes: Iterable[Axis]) -> int:

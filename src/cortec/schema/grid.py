@@ -126,5 +126,11 @@ def carried(axis: Axis, source: Column, onto: Column) -> Axis:
     """The same axis over another cutting of its column, which must not straddle its places."""
     if source.size == onto.size:
         return axis
-    bins = [*map(source.bin_of, onto.cuts[:-1]), *range(len(source.spans), source.size)]
-    return Axis(axis.column, tuple(axis.group_of[bin_] for bin_ in bins), axis.labels, axis.name)
+    ranges = [axis.group_of[bin_] for bin_ in _bins_under(source.cuts, onto.cuts)]
+    return Axis(axis.column, (*ranges, *axis.group_of[len(source.spans) :]), axis.labels, axis.name)
+
+
+@lru_cache(maxsize=4_096)
+def _bins_under(cuts: tuple[float, ...], other: tuple[float, ...]) -> tuple[int, ...]:
+    """For each bin between the `other` cuts, the bin between `cuts` in which it starts."""
+    return tuple(np.searchsorted(cuts[1:-1], other[:-1], side="right").tolist())

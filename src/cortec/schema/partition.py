@@ -39,7 +39,8 @@ def joined(views: Iterable[Axis]) -> Axes:
     return tuple(_join(tuple(by_column[column])) for column in sorted(by_column))
 
 
-def coarsening(fine: Axis, coarse: Axis) -> Index:
+@lru_cache(maxsize=65_536)
+def _coarsening(fine: Axis, coarse: Axis) -> Index:
     """For each place on `fine`, the place on `coarse`."""
     return np.array([coarse.group_of[bins[0]] for bins in fine.groups], dtype=np.intp)
 
@@ -50,7 +51,7 @@ def cell_index(fine: Axes, coarse: Axes) -> Index:
     own = {axis.column: axis for axis in fine}
     stride = 1
     for axis in reversed(coarse):
-        steps[axis.column] += stride * coarsening(own[axis.column], axis)
+        steps[axis.column] += stride * _coarsening(own[axis.column], axis)
         stride *= axis.size
     index = np.zeros(1, dtype=np.intp)
     for axis in fine:

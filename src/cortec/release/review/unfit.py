@@ -7,8 +7,9 @@ import numpy as np
 
 from cortec.release.contents import Contents
 from cortec.release.intervals import margin
-from cortec.release.measurement import UNMEASURED, Measured, Measurement
+from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.column import Column
+from cortec.schema.resolve import Layout
 
 
 def typical_margin(held: Contents) -> int:
@@ -20,8 +21,9 @@ def faint_values(held: Contents) -> list[tuple[str, list[str]]]:
     """Each column's name, and its bins whose counts lie within two deviations of zero."""
     found = []
     for table, grid in held.grids.items():
+        tables = held.measured(table).counts()
         for index in held.views[table].own if table else range(len(grid.names)):
-            if own := _column(held.measured(table), index):
+            if own := _column(grid, tables, index):
                 column = grid.declared.columns[index]
                 faint = own.counts < 2 * np.sqrt(own.variance)
                 faint[_spare(column)] = False
@@ -40,16 +42,17 @@ def _spare(column: Column) -> list[int]:
 
 def at_limit(held: Contents) -> dict[str, float]:
     """For each table beneath, the noisy share of parents whose rows may have been cut short."""
-    return {
-        name: float(np.clip(own.counts[-1] / max(own.counts.sum(), 1), 0, 1))
-        for name, view in held.views.items()
-        if (own := _column(held.measured(view.owner), view.sources[view.rows]))
-    }
+    found = {}
+    for name, view in held.views.items():
+        above = held.measured(view.owner)
+        if rows := _column(above.layout, above.counts(), view.sources[view.rows]):
+            found[name] = float(np.clip(rows.counts[-1] / max(rows.counts.sum(), 1), 0, 1))
+    return found
 
 
-def _column(measured: Measured, index: int) -> Measurement | None:
+def _column(grid: Layout, tables: list[Measurement], index: int) -> Measurement | None:
     """A column's counts in its declared bins, from the table that has them with the least noise."""
-    axes = measured.layout.over((measured.layout.declared.axes[index],))
-    sums = (own.summed(axes) for own in measured.counts() if axes[0] in own.axes)
+    axes = grid.over((grid.declared.axes[index],))
+    sums = (own.summed(axes) for own in tables if axes[0] in own.axes)
     whole = (own for own in sums if own.variance.max() < UNMEASURED)
     return min(whole, key=lambda own: own.variance.sum(), default=None)
