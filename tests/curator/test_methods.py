@@ -13,9 +13,10 @@ from cortec.curator.methods.stages import Step, stages
 from cortec.model.fit import fit_release
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
-from cortec.release.derived import level_counts, lost_cells
+from cortec.release.derived import lost_cells
 from cortec.release.model import contents
 from cortec.release.noisy import REMAINDER
+from cortec.release.rates import LevelCounts
 from cortec.schema.model import layout
 from tests.small import NAMED, axes_of, distance, release_of, shares, small_codes, small_schema
 
@@ -62,7 +63,7 @@ def test_named_levels_come_out_as_class_counts_and_hold_in_the_model(method):
     release = release_of(FEW_OLD, schema, 200, method=method)
     level = axes_of(schema, "stage", "role")
     true = shares(FEW_OLD, (*level, *layout(schema).outcome))
-    seen = level_counts(contents(release), level)
+    seen = LevelCounts.released(contents(release), level).counts.reshape(true.shape)
     np.testing.assert_allclose(seen, true * FEW_OLD.shape[1], atol=6)
     assert distance(fit_release(release).table((*level, *layout(schema).outcome)), true) < 0.01
 

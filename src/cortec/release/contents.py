@@ -148,20 +148,16 @@ class Contents:
         if cutting and not (everyone and mechanism.purpose in ("detail", "link", "crossing")):
             raise ValueError("only a detail, a link or a crossing may cut bins finer.")
         by_outcome = [axis for axis in axes if own.target and axis.column == own.target.column]
-        if (
-            mechanism.purpose != "detail"
-            and by_outcome
-            and not by_outcome[0] == own.target == axes[-1]
-        ):
+        whole_and_last = not by_outcome or by_outcome[0] == own.target == axes[-1]
+        if mechanism.purpose != "detail" and not whole_and_last:
             raise ValueError("the target, with all its classes, must be a table's last axis.")
         if mechanism.omitted_class is not None and not by_outcome:
             raise ValueError("only a class of the target can be omitted.")
         if mechanism.table is not None:
             if not everyone or mechanism.purpose == "crossing" or (axes and not own.drawn(axes)):
                 raise ValueError("a table beneath counts everyone, by one of its own columns.")
-            if [axis.column for axis in amount.axes] != [*own.rows_by_bin] or min(
-                amount.values
-            ) < 1:
+            by_rows = [axis.column for axis in amount.axes] == [*own.rows_by_bin]
+            if not by_rows or min(amount.values) < 1:
                 raise ValueError("a row beneath the people adds a weight, by its person's rows.")
         self._stored[mechanism.table].append(mechanism)
 
@@ -206,7 +202,5 @@ class Contents:
             raise ValueError("two cohorts share a cell, so they are not disjoint.")
         if not all(0 <= cell < cell_count(self.cohort_axes) for cell in cells):
             raise ValueError("a cohort names a cell that the cohort rule does not have.")
-        if self.layout.target and any(
-            axis.column == self.layout.target.column for axis in self.cohort_axes
-        ):
+        if {axis.column for axis in self.layout.outcome} & {a.column for a in self.cohort_axes}:
             raise ValueError("the target cannot be an axis of the cohort rule.")

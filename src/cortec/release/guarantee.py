@@ -88,6 +88,10 @@ def row_limits_accepted(schema: Schema) -> set[str]:
     return {row_limit(schema), *(["enforced"] if unrecorded and schema.privacy.person else [])}
 
 
+def schema_source(schema: Schema) -> SchemaSource:
+    return _SOURCES[schema.origin.source if schema.origin else None]
+
+
 def guarantee_for(
     schema: Schema,
     spent: Budget,
@@ -116,7 +120,7 @@ def guarantee_for(
         rho=None if rho is None else float(rho),
         discovery_rho=shared,
         row_limit=row_limit(schema),
-        schema_source=_SOURCES[schema.origin.source if schema.origin else None],
+        schema_source=schema_source(schema),
     )
 
 

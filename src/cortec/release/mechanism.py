@@ -14,12 +14,14 @@ from cortec.release.vectors.edges import Edges
 from cortec.release.vectors.moments import Moments
 from cortec.release.vectors.score import Score
 from cortec.schema.amount import ONE, Amount
-from cortec.schema.axis import Axis, regroup
+from cortec.schema.axis import Axis, full_axis, regroup
 from cortec.schema.base import Frozen, Number, Whole
 from cortec.schema.grid import carried, refine
 from cortec.schema.resolve import Layout
 
 EVERYONE = "everyone"
+
+_Count = Annotated[Whole, Field(ge=-(2**63), lt=2**63)]
 
 Purpose = Literal[
     "total",  # rows by outcome, from which the rest of the budget is shared out
@@ -78,7 +80,7 @@ class StoredAxis(Frozen):
             if self.band or self.bins:
                 raise ValueError("an axis with `ticks` has no `band` and no `bins`.")
             column = refine(column, self.ticks)
-            axis = Axis(axis.column, tuple(range(column.size)), column.labels, axis.name)
+            axis = full_axis(axis.column, axis.name, column)
         if self.bins is not None:
             held = sorted(bin_ for group in self.bins for bin_ in group)
             if self.band or not all(self.bins) or held != list(range(column.size)):
@@ -141,7 +143,7 @@ class Table(_Mechanism):
         default=None,
         description="For `level_positives`: the label that the last axis leaves uncounted.",
     )
-    counts: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
+    counts: tuple[_Count, ...] = Field(
         max_length=limits.MAX_TABLE_CELLS,
         description="The raw noisy integers, with the last axis running fastest.",
     )
@@ -193,7 +195,7 @@ class Vector(_Mechanism):
         le=MAX_NORM,
         description="A longer vector was scaled down to this: in L2 under zCDP, and else in L1.",
     )
-    sums: tuple[Annotated[Whole, Field(ge=-(2**63), lt=2**63)], ...] = Field(
+    sums: tuple[_Count, ...] = Field(
         max_length=limits.MAX_TABLE_CELLS, description="The raw noisy integers."
     )
 

@@ -134,15 +134,16 @@ class Release(Frozen):
 
 def format_for(schema: Schema, ran: Sequence[Mechanism]) -> Literal[2, 3]:
     """The oldest format that holds this release, so that as many readers as possible open it."""
-    if any(isinstance(one, Vector) for one in ran):
-        return 3
-    keys = [
-        own.by or own.at_least or own.at_most or own.discovered for own in schema.columns.values()
-    ]
-    labels = schema.origin and schema.origin.source == "labels"
-    return (
-        3 if schema.tables or labels or any(keys) or isinstance(schema.privacy.person, tuple) else 2
+    workload = schema.workload
+    newer = (
+        any(isinstance(one, Vector) for one in ran),
+        any(c.by or c.at_least or c.at_most or c.discovered for c in schema.columns.values()),
+        schema.tables,
+        schema.origin and schema.origin.source == "labels",
+        isinstance(schema.privacy.person, tuple),
+        workload.share or not all(isinstance(analysis, str) for analysis in workload.analyses),
     )
+    return 3 if any(newer) else 2
 
 
 def renewed(release: Release) -> Release:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from cortec.errors import CortecError
 from cortec.privacy.costs import Noise
 from cortec.release.contents import Contents
-from cortec.release.derived import level_counts
 from cortec.release.intervals import Draws, Floats, rate_interval
 from cortec.release.noisy import NoisyTable
 from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
+
+_NO_TABLE = "The release names a level that it has no table for. Run `cortec verify`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +54,25 @@ class LevelCounts:
 
     @classmethod
     def released(cls, contents: Contents, axes: Axes) -> Self:
+        """The level with these axes, whichever way the method released it."""
         if contents.layout.weight is not None:
-            return cls.weighted(axes, weighted_level(contents, axes), contents.rows)
-        counts = level_counts(contents, axes)
+            return cls.weighted(axes, _weighted_level(contents, axes), contents.rows)
         tables = [table for table in contents.tables if table.purpose.startswith("level")]
-        table = next(one for one in tables if one.axes == (*axes, *contents.layout.outcome))
+        table = next((one for one in tables if one.axes == (*axes, *contents.layout.outcome)), None)
+        if table is None:
+            raise CortecError(_NO_TABLE)
+        counts = table.counts.astype(np.float64)
         if table.omitted_class is None:
             return cls.by_class(axes, counts, table.noise)
-        size = [one for one in tables if one.purpose == "level_sizes" and one.axes == axes][-1]
+        size = {one.axes: one for one in tables if one.purpose == "level_sizes"}.get(axes)
+        if size is None:
+            raise CortecError("The release has a level's positives but not its sizes.")
+        # The omitted class is the cell's size less all the other classes.
+        counts = np.insert(counts, table.omitted_class, size.counts - counts.sum(axis=-1), axis=-1)
         classes = counts.shape[-1]
         draws = [(Draws(table.noise, 1, 1, 0), Draws(size.noise, 1, 0, 1))] * classes
-        # The omitted class is the cell's size less all the other classes.
-        draws[table.omitted_class] = (
-            Draws(size.noise, 1, 1, 1),
-            Draws(table.noise, classes - 1, -1, 0),
-        )
+        subtracted = Draws(table.noise, classes - 1, -1, 0)
+        draws[table.omitted_class] = (Draws(size.noise, 1, 1, 1), subtracted)
         return cls(axes, counts.reshape(-1, classes), tuple(draws))
 
     @property
@@ -85,12 +90,12 @@ class LevelCounts:
         return Rates(np.clip(ratio, low, high), low, high)
 
 
-def weighted_level(contents: Contents, axes: Axes) -> NoisyTable:
+def _weighted_level(contents: Contents, axes: Axes) -> NoisyTable:
     wanted = contents.grids[None].over((*axes, *contents.layout.outcome))
     for table in contents.released[None]:
         if table.amount != ONE and table.axes == wanted and min(table.amount.values) >= 0:
             return table
-    raise CortecError("The release names a level that it has no table for. Run `cortec verify`.")
+    raise CortecError(_NO_TABLE)
 
 
 def reported_classes(schema: Schema) -> tuple[int, ...]:

@@ -14,8 +14,8 @@ from cortec.release.guarantee import (
     converted,
     discovery_cost,
     discovery_rho,
-    guarantee_for,
     row_limits_accepted,
+    schema_source,
 )
 from cortec.release.impossible import impossible_counts
 from cortec.release.mechanism import EVERYONE, Vector
@@ -98,25 +98,19 @@ def check_release(release: Release) -> Verification:
                 f"It states {name} {float(claimed):.10g}, but its mechanisms account for only "
                 f"{float(found):.10g}: one is missing from the list, or a figure was edited."
             )
-    expected = guarantee_for(schema, Budget(Fraction(1)), None).schema_source
+    expected = schema_source(schema)
     if stated.row_limit not in row_limits_accepted(schema) or stated.schema_source != expected:
         problems.append("What it says of the row limit or the schema's source is not the schema's.")
     held = contents(release)
     problems += [*_misnamed(held), *_missing(release, held), *impossible_counts(release)]
-    return Verification(
-        not problems,
-        float(total.epsilon),
-        float(total.delta),
-        tuple(problems),
-        fingerprint(release),
-    )
+    spent = float(total.epsilon), float(total.delta)
+    return Verification(not problems, *spent, tuple(problems), fingerprint(release))
 
 
 def _is_of_discovery(release: Release) -> bool:
     stated, cost = release.guarantee, discovery_cost(release.table_schema)
-    priced = cost.epsilon >= exact(MIN_EPSILON) / 2 and exact(MIN_DELTA) <= cost.delta <= exact(
-        MAX_DELTA
-    )
+    usable_delta = exact(MIN_DELTA) <= cost.delta <= exact(MAX_DELTA)
+    priced = usable_delta and cost.epsilon >= exact(MIN_EPSILON) / 2
     return bool(priced and stated.rho) and math.isclose(
         stated.discovery_rho or 0, discovery_rho(release.table_schema), rel_tol=1e-12
     )

@@ -30,7 +30,7 @@ def drowned(release: Release) -> str | None:
 
 def drowning(release: Release) -> Drowning | None:
     held = contents(release)
-    rows, variance = row_estimate(held)
+    rows, variance = noisy_total(held.tables)
     noise = _typical_noise(held)
     if noise < DROWNED * max(rows, 1):
         return None
@@ -49,24 +49,19 @@ def drowning(release: Release) -> Drowning | None:
     )
 
 
-def row_estimate(held: Contents) -> tuple[float, float]:
-    """The noisy number of rows and its variance, even in a release that lacks a table."""
-    return noisy_total(held.tables)
-
-
 def _typical_noise(held: Contents) -> float:
     """The median over columns of the noise in a column's best histogram, added over its cells."""
-    best: dict[int, float] = {}
+    # The histograms that cohorts have of one column count as one, in which their noise adds up.
     by_cohorts: defaultdict[int, float] = defaultdict(float)
+    best: defaultdict[int, float] = defaultdict(lambda: math.inf)
     for table in held.tables:
         if table.purpose == "histogram" and table.axes:
             column, noise = table.axes[0].column, table.counts.size * table.noise.variance**0.5
             if table.part == ALL_ROWS:
-                best[column] = min(noise, best.get(column, math.inf))
+                best[column] = min(noise, best[column])
             else:
                 by_cohorts[column] += noise
-    for column, noise in by_cohorts.items():
-        best[column] = min(noise, best.get(column, math.inf))
+    best.update({column: min(noise, best[column]) for column, noise in by_cohorts.items()})
     return median(best.values() or [0.0])
 
 

@@ -1,9 +1,9 @@
 """Columns that come `after` another, and are counted as the difference from it."""
 
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
 
 from cortec.errors import quoted
+from cortec.schema.base import in_order
 from cortec.schema.column import Column
 
 
@@ -16,11 +16,7 @@ def followers(columns: Mapping[str, Column]) -> list[tuple[int, int]]:
             raise ValueError(f"columns.{name}.after: there is no column {quoted(base)}.")
         if problem := _mismatch(columns[name], columns[base]):
             raise ValueError(f"columns.{name}.after: {quoted(base)} {problem}.")
-    try:
-        order = list(TopologicalSorter({n: [base] for n, base in bases.items()}).static_order())
-    except CycleError as error:
-        circle = " before ".join(map(quoted, error.args[1]))
-        raise ValueError(f"`after` goes in a circle: {circle}.") from None
+    order = in_order({name: [base] for name, base in bases.items()}, "`after` goes", "before")
     return [(place[name], place[bases[name]]) for name in order if name in bases]
 
 

@@ -1,12 +1,14 @@
 """What the models of schemas and releases share."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from cortec.errors import quoted
+from cortec.errors import explain, quoted
 
 _DEEPEST = 10  # no key of a schema lies deeper
 
@@ -63,3 +65,22 @@ def require_distinct(items: Iterable[Hashable], key: str) -> None:
     for item, times in Counter(items).items():
         if times > 1:
             raise ValueError(f"{key} holds {quoted(item)} twice. Keep one.")
+
+
+def in_order(needs: Mapping[str, Iterable[str]], what_goes: str, link: str) -> list[str]:
+    """Each name after all that it needs. The other arguments word the message for a circle."""
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        circle = f" {link} ".join(map(quoted, error.args[1]))
+        raise ValueError(f"{what_goes} in a circle: {circle}.") from None
+
+
+@contextmanager
+def located(key: str, without: str = "") -> Iterator[None]:
+    """Start the message of any fault in the block with `key`, and take `without` out of it."""
+    try:
+        yield
+    except ValueError as error:
+        reason = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise ValueError(f"{key}: {reason.replace(without, '')}") from None

@@ -6,13 +6,13 @@ within the limits that the row's other values leave them.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import quoted
+from cortec.schema.base import in_order
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY
 from cortec.schema.ruler import Numbers
@@ -88,14 +88,8 @@ def declared_bounds(columns: Mapping[str, Column], given: Collection[int]) -> tu
 
 
 def _check_possible(names: Sequence[str], columns: Sequence[Column], bounds: list[Bound]) -> None:
-    graph: TopologicalSorter[str] = TopologicalSorter()
-    for bound in bounds:
-        graph.add(names[bound.upper], names[bound.lower])
-    try:
-        graph.prepare()
-    except CycleError as error:
-        circle = " up to ".join(map(quoted, error.args[1]))
-        raise ValueError(f"`at_least` and `at_most` go in a circle: {circle}.") from None
+    below = {names[b.upper]: [names[a.lower] for a in bounds if a.upper == b.upper] for b in bounds}
+    in_order(below, "`at_least` and `at_most` go", "up to")
     whole = {place: whole_range(columns[place], 1) for place in bounded(bounds)}
     for place, (low, high) in narrowed(columns, bounds, whole).items():
         if low > high:

@@ -17,11 +17,11 @@ from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from cortec.errors import explain, quoted
+from cortec.errors import quoted
 from cortec.limits import MAX_BINS, MAX_CODE_RANGES, MAX_KINDS, MAX_SPECIAL
-from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
+from cortec.schema.base import Frozen, Number, Text, Whole, located, require_distinct
 from cortec.schema.codes import Groups, code_ranges, listed_codes
 from cortec.schema.edge import DAY, EPOCH, MAX_POWER, MIDNIGHT, Edge, Point, position
 from cortec.schema.keys import Discovered, Scale, Summary
@@ -48,6 +48,7 @@ _KEYS = {
     "time": _RANGED,
     "duration": _RANGED | {"decimals", "format"},
 }
+_NOT_WITH_KINDS = ("edges", "step", "special", "format", "after", "at_least", "at_most", "summary")
 _EDGES = {"date": (date,), "datetime": (datetime, date), "time": (time,)}
 
 
@@ -164,16 +165,7 @@ class Column(Frozen):
     def _check_kinds(self) -> None:
         if not (self.by and self.each):
             raise ValueError("`by` names a category, and `each` gives the edges for its values.")
-        for key in (
-            "edges",
-            "step",
-            "special",
-            "format",
-            "after",
-            "at_least",
-            "at_most",
-            "summary",
-        ):
+        for key in _NOT_WITH_KINDS:
             if getattr(self, key):
                 raise ValueError(f"with `by`, a column takes no `{key}`. Remove it.")
         if len(self.spans) > MAX_BINS or self.cuts[-1] > _MAX_TICK // 1_000:
@@ -219,10 +211,8 @@ class Column(Frozen):
         found, free = [], 0
         for name, scale in self.each.items():
             keys = {"type": self.type, "decimals": self.decimals}
-            try:
+            with located(f"each.{name}"):
                 own = Column.model_validate(keys | scale.model_dump(exclude_none=True))
-            except ValidationError as error:
-                raise ValueError(f"each.{name}: {explain(error)}") from None
             found.append(Kind(name, own, free - own.spans[0][0]))
             free = found[-1].shift + own.spans[-1][1] + 1
         return tuple(found)

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,12 @@ from pydantic import Field
 
 from cortec.errors import quoted
 from cortec.schema.arithmetic import Arithmetic
-from cortec.schema.base import Frozen, Whole
+from cortec.schema.base import Frozen, Whole, in_order, located
 from cortec.schema.column import Column
 from cortec.schema.ruler import Numbers, tidied
 
 _LARGEST_INTEGER = 2.0**53
+_OPERANDS = ("integer", "real", "date")
 
 
 @dataclass(frozen=True)
@@ -70,26 +70,18 @@ class Derived(Frozen):
 
 def shapes(columns: Mapping[str, Column], derived: Mapping[str, Derived]) -> dict[str, Shape]:
     """The shape of each derived column, in an order in which they can be worked out."""
-    known = {name: _of_column(name, columns) for name, c in columns.items() if _is_operand(c)}
-    needs, name = {}, ""
-    try:
-        for name, one in derived.items():
+    known = {name: _of_column(name, columns) for name, c in columns.items() if c.type in _OPERANDS}
+    needs = {}
+    for name, one in derived.items():
+        with located(f"derived.{name}"):
             for operand in set(one.operands) - known.keys() - derived.keys():
                 raise ValueError(f"there is no number or date {quoted(operand)} in the schema.")
-            needs[name] = set(one.operands) & derived.keys()
-        order = list(TopologicalSorter(needs).static_order())
-        for name in order:
+        needs[name] = set(one.operands) & derived.keys()
+    order = in_order(needs, "derived: the formulas go", "needs")
+    for name in order:
+        with located(f"derived.{name}"):
             known[name] = derived[name].shape(known)
-    except CycleError as error:
-        circle = " needs ".join(map(quoted, error.args[1]))
-        raise ValueError(f"derived: the formulas go in a circle: {circle}.") from None
-    except ValueError as error:
-        raise ValueError(f"derived.{name}: {error}") from None
     return {name: known[name] for name in order}
-
-
-def _is_operand(column: Column) -> bool:
-    return column.type in ("integer", "real", "date")
 
 
 def _of_column(name: str, columns: Mapping[str, Column]) -> Shape:

@@ -62,10 +62,8 @@ class Design:
         for own in (own for term in analysis.terms for own in term):
             columns[own.label] = values[own][rows]
             if is_category(layout, own):
-                labels = pd.Index(levels_of(layout, own))
-                columns[own.label] = pd.Categorical.from_codes(
-                    values[own][rows].astype(int), labels
-                )
+                places, labels = values[own][rows].astype(int), pd.Index(levels_of(layout, own))
+                columns[own.label] = pd.Categorical.from_codes(places, labels)
         frame = pd.DataFrame(columns, index=range(len(rows)))
         matrix: Any = model_matrix(_formula(analysis), frame, context={}, output="numpy")
         first = analysis.time is not None  # a Cox model's baseline takes the intercept's place
@@ -89,11 +87,11 @@ class Design:
     def taken(self, wanted: NDArray[np.bool_]) -> "Design":
         """`wanted` has one entry for each of all the rows."""
         kept = wanted[self.rows]
-        arrays = (own[..., kept] for own in (self.terms, self.outcome, self.time, self.offset))
-        undefined = {label: rows[wanted[rows]] for label, rows in self.undefined.items()}
-        terms, outcome, time, offset = arrays
+        lines = (self.terms, self.outcome, self.time, self.offset)
+        terms, outcome, time, offset = (line[..., kept] for line in lines)
+        left_out = {label: rows[wanted[rows]] for label, rows in self.undefined.items()}
         return Design(
-            self.rows[kept], self.names, self.read, terms, outcome, time, offset, undefined
+            self.rows[kept], self.names, self.read, terms, outcome, time, offset, left_out
         )
 
 

@@ -1,17 +1,19 @@
-"""The small inline tables and lists that a schema's keys take."""
+"""The small tables and lists that stand inside a schema: conditions, keys, summaries, workloads."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cortec import limits
 from cortec.errors import quoted
-from cortec.limits import MAX_BINS
+from cortec.schema.analysis import Family
 from cortec.schema.base import Frozen, Number, Text, Whole, require_distinct
 from cortec.schema.edge import Edge
 
 SummaryKind = Literal["first", "last", "sum", "count"]
 
 _MOST_KEY_COLUMNS = 10
+_Count = Annotated[Whole, Field(ge=-(10**18), le=10**18)]
 
 
 class Range(Frozen):
@@ -58,9 +60,7 @@ class Scale(Frozen):
 class Discovered(Frozen):
     """The noisy rows that private discovery found in each bin, and the deviation of their noise."""
 
-    counts: tuple[Annotated[Whole, Field(ge=-(10**18), le=10**18)], ...] = Field(
-        max_length=MAX_BINS
-    )
+    counts: tuple[_Count, ...] = Field(max_length=limits.MAX_BINS)
     noise: Whole = Field(ge=1, le=10**18)
 
 
@@ -87,3 +87,40 @@ class Summary(Frozen):
     @property
     def source(self) -> str | None:
         return self.first or self.last or self.sum
+
+
+_Names = Annotated[tuple[Text, ...], Field(max_length=10)]
+_Links = Annotated[tuple[tuple[Text, Text], ...], Field(max_length=limits.MAX_LINKS)]
+_Table = Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)]
+_Tables = Annotated[tuple[_Table, ...], Field(max_length=limits.MAX_NAMED_TABLES)]
+
+
+class Regression(Frozen):
+    """A named analysis of another family than its outcome suggests."""
+
+    regress: str
+    family: Family
+
+
+_Analyses = Annotated[tuple[str | Regression, ...], Field(max_length=limits.MAX_ANALYSES)]
+_Share = Annotated[Number, Field(ge=0.01, le=0.9)]
+
+
+class Workload(Frozen):
+    cohorts: _Names | None = None
+    levels: tuple[_Names, ...] | None = Field(
+        default=None, min_length=1, max_length=limits.MAX_LEVELS
+    )
+    links: _Links = ()
+    tables: _Tables = ()
+    analyses: _Analyses = ()
+    share: _Share | None = None
+
+
+class WorkloadBeneath(Frozen):
+    """Of a table beneath the people. It may name the columns above it too."""
+
+    links: _Links = ()
+    tables: _Tables = ()
+    analyses: _Analyses = ()
+    share: _Share | None = None

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
@@ -12,14 +12,14 @@ from cortec import limits
 from cortec.errors import CortecError, explain, many, quoted
 from cortec.files import PathLike, read_text, write_text
 from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Number, Text, Whole, plain, require_distinct
+from cortec.schema.base import Frozen, Number, Text, Whole, located, plain, require_distinct
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
-from cortec.schema.keys import Condition, Key, columns_of, key_words
-from cortec.schema.parts import check_places, check_tree, views_of, with_added, within
+from cortec.schema.keys import Condition, Key, Workload, columns_of, key_words
+from cortec.schema.parts import check_places, check_tree, views_of, with_added
 from cortec.schema.related import View
-from cortec.schema.resolve import Layout, Workload
+from cortec.schema.resolve import Layout
 from cortec.schema.table import RelatedTable
 from cortec.schema.weight import Weight
 
@@ -228,6 +228,13 @@ class Schema(Frozen):
         return found
 
     @cached_property
+    def _gridded(self) -> Self:
+        fine = self._layout.gridded(range(len(self._layout.columns)))
+        twin = self.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})
+        vars(twin)["_layout"] = fine
+        return twin
+
+    @cached_property
     def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:
         """Of related tables: the people alone, their view, each table beneath alone, its view."""
         top = self.model_dump(exclude_defaults=True, exclude={"tables"})
@@ -242,7 +249,7 @@ class Schema(Frozen):
             person = tuple(dict.fromkeys(column for key in keys for column in key))
             privacy = {"person": person, "max_rows_per_person": table.limit}
             alone = table.model_dump(include={"description", "bands", "derived", "output"})
-            with within(name):
+            with located(f"tables.{name}", without="privacy."):
                 columns = with_added(name, table.columns, self.tables)[0]
                 flat[name] = self._part(alone | {"name": name, "privacy": privacy}, columns)
         return self._part(top, own), people, flat, beneath
@@ -291,13 +298,4 @@ def _written(schema: Schema) -> list[str]:
 
 def gridded(schema: Schema) -> Schema:
     """For coding rows only: the schema with each number and date cut on its public grid."""
-    if "_gridded" not in vars(schema):
-        vars(schema)["_gridded"] = _gridded(schema)
-    return cast("Schema", vars(schema)["_gridded"])
-
-
-def _gridded(schema: Schema) -> Schema:
-    fine = layout(schema).gridded(range(len(layout(schema).columns)))
-    twin = schema.model_copy(update={"columns": dict(zip(fine.names, fine.columns, strict=True))})
-    vars(twin)["_layout"] = fine
-    return twin
+    return schema._gridded

@@ -1,22 +1,20 @@
 """Checking that related tables form a tree, and building their views from the top down."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Protocol
 
-from pydantic import ValidationError
-
 from cortec import limits
-from cortec.errors import explain, many, quoted
+from cortec.errors import many, quoted
 from cortec.schema.analysis import parse_analysis
 from cortec.schema.band import Band
-from cortec.schema.base import require_distinct
+from cortec.schema.base import located, require_distinct
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.implied import imply
-from cortec.schema.keys import Condition, columns_of
+from cortec.schema.keys import Condition, Workload, WorkloadBeneath, columns_of
 from cortec.schema.related import View
-from cortec.schema.resolve import Layout, Workload, WorkloadBeneath, misplaced
+from cortec.schema.resolve import Layout, misplaced
 from cortec.schema.summaries import added, fitted
 from cortec.schema.table import MANY_TO_MANY, RelatedTable
 
@@ -26,31 +24,18 @@ Tables = Mapping[str, RelatedTable]
 class Declaring(Protocol):
     """The top level of a schema, or a table beneath."""
 
-    @property
-    def columns(self) -> Mapping[str, Column]: ...
-    @property
-    def bands(self) -> Mapping[str, Band]: ...
-    @property
-    def derived(self) -> Mapping[str, Derived]: ...
+    columns: dict[str, Column]
+    bands: dict[str, Band]
+    derived: dict[str, Derived]
+    forbid: tuple[dict[str, Condition], ...]
+
     @property
     def workload(self) -> Workload | WorkloadBeneath: ...
-    @property
-    def forbid(self) -> tuple[dict[str, Condition], ...]: ...
-
-
-@contextmanager
-def within(name: str) -> Iterator[None]:
-    """Say which table a fault lies in."""
-    try:
-        yield
-    except ValueError as error:
-        reason = explain(error) if isinstance(error, ValidationError) else str(error)
-        raise ValueError(f"tables.{name}: {reason.replace('privacy.', '')}") from None
 
 
 def check_tree(tables: Tables, person: tuple[str, ...]) -> None:
     for name, table in tables.items():
-        with within(name):
+        with located(f"tables.{name}"):
             _check_width("person", columns_of(table.person), person)
             if table.parent is None:
                 continue
@@ -110,7 +95,7 @@ def views_of(tables: Tables, people: tuple[str, Layout]) -> dict[str, View]:
     for name in sorted(tables, key=lambda name: tables[name].parent is not None):
         table, parent = tables[name], found.get(tables[name].parent or "")
         earlier = [view for view in found.values() if view.parent is parent]
-        with within(name):
+        with located(f"tables.{name}"):
             columns = with_added(name, table.columns, tables)[1]
             found[name] = view = View(name, table, columns, people, parent, earlier)
             imply(view, parent.layout if parent else people[1])

@@ -20,8 +20,8 @@ from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.grid import doubling, spans_of, whole_numbers
-from cortec.schema.keys import Condition, Summary
-from cortec.schema.resolve import Layout, Workload
+from cortec.schema.keys import Condition, Summary, Workload
+from cortec.schema.resolve import Layout
 from cortec.schema.summaries import Summarised, offered, or_none, rows_name, start_name
 from cortec.schema.table import RelatedTable
 
@@ -57,8 +57,11 @@ class View:
         """The people's view, column for column, and then the columns of any row between."""
         self.parent_own: tuple[int, ...] = self.above[len(parent.above) if parent else 0 :]
         self.rows = self.sources.index(above.names.index(rows_name(name)))
+        counter = list(self._columns.values())[self.rows]
+        self.rows_by_bin = tuple(high for _, high in counter.spans)
+        """The most rows that a parent has, by the bin of its number of rows."""
         # The guarantee rests on this column's bins, so no other may ever stand in for it.
-        if self._columns[list(self._columns)[self.rows]].summary != Summary(table=name, count=True):
+        if counter.summary != Summary(table=name, count=True):
             raise ValueError(f"the name {quoted(rows_name(name))} is taken. Rename that column.")
         self.position, self.remaining = self._add(
             [
@@ -138,11 +141,6 @@ class View:
         """Each copied column, with its copies from the row before and from the first row."""
         firsts = [None] * self.timed + [*self.first]
         return list(zip(self.copied, self.previous, firsts, strict=True))
-
-    @property
-    def rows_by_bin(self) -> tuple[int, ...]:
-        """The most rows that a parent has, by the bin of its number of rows."""
-        return tuple(high for _, high in self._columns[list(self._columns)[self.rows]].spans)
 
     @property
     def same_time(self) -> Axes:

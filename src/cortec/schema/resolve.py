@@ -3,66 +3,28 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from cortec import limits
 from cortec.errors import quoted
 from cortec.schema.after import followers
-from cortec.schema.analysis import Analysis, Family, parse_analysis
-from cortec.schema.axis import Axes, Axis, cell_count, regroup
+from cortec.schema.analysis import Analysis, parse_analysis
+from cortec.schema.axis import Axes, Axis, cell_count, full_axis, regroup
 from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Number, Text, require_distinct
+from cortec.schema.base import located, require_distinct
 from cortec.schema.bounds import Bound, bins_apart, declared_bounds, ends_of
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived, shapes
 from cortec.schema.grid import carried, grid, pieces, refine
-from cortec.schema.keys import Condition
-from cortec.schema.rules import matching_bins, rule_axes
+from cortec.schema.keys import Condition, Regression, Workload
+from cortec.schema.rules import matching_bins, rule_axis
 from cortec.schema.variables import check_analysis, tables_for
 from cortec.schema.weight import Weight
 
 _MOST_WORTH = 4  # or else one column of many kinds would starve all the others
-
-_Names = Annotated[tuple[Text, ...], Field(max_length=10)]
-_Links = Annotated[tuple[tuple[Text, Text], ...], Field(max_length=limits.MAX_LINKS)]
-_Table = Annotated[tuple[Text, ...], Field(min_length=2, max_length=4)]
-_Tables = Annotated[tuple[_Table, ...], Field(max_length=limits.MAX_NAMED_TABLES)]
-
-
-class Regression(Frozen):
-    """A named analysis of another family than its outcome suggests."""
-
-    regress: str
-    family: Family
-
-
-_Analyses = Annotated[tuple[str | Regression, ...], Field(max_length=limits.MAX_ANALYSES)]
-_Share = Annotated[Number, Field(ge=0.01, le=0.9)]
-
-
-class Workload(Frozen):
-    cohorts: _Names | None = None
-    levels: tuple[_Names, ...] | None = Field(
-        default=None, min_length=1, max_length=limits.MAX_LEVELS
-    )
-    links: _Links = ()
-    tables: _Tables = ()
-    analyses: _Analyses = ()
-    share: _Share | None = None
-
-
-class WorkloadBeneath(Frozen):
-    """Of a table beneath the people. It may name the columns above it too."""
-
-    links: _Links = ()
-    tables: _Tables = ()
-    analyses: _Analyses = ()
-    share: _Share | None = None
 
 
 def misplaced(name: str, table: str) -> str:
@@ -94,20 +56,15 @@ class Layout:
         """The layout on the schema's own bins, of which this one may be a finer cutting."""
         self.names = tuple(columns)
         self.columns = tuple(columns.values())
-        self.axes: Axes = tuple(
-            Axis(index, tuple(range(column.size)), column.labels, name)
-            for index, (name, column) in enumerate(columns.items())
-        )
+        self.axes: Axes = tuple(map(full_axis, range(len(columns)), self.names, self.columns))
         self.named = {axis.name: axis for axis in self.axes}
         """Every column and band, by name."""
         for name, band in bands.items():
-            if band.column not in columns:
-                raise ValueError(f"bands.{name}: there is no column {quoted(band.column)}.")
-            index = self.named[band.column].column
-            try:
+            with located(f"bands.{name}"):
+                if band.column not in columns:
+                    raise ValueError(f"there is no column {quoted(band.column)}.")
+                index = self.named[band.column].column
                 self.named[name] = band.axis(name, index, self.columns[index])
-            except ValueError as error:
-                raise ValueError(f"bands.{name}: {error}") from None
         self.target = None if target is None else self.named[target]
         self.outcome: Axes = () if self.target is None else (self.target,)
         """The target's axis, or nothing: what a table "by outcome" has as its last axis."""
@@ -155,10 +112,8 @@ class Layout:
         """For the target, the class that a regression of it models."""
         self.analyses, self.share = tuple(map(self._analysis, workload.analyses)), workload.share
         needed = (names for analysis in self.analyses for names in tables_for(self, analysis))
-        named = [
-            *workload.tables,
-            *(n for n in needed if self.drawn(map(self.named.__getitem__, n))),
-        ]
+        drawn = (names for names in needed if self.drawn(self.named[name] for name in names))
+        named = [*workload.tables, *drawn]
         if len(set(named)) > 2 * limits.MAX_NAMED_TABLES:
             raise ValueError("workload.analyses: these need too many tables. Name fewer terms.")
         self.tables = tuple(dict.fromkeys(map(self._table, named)))
@@ -178,19 +133,16 @@ class Layout:
 
     def narrowing(self, bins: Mapping[int, set[int]]) -> Axes:
         """As a rule's axes. A column with all its bins says nothing, and is left out."""
-        return rule_axes(
-            {i: own for i, own in bins.items() if len(own) < self.axes[i].size}, self.axes
-        )
+        some = (index for index in sorted(bins) if len(bins[index]) < self.axes[index].size)
+        return tuple(rule_axis(self.axes[index], bins[index]) for index in some)
 
     def matching(self, entries: Mapping[str, Condition], key: str) -> dict[int, set[int]]:
         """By column, the bins that all these entries pick out."""
         bins: dict[int, set[int]] = {}
         for name, condition in entries.items():
             axis = self._axis(name, key)
-            try:
+            with located(key):
                 matched = matching_bins(condition, axis, self.columns[axis.column])
-            except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
             bins[axis.column] = bins.get(axis.column, matched) & matched
         if not all(bins.values()):
             raise ValueError(f"{key}: its entries for one column share no value. Correct one.")
@@ -217,10 +169,7 @@ class Layout:
             refine(column, ticks[index]) if index in ticks else column
             for index, column in enumerate(self.columns)
         )
-        finer.axes = tuple(
-            Axis(index, tuple(range(column.size)), column.labels, name)
-            for index, (name, column) in enumerate(zip(self.names, finer.columns, strict=True))
-        )
+        finer.axes = tuple(map(full_axis, range(len(self.names)), self.names, finer.columns))
         over = finer.over
         finer.named = dict(zip(self.named, over(self.named.values()), strict=True))
         finer.outcome, finer.features = over(self.outcome), over(self.features)
@@ -285,13 +234,11 @@ class Layout:
             replace(a, labels=tuple(self.worded(a.name, x) for x in a.labels)) for a in axes
         )
 
-    def _analysis(self, named: "str | Regression") -> Analysis:
+    def _analysis(self, named: str | Regression) -> Analysis:
         text, family = (named, None) if isinstance(named, str) else (named.regress, named.family)
-        try:
+        with located("workload.analyses"):
             analysis = parse_analysis(text, [*self.named, *self.derived], family)
             check_analysis(self, analysis)
-        except ValueError as error:
-            raise ValueError(f"workload.analyses: {error}") from None
         return analysis
 
     def _no_difference_from_nothing(self) -> Iterator[dict[int, set[int]]]:

@@ -1,9 +1,7 @@
 """`[[forbid]]` rules: combinations of values that cannot occur."""
 
-from collections.abc import Mapping
-
 from cortec.errors import quoted
-from cortec.schema.axis import Axes, Axis
+from cortec.schema.axis import Axis
 from cortec.schema.column import Column
 from cortec.schema.keys import Condition, Range
 
@@ -13,7 +11,7 @@ def matching_bins(condition: Condition, axis: Axis, column: Column) -> set[int]:
     bins: set[int] = set()
     for item in condition:
         if isinstance(item, Range):
-            bins.update(range_bins(item, column))
+            bins.update(_range_bins(item, column))
         elif item == "" and column.nullable:
             bins.add(column.size - 1)
         elif item in axis.labels:
@@ -26,20 +24,14 @@ def matching_bins(condition: Condition, axis: Axis, column: Column) -> set[int]:
     return bins
 
 
-def rule_axes(bins: Mapping[int, set[int]], full: Axes) -> Axes:
-    """A rule as two-way axes. A row breaks it when it lies at place 1 of every one."""
-    return tuple(
-        Axis(
-            index,
-            tuple(int(bin_ in bins[index]) for bin_ in range(full[index].size)),
-            ("other", "matches"),
-            full[index].name,
-        )
-        for index in sorted(bins)
-    )
+def rule_axis(full: Axis, bins: set[int]) -> Axis:
+    """An axis of two places, with `bins` in the second. A row breaks a rule if it lies in the
+    second place of all the rule's axes."""
+    places = tuple(int(bin_ in bins) for bin_ in range(full.size))
+    return Axis(full.column, places, ("other", "matches"), full.name)
 
 
-def range_bins(limits: Range, column: Column) -> list[int]:
+def _range_bins(limits: Range, column: Column) -> list[int]:
     if not column.cuts:
         raise ValueError("a category takes a list of values, not `min` and `below`.")
     if column.each and limits != Range():

@@ -133,15 +133,12 @@ def added(name: str, table: RelatedTable, above: Mapping[str, Column]) -> dict[s
         found[start_name(name, table.order)] = or_none(table.columns[table.order], summary=first)
     # To draw the last of some rows, or their sum, one must know how many they are.
     counts = [count, *(column.summary for column in above.values())]
-    for key, own in ((key, column.summary) for key, column in above.items()):
-        if (
-            own
-            and own.table == name
-            and own.kind in ("last", "sum")
-            and own.source in table.columns
-        ):
-            source = table.columns[own.source]
-            present = {own.source: source.values or (Range(),)}
+    for key, column in above.items():
+        own = column.summary
+        if not own or own.table != name or own.kind not in ("last", "sum"):
+            continue
+        if source := table.columns.get(own.source or ""):
+            present = {str(own.source): source.values or (Range(),)}
             where = (present if source.nullable or source.special else {}) | own.where
             if (its := Summary(table=name, count=True, where=where)) not in counts:
                 counts.append(its)

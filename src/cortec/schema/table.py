@@ -11,8 +11,7 @@ from cortec.schema.band import Band
 from cortec.schema.base import Frozen, Text, Whole, require_distinct
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
-from cortec.schema.keys import Condition, Key, columns_of
-from cortec.schema.resolve import WorkloadBeneath
+from cortec.schema.keys import Condition, Key, WorkloadBeneath, columns_of
 
 MANY_TO_MANY = (
     "A row that belongs to several people, as in a many-to-many table, cannot be protected for "

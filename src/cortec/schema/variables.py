@@ -137,12 +137,9 @@ def tables_for(layout: Names, analysis: Analysis) -> Iterator[tuple[str, ...]]:
     """The tables that a named analysis needs, but for histograms, which every release has."""
     outcome = {axis.name for axis in layout.outcome}
     if is_scored(layout, analysis):  # then only its survival curves need any
-        groups = (term[0] for term in analysis.terms if len(term) == 1)
-        few = [
-            f
-            for f in groups
-            if is_category(layout, f) and len(levels_of(layout, f)) <= _MOST_GROUPS
-        ]
+        alone = (term[0] for term in analysis.terms if len(term) == 1)
+        groups = (factor for factor in alone if is_category(layout, factor))
+        few = [factor for factor in groups if len(levels_of(layout, factor)) <= _MOST_GROUPS]
         ends = frozenset((*analysis.time.names, *analysis.outcome.names) if analysis.time else ())
         needs = [ends.union(own.names) for own in few] or [ends] if ends else []
     else:

@@ -41,19 +41,18 @@ class Views:
 
     @property
     def weights(self) -> list[int]:
-        """How the budget is shared. A row beneath has more to be tied to than a person has."""
+        """The people's share of the budget, and then each table's, up to a common factor.
 
-        beneath = (
-            10
-            * max(sum(own.layout.worth([own.layout.axes[i]]) for i in own.copied), 1)
-            * (1 + own.limit.bit_length())
-            for own in self.beneath.values()
-        )
+        A row beneath gets more for each column, since it depends on its context as well.
+        """
         # A declared summary holds what the curator cares most about in a table beneath.
-        summaries = sum(
-            bool(c.summary) for c in self.tables[self.people.name].schema.columns.values()
-        )
-        return [8 * (len(counted(self.people)) + 1) + 100 * summaries, *beneath]
+        declared = self.tables[self.people.name].schema.columns.values()
+        summaries = sum(column.summary is not None for column in declared)
+        found = [8 * (len(counted(self.people)) + 1) + 100 * summaries]
+        for view in self.beneath.values():
+            columns = sum(view.layout.worth([view.layout.axes[place]]) for place in view.copied)
+            found.append(10 * max(columns, 1) * (1 + view.limit.bit_length()))
+        return found
 
     @property
     def ownerless(self) -> dict[str, str]:
@@ -62,12 +61,8 @@ class Views:
 
     def on_grid(self, *, fine: bool = True) -> "Views":
         """With numbers coded on the grid: the people's, and if `fine` those beneath them too."""
-        tables = {
-            name: replace(table, schema=gridded(table.schema))
-            if fine or not table.beneath
-            else table
-            for name, table in self.tables.items()
-        }
+        finer = {name: table for name, table in self.tables.items() if fine or not table.beneath}
+        tables = self.tables | {n: replace(t, schema=gridded(t.schema)) for n, t in finer.items()}
         return replace(self, tables=tables, people=gridded(self.people), fine=fine)
 
     def with_person_in(self, names: Collection[str]) -> "Views":

@@ -14,19 +14,7 @@ from cortec.schema.column import Column
 UNITS = 10_000
 """The whole number that stands for the largest weight."""
 
-_CLASSES = (
-    0,
-    1 / 64,
-    1 / 32,
-    1 / 16,
-    1 / 8,
-    3 / 16,
-    1 / 4,
-    3 / 8,
-    1 / 2,
-    3 / 4,
-    1,
-)  # of the largest
+_CLASSES = (0, 1, 2, 4, 8, 12, 16, 24, 32, 48, 64)  # edges, in 64ths of the largest weight
 
 
 class Weight(Frozen):
@@ -37,7 +25,7 @@ class Weight(Frozen):
     def counted(self) -> Column:
         """The weight in a few classes, which is how links tie it to other columns."""
         places = max(4 - math.floor(math.log10(self.max)), 0)
-        edges = [float(round(Decimal(self.max * share), places)) for share in _CLASSES]
+        edges = [float(round(Decimal(self.max * edge / 64), places)) for edge in _CLASSES]
         return Column(type="real", edges=tuple(edges), decimals=places)
 
 

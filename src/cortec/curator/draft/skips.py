@@ -16,9 +16,9 @@ from cortec.curator.draft.document import Forbid
 from cortec.curator.draft.places import EXPECTED, THIN, Mask, Places
 from cortec.curator.draft.seen import RULE_BY_CHANCE, Drafted
 from cortec.model.tree.cliques import Tree
-from cortec.schema.keys import Condition, Range
+from cortec.schema.keys import Condition, Range, Workload
 from cortec.schema.partition import Index
-from cortec.schema.resolve import Layout, Workload
+from cortec.schema.resolve import Layout
 from cortec.schema.ruler import Numbers
 
 _MOST_PAIRS = 1_000  # of columns that are searched, the emptiest first

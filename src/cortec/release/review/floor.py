@@ -6,9 +6,11 @@ import numpy as np
 
 from cortec.pages.render import short
 from cortec.release.contents import Contents
-from cortec.release.derived import suppressed
 from cortec.release.noisy import ALL_ROWS, NoisyTable
 from cortec.release.review.figures import RAW_LABEL_LENGTH, joint_labels, joint_name
+
+SUPPRESSED_SHARE = 0.005
+"""Method `paper` lists a category as suppressed at or under this share of its histogram."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,12 @@ def small_cells(held: Contents) -> list[SmallCell]:
         return []
     home = {cell: short(part.name) for part in held.cohorts for cell in part.cells}
     # Where no cell clears the floor, method `paper` drops the rule and counts everyone together.
+    if not held.cohort_axes:
+        home = dict.fromkeys(range(gate.counts.size), ALL_ROWS.name)
+    names = joint_labels(gate.axes, RAW_LABEL_LENGTH)
     return [
-        SmallCell(
-            joint_name(gate.axes), name, size, home.get(cell) if held.cohort_axes else ALL_ROWS.name
-        )
-        for cell, (name, size) in enumerate(
-            zip(
-                joint_labels(gate.axes, RAW_LABEL_LENGTH), gate.counts.ravel().tolist(), strict=True
-            )
-        )
+        SmallCell(joint_name(gate.axes), names[cell], size, home.get(cell))
+        for cell, size in enumerate(gate.counts.ravel().tolist())
         if size < held.floor
     ]
 
@@ -65,7 +64,9 @@ def suppressions(held: Contents) -> list[Suppression]:
         if not held.layout.columns[axis.column].values or len(table.axes) > 2:
             continue
         outcomes = table.axes[1].labels if len(table.axes) == 2 else ("",)
-        for outcome, flags in zip(outcomes, np.atleast_2d(suppressed(table).T), strict=False):
+        counts = np.maximum(table.counts, 0).astype(np.float64)
+        negligible = counts <= SUPPRESSED_SHARE * counts.sum(axis=0)
+        for outcome, flags in zip(outcomes, np.atleast_2d(negligible.T), strict=False):
             if flags.any():
                 values = [axis.labels[place] for place in np.flatnonzero(flags)]
                 found.append(Suppression(table.part.name, axis.name, outcome, values))

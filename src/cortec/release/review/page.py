@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from cortec.pages.render import render
 from cortec.release.contents import Contents
-from cortec.release.derived import SUPPRESSED_SHARE
 from cortec.release.guarantee import member_epsilon, row_limit
 from cortec.release.intervals import margin
 from cortec.release.mechanism import Choice, Table
@@ -18,22 +17,17 @@ from cortec.release.review.kept_map import kept_map
 from cortec.release.review.outcomes import outcomes
 from cortec.release.review.sums import beyond_edges
 from cortec.release.verify import check_release
-from cortec.release.warning import drowning, row_estimate
+from cortec.release.warning import drowning
 from cortec.schema.amount import ONE
 from cortec.schema.keys import columns_of
 from cortec.schema.model import Schema, keys_of
 from cortec.schema.resolve import Layout
 
 _SECTIONS = {
-    "histogram": "columns",
-    "balance": "columns",
-    "detail": "columns",
-    "link": "links",
-    "crossing": "links",
+    **dict.fromkeys(("histogram", "balance", "detail"), "columns"),
+    **dict.fromkeys(("link", "crossing"), "links"),
+    **dict.fromkeys(("level", "level_sizes", "level_positives"), "levels"),
     "sum": "weighted",
-    "level": "levels",
-    "level_sizes": "levels",
-    "level_positives": "levels",
 }
 
 
@@ -90,7 +84,7 @@ def review_page(release: Release, account: Spent | None = None) -> str:
 
 def _page(release: Release, room: _Room, **shown: object) -> str:
     held, guarantee, paper = contents(release), release.guarantee, release.method == "paper"
-    rows, variance = row_estimate(held)
+    rows, variance = noisy_total(held.tables)
     schema = release.table_schema
     beneath = (own for table in schema.tables.values() for own in table.columns.values())
     galleries = _galleries(held, room)
@@ -127,7 +121,7 @@ def _page(release: Release, room: _Room, **shown: object) -> str:
         small_cells=floor.small_cells(held),
         pooled=floor.pooled_cohorts(held),
         suppressions=floor.suppressions(held) if paper else [],
-        suppressed_share=SUPPRESSED_SHARE,
+        suppressed_share=floor.SUPPRESSED_SHARE,
         merges=list(_merges(held)),
         at_limit=unfit.at_limit(held),
         typical_margin=unfit.typical_margin(held),

@@ -12,14 +12,14 @@ from cortec.schema.base import Frozen, Whole
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.resolve import Layout
 
+_Score = Annotated[Whole, Field(ge=-limits.MAX_AMOUNT, le=limits.MAX_AMOUNT)]
+
 
 class ColumnScore(Frozen):
     column: str
-    values: tuple[Annotated[Whole, Field(ge=-limits.MAX_AMOUNT, le=limits.MAX_AMOUNT)], ...] = (
-        Field(
-            max_length=limits.MAX_BINS + limits.MAX_SPECIAL + 1,
-            description="The score of a row in each of the column's declared bins.",
-        )
+    values: tuple[_Score, ...] = Field(
+        max_length=limits.MAX_BINS + limits.MAX_SPECIAL + 1,
+        description="The score of a row in each of the column's declared bins.",
     )
 
 
