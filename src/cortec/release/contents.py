@@ -42,7 +42,7 @@ class ChosenWorkload(Frozen):
 
 
 class Contents:
-    """A view is known by the name of its table beneath, and the top one by None."""
+    """A release's mechanisms, resolved and checked. Views go by table name, the top one by None."""
 
     def __init__(
         self, schema: Schema, workload: ChosenWorkload, ran: Sequence[Mechanism], steps: int
@@ -110,7 +110,7 @@ class Contents:
         return self._layouts[mechanism.table]
 
     def amount_of(self, mechanism: Mechanism, layout: Layout | None = None) -> Amount:
-        """Without a `layout`, over axes that may cut the declared bins finer."""
+        """What each row added to the mechanism. With a `layout`, the amount is over its bins."""
         if (stored := mechanism.amount) is None:
             return ONE
         return Amount(self._axes(stored.axes, layout or self.layout_of(mechanism)), stored.values)

@@ -31,7 +31,7 @@ def discovery_rho(schema: Schema) -> Fraction:
 
 
 def rho_left(schema: Schema, whole: Budget) -> Fraction:
-    """For a release, if the `whole` budget covers it together with its schema's discovery."""
+    """The rho left for a release, if the `whole` budget also covers its schema's discovery."""
     from cortec.privacy.threshold import rho_beside_thresholds
 
     if whole.delta != discovery_cost(schema).delta:
@@ -40,14 +40,16 @@ def rho_left(schema: Schema, whole: Budget) -> Fraction:
 
 
 def own_cost(release: Release) -> Budget:
-    """What it cost beside the discovery of its schema. With one budget, they share the delta."""
+    """The release's cost without its discovery. If one budget covered both, they share its
+    delta."""
     stated, inherited = release.guarantee, discovery_cost(release.table_schema)
     delta = exact(stated.delta) - (0 if stated.discovery_rho else inherited.delta)
     return Budget(exact(stated.epsilon) - inherited.epsilon, delta * (stated.rho is not None))
 
 
 def converted(rho: Fraction, delta: Fraction, discovery: float | None) -> Fraction:
-    """The epsilon of `rho`. With a `discovery`'s rho, thresholds took half of the delta."""
+    """The epsilon that `rho` gives. With a `discovery`, its rho is added, and its thresholds take
+    half of the delta."""
     from cortec.privacy.mechanisms import epsilon_of
 
     return epsilon_of(rho + Fraction(discovery), delta / 2) if discovery else epsilon_of(rho, delta)
@@ -83,7 +85,7 @@ def row_limit(schema: Schema) -> Literal["enforced", "declared, not enforced"]:
 
 
 def row_limits_accepted(schema: Schema) -> set[str]:
-    """A release from before discovery recorded its limit says "enforced" of its own counts."""
+    """What `verify` accepts. If discovery recorded no limit, a release may say "enforced" too."""
     unrecorded = schema.origin is not None and schema.origin.max_rows_per_person is None
     return {row_limit(schema), *(["enforced"] if unrecorded and schema.privacy.person else [])}
 
@@ -100,7 +102,7 @@ def guarantee_for(
     *,
     joint: bool = False,
 ) -> Guarantee:
-    """Of mechanisms that `spent` so much, together with those of an `old` release.
+    """The guarantee of mechanisms that `spent` so much, together with those of an `old` release.
 
     If `joint`, what was spent covers the schema's discovery too.
     """

@@ -1,7 +1,7 @@
 """Counts that no table could have given, with the noise that a release states.
 
 True counts are never negative, and tables of the same rows have the same total. This finds gross
-damage, and no careful edit. An honest release fails it with a chance under 1e-12.
+damage, but not a careful edit. An honest release fails it with a chance under 1e-12.
 """
 
 import math

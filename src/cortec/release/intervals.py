@@ -88,18 +88,21 @@ def _last_ruled_out(above: Floats, below: Floats, rates: Floats, reach: Floats) 
 
 @lru_cache(maxsize=64)
 def _reach(draws: tuple[Draws, ...], miss: float) -> Floats:
-    """For each candidate rate, an amount that the weighted sum passes at most that often.
+    """For each candidate rate, an amount that the weighted sum passes at most that often."""
+    batches = np.array_split(_RATES, 40)  # small enough for the arrays to stay in the CPU's cache
+    return np.concatenate([_reach_at(rates, draws, miss) for rates in batches])
 
-    Each weighted draw is rounded up to a lattice, on which the draws are convolved.
-    """
-    weights = [np.maximum(np.abs(one.above - _RATES * one.below), 1e-12) for one in draws]
+
+def _reach_at(rates: Floats, draws: tuple[Draws, ...], miss: float) -> Floats:
+    """Each weighted draw is rounded up to a lattice, on which the draws are convolved."""
+    weights = [np.maximum(np.abs(one.above - rates * one.below), 1e-12) for one in draws]
     # The tail of a narrow noise is far longer than its deviation suggests, hence the scale.
     spreads = [one.times * max(one.noise.variance, 2 * one.noise.scale**2) for one in draws]
     deviation = np.sqrt(sum(s * weight**2 for s, weight in zip(spreads, weights, strict=True)))
     step = deviation / _STEPS_IN_A_DEVIATION
     half = _LATTICE // 2
     ends = np.arange(-half - 1, half)
-    transform = np.ones((len(_RATES), half + 1), dtype=complex)
+    transform = np.ones((len(rates), half + 1), dtype=complex)
     for one, weight in zip(draws, weights, strict=True):
         mass = -np.diff(exceeds(one.noise, np.outer(step / weight, ends)))
         transform *= np.fft.rfft(np.fft.ifftshift(mass, axes=-1)) ** one.times

@@ -64,7 +64,7 @@ class Measured:
     amount: Amount = ONE
     """What a row adds to the view's ordinary tables. Beneath, it is the row's part of a person."""
     unit: int = 1
-    """The most that one person's rows add up to, if that amount is not one."""
+    """In a view beneath, the most that all of one person's rows add up to."""
     vectors: tuple[Vector, ...] = ()
 
     @classmethod
@@ -87,7 +87,8 @@ class Measured:
         return made
 
     def counts(self) -> list[Measurement]:
-        """The ordinary tables, as numbers of `unit`s."""
+        """The tables with the ordinary amount, divided by `unit`, so that they count rows or
+        people."""
         return [
             replace(one, counts=one.counts / self.unit, variance=one.variance / self.unit**2)
             for one in self.tables
@@ -146,7 +147,7 @@ def _pooled(ran: Sequence[Mechanism]) -> tuple[Vector, ...]:
 
 
 def _measurements(grid: Layout, tables: Sequence[NoisyTable]) -> Iterator[Measurement]:
-    """From the tables that different parts of the rows have over the same axes."""
+    """Merge the tables that cohorts have over the same axes, with the cohort as further axes."""
     first, cells = tables[0], [_cells(table) for table in tables]
     purpose, rule = first.purpose, grid.over(first.part.axes)
     if not rule:

@@ -24,7 +24,8 @@ class Part:
     cells: tuple[int, ...]
 
     def counts_within(self, counts: NDArray[np.int64], omitted: int | None) -> NDArray[np.int64]:
-        """Of counts over the cohort rule's axes and then others, this part's, less one class."""
+        """This part's table, from counts whose first axes are those of the cohort rule. An
+        `omitted` class is dropped from the last axis."""
         by_cell = counts.reshape(-1, *counts.shape[len(self.axes) :])
         own = np.asarray(by_cell[list(self.cells)].sum(axis=0))
         return own if omitted is None else np.delete(own, omitted, axis=-1)

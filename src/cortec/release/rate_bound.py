@@ -26,8 +26,8 @@ class Intervals:
     judged: NDArray[np.bool_]
     """The cells that the bound is taken over."""
     among: int
-    """The cells that share the chance of a miss: all that the noise could have had a say in
-    choosing. That includes those under the floor, and in a release those of its other levels."""
+    """How many cells share the chance of a miss. The judged cells are picked from noisy counts, so
+    this counts all that could have been picked: those under the floor, and in other levels."""
 
     @classmethod
     def of(

@@ -139,7 +139,7 @@ def _mispriced(release: Release) -> Iterator[str]:
 
 
 def _misnamed(held: Contents) -> Iterator[str]:
-    """A reviewer knows a cohort by its name, and a decoder by its cells."""
+    """A reviewer reads a cohort's name and a decoder reads its cells, so the two must agree."""
     names = cell_names(held.cohort_axes)
     for part in held.cohorts:
         if part.name != REMAINDER and [part.name] != [names[cell] for cell in part.cells]:

@@ -8,7 +8,7 @@ from cortec.schema.column import Column
 
 
 def followers(columns: Mapping[str, Column]) -> list[tuple[int, int]]:
-    """The places of each such column and of its base, with every base before its followers."""
+    """The index of each column with `after`, and of the column that it follows, earliest first."""
     place = {name: index for index, name in enumerate(columns)}
     bases = {name: column.after for name, column in columns.items() if column.after is not None}
     for name, base in bases.items():
@@ -21,14 +21,14 @@ def followers(columns: Mapping[str, Column]) -> list[tuple[int, int]]:
 
 
 def root_of(name: str, columns: Mapping[str, Column]) -> Column:
-    """The first of a chain, whose edges are values and not differences."""
+    """The column that starts a chain of `after`. Only its edges are values, not differences."""
     while base := columns[name].after:
         name = base
     return columns[name]
 
 
 def counted_as(column: Column) -> str:
-    """For a reader, what the bins of such a column measure. Empty for any other column."""
+    """Words for what the bins of a column with `after` measure. Empty for any other column."""
     unit = {"date": "days", "integer": "amount", "real": "amount"}.get(column.type, "time")
     return f"the {unit} by which it follows {column.after}" if column.after else ""
 

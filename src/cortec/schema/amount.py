@@ -14,7 +14,7 @@ from cortec.schema.cells import Places, narrow_cells
 
 @dataclass(frozen=True)
 class Amount:
-    """A public list of numbers, so that its bound is read off it and never taken on trust."""
+    """An amount is a public list of numbers, so `verify` can read its bound off the list."""
 
     axes: Axes
     values: tuple[int, ...]
@@ -34,11 +34,12 @@ class Amount:
         return np.array(self.values, np.int64)[narrow_cells(codes, self.axes)]
 
     def reach(self, rows: int, rows_by_bin: Mapping[int, Sequence[int]]) -> int:
-        """How far a person with at most `rows` rows can move a table, in L1 and so in L2.
+        """The sensitivity of a table: how far a person with at most `rows` rows can move it, in L1.
 
-        Each column in `rows_by_bin` holds one bin for all the rows of one parent, and that bin
-        limits their number. The first counts a person's rows, and the next the rows beneath each
-        of those. So a total that is spread over a person's rows costs only that total.
+        That bounds L2 as well. `rows_by_bin` names the columns that count rows: first a person's
+        rows, and then the rows beneath each of those. All rows of one parent share a bin of such a
+        column, and that bin limits their number. So if the amount falls as the number of rows
+        grows, the bound is the largest total that any bin allows.
         """
         sizes = np.abs(np.array(self.values, np.int64)).reshape(shape_of(self.axes))
         most, places = rows * int(sizes.max()), {a.column: n for n, a in enumerate(self.axes)}

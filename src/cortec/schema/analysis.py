@@ -21,7 +21,7 @@ _GRAMMAR = (
     "A formula holds only columns, log(x), sqrt(x), I(x**2), C(x, Treatment('first')), offset(x) "
     f"and Surv(time, event). {_EXAMPLE} Put a name with other signs in `backticks`."
 )
-_MOST_NAMES, _MOST_PRODUCTS = 30, 4  # each * doubles the terms
+_MOST_NAMES, _MOST_PRODUCTS = 30, 4  # few products, since each * doubles the number of terms
 _TEXT = r"""'[^']*'|"[^"]*\""""
 # The reference level, as Patsy, Formulaic and R spell it.
 _REFERENCE = rf"(?:(?:Treatment|contr\.treatment)\s*\()?\s*(?:\w+\s*=)?\s*({_TEXT}|\w+)\s*\)?"
@@ -51,7 +51,7 @@ class Analysis:
     offsets: tuple[Factor, ...]
     intercept: bool
     family: Family | None = None
-    """Without one, the outcome decides."""
+    """If it is None, the type of the outcome decides the family."""
 
     @property
     def factors(self) -> list[Factor]:
@@ -132,7 +132,8 @@ def parse_analysis(text: str, known: Collection[str], family: Family | None = No
 
 
 def _keys(term: Any) -> tuple[str, ...]:
-    """The intercept has none. Any other number is the key of nothing, and so is refused."""
+    """The made-up names in a term. The intercept has none, and any other number is refused
+    later."""
     return tuple(own.expr for own in term.factors if own.expr != "1")
 
 
@@ -151,7 +152,7 @@ def _pieces(text: str) -> Iterator[tuple[str, str, str | None]]:
 
 
 def _hidden(text: str) -> str:
-    """With all that is quoted blanked out, so that its commas and brackets do not count."""
+    """The text with its quoted parts blanked out, so that their commas and brackets are skipped."""
     return re.sub(rf"`[^`]+`|{_TEXT}", lambda found: "_" * len(found[0]), text)
 
 
@@ -161,7 +162,7 @@ def _split(inside: str) -> list[str]:
 
 
 def _whole(text: str) -> tuple[str, str | None]:
-    """An argument as a name, or else as arithmetic."""
+    """An argument as `_factor` takes it: a plain name, or else arithmetic inside I()."""
     return (text.strip(), None) if re.fullmatch(NAME, text.strip()) else ("I", text)
 
 

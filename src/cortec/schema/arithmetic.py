@@ -20,8 +20,8 @@ _TOKEN = re.compile(
 _MOST_TOKENS = 200  # which also bounds the depth of the tree
 
 
-# SciPy works these out one number at a time. NumPy may take several at once, and does not promise
-# that a result's last digit is the same wherever it stands. A vector sum needs that it is.
+# A row's part in a vector sum must not depend on its position. NumPy's `log` and `exp` may round
+# differently from one position to the next, so these use SciPy, which takes one number at a time.
 def log(numbers: Any) -> Any:
     from scipy.special import xlogy
 
@@ -58,7 +58,7 @@ _OPERATIONS: dict[type, Callable[[Any, Any], Any]] = {
 
 class Arithmetic:
     def __init__(self, text: str, functions: Mapping[str, object] = FUNCTIONS) -> None:
-        """Powers come with the `functions`. Raises ValueError, with a sentence for the user."""
+        """With no `functions`, powers are refused too. Raises ValueError, worded for the user."""
         self.leaves: list[str | float] = []
         """The columns and numbers. In the tree, each is a constant: its place in this list."""
         words = []

@@ -62,7 +62,7 @@ def comparable(one: Column, other: Column) -> bool:
 
 
 def declared_bounds(columns: Mapping[str, Column], given: Collection[int]) -> tuple[Bound, ...]:
-    """Those of the drawn columns. They may name the `given` ones."""
+    """The bounds that the columns state. `given` holds the indices of a view's context."""
     names, own, found = list(columns), list(columns.values()), []
     for place, (name, column) in enumerate(columns.items()):
         for key, other in (("at_least", column.at_least), ("at_most", column.at_most)):
@@ -100,7 +100,7 @@ def _check_possible(names: Sequence[str], columns: Sequence[Column], bounds: lis
 
 
 def bounded(bounds: Sequence[Bound]) -> list[int]:
-    """Their columns. Those that set a limit come before those that state one."""
+    """The columns in these bounds. Those that are only named come before those that state one."""
     places = dict.fromkeys(place for bound in bounds for place in (bound.lower, bound.upper))
     return sorted(places, key=lambda place: sum(bound.column == place for bound in bounds))
 
@@ -113,7 +113,8 @@ def ends_of(column: Column) -> Numbers:
 
 
 def whole_range(column: Column, rows: int) -> Numbers:
-    """The bins of a difference say nothing of its values, which may be any."""
+    """The column's outer edges, as limits for each row. A column with `after` has none, since its
+    edges are those of a difference."""
     ends = ends_of(column)[(0, 1), (0, len(column.spans) - 1)]
     return np.repeat(np.where(column.after is None, ends, np.nan)[:, None], rows, axis=1)
 
@@ -121,9 +122,9 @@ def whole_range(column: Column, rows: int) -> Numbers:
 def narrowed(
     columns: Sequence[Column], bounds: Sequence[Bound], limits: Limits, unsure: Collection[int] = ()
 ) -> Limits:
-    """Within these limits, any value of one column leaves each of the others some value.
+    """Tighten `limits` until any value that one column takes leaves a value for each other.
 
-    A column that is `unsure` to have a value at all limits no other.
+    A column in `unsure` may turn out to be missing, so it limits no other.
     """
     found, moved = {place: own.copy() for place, own in limits.items()}, True
     for _ in range(len(bounds) + 1):

@@ -14,7 +14,8 @@ _SLICE = 2**15
 
 
 def looked_up(table: Places, places: Places) -> Places:
-    """`table[places]`, by slices: NumPy widens the places first, which would outgrow the cache."""
+    """`table[places]`, in slices: NumPy copies the indices to 64 bits, and a slice fits in
+    cache."""
     if len(places) <= _SLICE:
         return table.take(places)
     starts = range(0, len(places), _SLICE)
@@ -33,7 +34,8 @@ def numbered(digits: Sequence[tuple[Places, int]], rows: int) -> Places:
 
 
 def narrow_cells(codes: Places, axes: Axes) -> Places:
-    """Quick to count, but too narrow to add to. It may be a view of `codes`."""
+    """Each row's cell, in the smallest integer type. Do not add to it: it may overflow, and it may
+    be a view of `codes`."""
     digits = []
     for axis in axes:
         bins = codes[axis.column]
@@ -52,7 +54,7 @@ def cell_counts(codes: Places, axes: Axes) -> NDArray[np.intp]:
 
 
 def breaks_a_rule(codes: Places, rules: Iterable[Axes]) -> NDArray[np.bool_]:
-    """A rule forbids the last cell of its axes."""
+    """Which rows break any rule. A rule is some axes, and it forbids their last cell."""
     broken = np.zeros(codes.shape[1], np.bool_)
     for rule in rules:
         broken |= row_cells(codes, rule) == cell_count(rule) - 1

@@ -4,8 +4,9 @@ Bins are numbered from 0: the values or ranges in the order declared, then one f
 code, and last, in a nullable column, one for missing values. Numbers, dates and times lie on whole
 ticks (see `ruler.py`), so that a value drawn inside a bin is written and read back into that bin.
 
-Where bins go `by` kind, the kinds' ticks are laid end to end on one number line. So the column is
-counted and fitted as any other is, and one table serves all kinds.
+With `by`, the bins depend on a category, as a result's do on the lab test. Each value of that
+category is a *kind*. The kinds' ticks are laid end to end on one number line, so that the column is
+counted and fitted like any other.
 """
 
 import math
@@ -36,7 +37,7 @@ GROUPINGS = {".": "1.234,5", ",": "1,234.5"}
 """The `format` of a number, by the mark that its table puts between thousands."""
 
 _MAX_TICK = 10**15  # fifteen digits survive the trip through a double
-_CLEAR = 3.5  # deviations of discovery's noise, which an empty bin reaches once in 4,000 times
+_CLEAR = 3.5  # standard deviations of noise, which an empty bin passes once in 4,000 discoveries
 _RANGED = {"edges", "other", "after", "step", "at_least", "at_most"}
 _KEYS = {
     "category": {"values", "groups", "other", "ordered", "legend"},
@@ -231,7 +232,7 @@ class Column(Frozen):
 
     @cached_property
     def spare(self) -> frozenset[int]:
-        """The bins in which private discovery found no rows that stand clear of its noise."""
+        """The bins that may be empty: their counts from private discovery could be noise alone."""
         if not (found := self.discovered) or len(found.counts) != self.size:
             return frozenset()
         return frozenset(n for n, rows in enumerate(found.counts) if rows < _CLEAR * found.noise)

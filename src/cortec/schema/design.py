@@ -1,6 +1,7 @@
-"""A regression's variables on some rows, and each row's score.
+"""A regression's design matrix, and each row's score (its gradient of the log-likelihood).
 
-A row's numbers here come from that row alone, by steps that round alike wherever the row stands.
+Scores are summed privately, so a row's numbers must depend on that row alone. Every step here
+rounds in the same way at any position in an array.
 """
 
 from collections.abc import Mapping
@@ -26,11 +27,11 @@ class Design:
     """The rows that have every variable. All other arrays have one entry for each of them."""
     names: tuple[str, ...]
     read: tuple[frozenset[str], ...]
-    """The columns that each term reads. The intercept goes with all."""
+    """The columns that each term reads. The intercept counts as reading all of them."""
     terms: Numbers
     """As (terms, rows)."""
     outcome: Numbers
-    """Of two values, 1 for the one that is modelled."""
+    """If the outcome has two values, 1 for the one that is modelled and 0 for the other."""
     time: Numbers
     offset: Numbers
     undefined: dict[str, NDArray[np.intp]]
@@ -85,7 +86,7 @@ class Design:
         )
 
     def taken(self, wanted: NDArray[np.bool_]) -> "Design":
-        """`wanted` has one entry for each of all the rows."""
+        """The design of only some rows. `wanted` covers all rows, also those that `rows` omits."""
         kept = wanted[self.rows]
         lines = (self.terms, self.outcome, self.time, self.offset)
         terms, outcome, time, offset = (line[..., kept] for line in lines)
@@ -132,7 +133,7 @@ def expected(model: Model, linear: Numbers) -> Numbers:
 def _values(
     layout: Layout, factor: Factor, codes: Places, numbers: Mapping[str, Numbers]
 ) -> Numbers:
-    """A category's are places among its levels. A missing value is NaN."""
+    """Each row's value of the factor, or the index of its level. A missing value is NaN."""
     if factor.arithmetic:
         return factor.arithmetic.values(numbers)
     if not is_category(layout, factor):
@@ -147,7 +148,7 @@ def _places(layout: Layout, factor: Factor, codes: Places) -> Numbers:
 
 
 def _formula(analysis: Analysis) -> Any:
-    """Put together from its parts, so that no name is ever parsed."""
+    """The right-hand side for Formulaic, built from objects so that it never parses a name."""
     from formulaic import Formula
     from formulaic.parser import types
 

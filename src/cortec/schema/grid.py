@@ -17,13 +17,13 @@ from cortec.schema.column import Column
 Ticks = tuple[int, ...]
 """The lowest tick of each cell."""
 
-_PIECES = 6
+_PIECES = 6  # the most parts into which a link cuts one declared bin
 MOST_CELLS = 250  # of one column, so that a code still fits a byte
 
 
 @lru_cache(maxsize=16_384)
 def round_values(low: int, high: int, most: int, steps: Ticks) -> Ticks:
-    """Up to `most` ticks from `low` to `high`, the roundest for their size first."""
+    """Up to `most` ticks from `low` to `high`, the roundest first, as 500 is rounder than 550."""
     worth: dict[int, float] = {}
     for step in (step for step in steps if step <= max(high - low, 1)):
         # Counted from the end nearer zero, where a step is largest beside the value.
@@ -34,14 +34,14 @@ def round_values(low: int, high: int, most: int, steps: Ticks) -> Ticks:
 
 
 def cells_in(column: Column, bin_: int, most: int) -> list[int]:
-    """Cut a bin into at most `most` cells. Fewer cells never cut where more do not."""
+    """The lowest ticks of at most `most` cells in a bin. A larger `most` only adds cuts."""
     low, high = column.spans[bin_]
     if column.each:
         _, own, shift = kind = column.kind_at(low)
         return [tick + shift for tick in cells_in(own, bin_ - column.bins_of(kind)[0], most)]
     if high - low < most:
         return list(range(low, high + 1))
-    # A declared edge is often a heap, and the top one a top code.
+    # Many values often sit on a declared edge, and on the top one where large values were capped.
     ends = (low, high) if bin_ == len(column.spans) - 1 else (low,)
     found = {low}
     for value in (*ends, *round_values(low, high, MOST_CELLS // 2, column.ruler.round_steps)):
@@ -123,7 +123,8 @@ def refine(column: Column, ticks: Sequence[int]) -> Column:
 
 
 def carried(axis: Axis, source: Column, onto: Column) -> Axis:
-    """The same axis over another cutting of its column, which must not straddle its places."""
+    """The axis of `source`, over other bins of the same column. Each of those must lie within one
+    of the axis's groups."""
     if source.size == onto.size:
         return axis
     ranges = [axis.group_of[bin_] for bin_ in _bins_under(source.cuts, onto.cuts)]

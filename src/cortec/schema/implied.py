@@ -1,7 +1,7 @@
-"""What a table beneath implies for the row above: rules between its summaries, and their limits.
+"""Rules that hold between summaries, such as that nobody with zero visits has a first visit.
 
-A release could only measure these roughly. As rules they hold exactly, so the rows beneath can
-nearly always be drawn to agree.
+Noisy counts would only show these roughly. As rules they hold exactly, so a synthetic parent nearly
+always gets summaries that some rows beneath it can match.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,8 @@ def _rules(view: View) -> Iterator[dict[int, set[int]]]:
 
 
 def _open(view: View, place: int) -> Numbers:
-    """The ends of a count's bins. The outer ones also take what lies past the edges."""
+    """Each bin's least and greatest count. Counts past the edges are clamped into the outer
+    bins."""
     column = view.layout.columns[place]
     ends = ends_of(column)
     ends[0, 0], ends[1, len(column.spans) - 1] = 0, np.inf

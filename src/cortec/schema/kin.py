@@ -24,9 +24,10 @@ class Kin:
     layout: Layout
     codes: NDArray[np.uint16]
     values: dict[int, Numbers]
-    """Of those numbers and dates that anything reads exactly."""
+    """By column index, the exact values that a summary, a bound or `unique` needs."""
     person: Index
     parent: Index
+    """For each row, the index of its person, and of the row directly above it."""
 
     def declared(self, place: int) -> NDArray[np.integer]:
         return narrow_cells(self.codes, self.layout.over((self.layout.declared.axes[place],)))
@@ -51,11 +52,11 @@ class Kin:
 
 
 Family = Mapping[str | None, Kin]
-"""By the name of the table beneath, and the people by None."""
+"""The rows of each table beneath, by its name. The people are under None."""
 
 
 def with_summaries(views: Mapping[str, View], family: Family) -> Family:
-    """With every summary worked out. The deepest come first, since others may summarise them."""
+    """A copy with every summary filled in. The deepest come first, as others may read them."""
     found = {n: replace(k, codes=k.codes.copy(), values=dict(k.values)) for n, k in family.items()}
     for view in reversed(list(views.values())):
         rows = found[view.name]

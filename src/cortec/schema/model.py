@@ -54,7 +54,7 @@ class Origin(Frozen):
         return self
 
     def _check_covers(self, privacy: Privacy) -> None:
-        """What discovery spent is a cost for each person only as discovery understood people."""
+        """Discovery's epsilon is per person only if the schema defines people as discovery did."""
         again = "or discover the schema again with --person and --max-rows-per-person."
         named = [name.casefold() for name in columns_of(privacy.person)]
         if self.person and named and [self.person.casefold()] != named:
@@ -143,7 +143,7 @@ class Schema(Frozen):
             check_tree(self.tables, columns_of(self.privacy.person) or ("",))
             check_places(self, self.target, self.tables)
         elif info.context != _PART:
-            with_added(None, self.columns, {})  # which refuses any
+            with_added(None, self.columns, {})  # this refuses any `summary` in a flat table
         self._check_names()
         if self.origin:
             self.origin._check_covers(self.privacy)
@@ -236,11 +236,12 @@ class Schema(Frozen):
 
     @cached_property
     def _parts(self) -> tuple[Self, Self, dict[str, Self], dict[str, View]]:
-        """Of related tables: the people alone, their view, each table beneath alone, its view."""
+        """Related tables taken apart: the people's own columns, the people's view, each table
+        beneath as a flat schema, and each such table's view."""
         top = self.model_dump(exclude_defaults=True, exclude={"tables"})
         own, every = with_added(None, self.columns, self.tables)
         people = self.model_validate(top | {"columns": every, "output": ()}, context=_PART)
-        # Summaries say which facts of a history matter, and those that were added then matter less.
+        # Where the curator declared summaries, those that were added for every table matter less.
         if any(column.summary for column in own.values()):
             people._layout.incidental = frozenset(range(len(own), len(every)))
         beneath, flat = views_of(self.tables, (self.name, people._layout)), {}
@@ -256,7 +257,7 @@ class Schema(Frozen):
 
     @classmethod
     def _part(cls, keys: dict[str, Any], columns: Mapping[str, Column]) -> Self:
-        """A table alone. Its limits may name other tables, and so are left to its view."""
+        """One table as a flat schema. Its view keeps the bounds, as they may name other tables."""
         free = {"at_least": None, "at_most": None}
         own = {name: column.model_copy(update=free) for name, column in columns.items()}
         return cls.model_validate(keys | {"columns": own}, context=_PART)

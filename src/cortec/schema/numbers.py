@@ -12,7 +12,7 @@ from cortec.schema.ruler import Numbers, tidied
 
 
 def numbers_at(layout: Layout, ticks: Mapping[int, NDArray[np.int64]]) -> dict[int, Numbers]:
-    """What is counted: for a column that comes `after` another a difference, and so on."""
+    """The numbers at these ticks, as counted. For a column with `after`, they are differences."""
     return {index: layout.columns[index].ruler.numbers(own) for index, own in ticks.items()}
 
 

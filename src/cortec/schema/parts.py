@@ -71,7 +71,8 @@ def _check_width(key: str, own: tuple[str, ...], above: tuple[str, ...]) -> None
 def with_added(
     name: str | None, declared: Mapping[str, Column], tables: Tables
 ) -> tuple[dict[str, Column], dict[str, Column]]:
-    """Of the table so named, or of the people: the declared columns, and those with the added."""
+    """The declared columns of a table, and the same with its added summaries, such as the number of
+    rows beneath. The people's `name` is None."""
     own = dict(declared)
     for key, column in declared.items():
         if summary := column.summary:
@@ -90,7 +91,7 @@ def with_added(
 
 
 def views_of(tables: Tables, people: tuple[str, Layout]) -> dict[str, View]:
-    """Parents come before the tables beneath them."""
+    """The view of each table, with parents before the tables beneath them."""
     found: dict[str, View] = {}
     for name in sorted(tables, key=lambda name: tables[name].parent is not None):
         table, parent = tables[name], found.get(tables[name].parent or "")
@@ -114,7 +115,7 @@ def _elsewhere(tables: Tables, here: str | None, known: Mapping[str, object]) ->
 
 
 def check_places(top: Declaring, target: str | None, tables: Tables) -> None:
-    """Give the true reason where a key names a column of a table that it cannot see."""
+    """If a key names a column of another table, say so, and not that there is no such column."""
     for name, own in ((None, top), *tables.items()):
         above = tables.get(tables[name].parent or "") if name else None
         known = {**top.columns, **(above.columns if above else {}), **own.columns, **own.bands}

@@ -1,7 +1,7 @@
 """Which of a row's values lay past an edge, and were clamped into the bin at that end.
 
-Bins cannot say so. Counted rows therefore carry a few more lines after their bins, with two bits
-for each number or date that the view draws. Only the counts past the edges read those lines.
+A row's bin does not show that. So an array of codes, which has one line for each column, gets a few
+more lines with two bits for each number or date. Only the counts past the edges read those lines.
 """
 
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def line_count(layout: Layout) -> int:
 
 
 def packed(layout: Layout, sides: Mapping[int, Sides], rows: int) -> NDArray[np.uint8]:
-    """The lines that hold these sides, by place. A column that is left out is never past."""
+    """The extra lines for these sides, by column index. A column left out is never past an edge."""
     lines = np.zeros((line_count(layout), rows), np.uint8)
     for number, place in enumerate(ranged(layout)):
         if place in sides:

@@ -82,8 +82,8 @@ class View:
         self.timed = order is not None
         """Whether the column that orders a parent's rows is released."""
         self.time = self.start = self.gap = -1
-        """That column, the parent's first value of it, and the distance from the row before.
-        Unless the view is `timed`, they are places that no column has."""
+        """The ordering column, the parent's first value of it, and the gap since the row before.
+        All three are -1 unless the view is `timed`."""
         if order is not None:
             self.time, self.gap = self.own[list(columns).index(order)], gap[0]
             self.start = self.sources.index(above.names.index(start_name(name, order)))
@@ -127,7 +127,8 @@ class View:
             for own in self.summaries
             if own.place in self.parent_own and own.place not in (self.rows, self.start)
         )
-        """Those of the parent's that a row is drawn towards. Every table has the other two."""
+        """The parent's summaries that drawn rows are steered to match. This leaves out the number
+        of rows and the first time, which every table has."""
         self.unique = tuple(self._own(key, "unique") for key in table.unique)
         layout.steered = tuple(self._steered())
 
@@ -144,7 +145,8 @@ class View:
 
     @property
     def same_time(self) -> Axes:
-        """With a clock, the axis whose last place holds the rows that tie with the one before."""
+        """If `timed`, an axis whose last place holds the rows at the same time as the one
+        before."""
         return self.layout.narrowing({self.gap: {0}}) if self.timed else ()
 
     @property
@@ -196,7 +198,8 @@ class View:
     def _from_above(
         self, table: RelatedTable, above: Layout, people: str
     ) -> Iterator[tuple[str, Column]]:
-        """A name that this table has too is told apart by its own table's."""
+        """The columns above. One whose name this table also has gets its own table's as a
+        prefix."""
         taken, names = {*table.columns, *table.bands, *table.derived}, {}
         for place in self.sources:
             owner = self.parent.name if self.parent and place in self.parent.own else people

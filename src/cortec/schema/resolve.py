@@ -24,7 +24,7 @@ from cortec.schema.rules import matching_bins, rule_axis
 from cortec.schema.variables import check_analysis, tables_for
 from cortec.schema.weight import Weight
 
-_MOST_WORTH = 4  # or else one column of many kinds would starve all the others
+_MOST_WORTH = 4  # a cap, or a column with many kinds would take the budget of all the others
 
 
 def misplaced(name: str, table: str) -> str:
@@ -36,7 +36,7 @@ def misplaced(name: str, table: str) -> str:
 
 
 class Layout:
-    """A schema's names resolved to axes. It stands apart so that `Schema` promises little."""
+    """A schema's names resolved to axes. It is kept out of `Schema`, which is public."""
 
     def __init__(
         self,
@@ -72,13 +72,13 @@ class Layout:
         """The places of the columns that are given when a row is drawn. A flat table has none."""
         self.features: Axes = tuple(axis for axis in self.drawn(self.axes) if axis != self.target)
         self.timed: Axes = ()
-        """In a view with a clock, its gap and its time, which are always drawn together."""
+        """In an ordered view, the axes of the gap and of the time, which are drawn together."""
         self.incidental: frozenset[int] = frozenset()
         """The columns that only help to draw others, such as a position or a number of rows."""
         self.beside: frozenset[int] = frozenset()
         """Those of them that summarise another table beneath the same parent."""
         self.standing: tuple[tuple[int, int], ...] = ()
-        """In a view beneath, the place of each copy from the row before, with its column's."""
+        """In a view beneath, pairs of indices: a copy from the row before, and its own column."""
         self.rows_by_bin: dict[int, tuple[int, ...]] = {}
         """For each column that counts a parent's rows, from the top down: the most in each bin."""
         self.steered: tuple[Axes, ...] = ()
@@ -132,7 +132,7 @@ class Layout:
                 self.forbid(bins_apart(bound, *map(ends_of, pair)))
 
     def narrowing(self, bins: Mapping[int, set[int]]) -> Axes:
-        """As a rule's axes. A column with all its bins says nothing, and is left out."""
+        """The axes of a rule over these bins. A column with all its bins is left out."""
         some = (index for index in sorted(bins) if len(bins[index]) < self.axes[index].size)
         return tuple(rule_axis(self.axes[index], bins[index]) for index in some)
 
@@ -149,8 +149,8 @@ class Layout:
         return bins
 
     def worth(self, axes: Iterable[Axis]) -> int:
-        """How many tables this one stands for when a budget is shared. A drawn column with bins by
-        kind is several columns in one, and its rarer kinds are known only from a few rows."""
+        """How many shares of the budget a table of these axes gets. A column with `by` is several
+        columns in one, so it gets a share for each kind, up to a cap."""
         kinds = (len(self.columns[axis.column].each) for axis in self.drawn(axes))
         return min(max([1, *kinds]), _MOST_WORTH)
 
@@ -163,7 +163,7 @@ class Layout:
         return tuple(axis for axis in axes if axis.column in self.context)
 
     def refined(self, ticks: Mapping[int, Sequence[int]]) -> "Layout":
-        """This layout with some columns cut finer. Only `columns` and `axes` show the new bins."""
+        """This layout with some columns cut into finer bins, which start at these ticks."""
         finer = copy(self)
         finer.columns = tuple(
             refine(column, ticks[index]) if index in ticks else column
@@ -188,7 +188,7 @@ class Layout:
         return tuple(carried(a, declared[a.column], self.columns[a.column]) for a in axes)
 
     def declared_bins(self, codes: Places) -> NDArray[np.uint16]:
-        """Rows that are coded on this layout's bins, on the schema's own."""
+        """Recode rows from this layout's bins to the declared ones."""
         return np.array(
             [narrow_cells(codes, (a,)) for a in self.over(self.declared.axes)], np.uint16
         )
@@ -198,7 +198,8 @@ class Layout:
         return self.refined({i: grid(self.columns[i]) for i in columns if self.columns[i].spans})
 
     def for_links(self) -> "Layout":
-        """Between the declared bins and this grid. The target's classes stay as declared."""
+        """The layout that links use: finer than the declared bins, and coarser than this grid. The
+        target's classes stay as declared."""
         declared = self.declared
         finer = (a.column for a in self.features if not a.is_full and a.column != self.weight)
         ticks = {i: pieces(declared.columns[i], self.columns[i]) for i in finer}

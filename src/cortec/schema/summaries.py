@@ -23,8 +23,10 @@ from cortec.schema.ruler import Numbers, tidied
 from cortec.schema.table import RelatedTable
 
 _EXACT_ROWS = 20  # numbers of rows up to this have a bin each, and larger ones share
-_GROWTH = 1.25  # of those shared bins, so that a person's weight is within a fifth of the most
-_FEW_VALUES = 12  # of a category, for each of its values to be offered by itself
+# Each shared bin starts this many times higher than the last. Rows are weighted for the top of
+# their bin, so a person's total weight falls short by a fifth at most.
+_GROWTH = 1.25
+_FEW_VALUES = 12  # a category with no more values gets an "any row has it" summary for each
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Summarised:
 
     table: str
     place: int
-    """Of the summary, in the view that holds this object."""
+    """The summary's index among the columns of the view that holds this object."""
     kind: SummaryKind
     source: int | None = None
     match: Axes = ()
@@ -43,7 +45,7 @@ class Summarised:
 
     @classmethod
     def of(cls, layout: Layout, place: int, own: Sequence[int]) -> Self:
-        """Of the column above at `place`. The rows' own columns are at the places `own`."""
+        """Resolve the summary at index `place`. The summarised table's columns are at `own`."""
         column, key = layout.columns[place], f"the summary {quoted(layout.names[place])}"
         summary = column.summary
         assert summary is not None
@@ -104,7 +106,7 @@ class Summarised:
 
 
 def _clamped(column: Column, bins: Places, values: Numbers) -> Numbers:
-    """Within the edges, as the rows themselves are counted. Those of a difference bind no value."""
+    """The values clamped to the edges, as they are when counted. With `after`, none is clamped."""
     ends = np.full((2, column.size), 1e200) * [[-1], [1]]
     scales = [(kind.column, column.bins_of(kind)) for kind in column.kinds]
     for own, held in () if column.after else scales or [(column, range(column.size))]:
@@ -121,7 +123,7 @@ def start_name(table: str, order: str) -> str:
 
 
 def added(name: str, table: RelatedTable, above: Mapping[str, Column]) -> dict[str, Column]:
-    """What the view above holds of one table, beside its declared columns `above`."""
+    """The summaries of a table that its parent always gets, beside the declared columns `above`."""
     limit, count = table.limit, Summary(table=name, count=True)
     edges = list(range(min(limit, _EXACT_ROWS) + 1))
     while edges[-1] < limit:
@@ -164,7 +166,7 @@ def offered(
 
 
 def or_none(column: Column, **changes: object) -> Column:
-    """The same bins, with no rule. The last also stands for a row that does not exist."""
+    """A nullable copy of the column, with no bounds. Missing also means that there is no row."""
     dropped = {"at_least", "at_most", "summary", "discovered"}
     keys = column.model_dump(exclude_defaults=True, exclude=dropped)
     if column.after:
@@ -173,7 +175,7 @@ def or_none(column: Column, **changes: object) -> Column:
 
 
 def fitted(name: str, column: Column, table: RelatedTable) -> Column:
-    """The declared summary, once it is sure to hold whatever the rows beneath can give."""
+    """The summary's column, checked to hold every value that the rows beneath can give it."""
     summary = column.summary
     assert summary is not None
     source, problem = table.columns.get(summary.source or ""), ""

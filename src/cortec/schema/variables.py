@@ -54,7 +54,7 @@ def is_category(layout: Names, factor: Factor) -> bool:
 
 
 def spare_labels(layout: Names, name: str) -> set[str]:
-    """The values of a column or band that have only spare bins."""
+    """The values of a column or band that discovery could not tell from empty."""
     axis = layout.declared.named[name]
     spare = layout.declared.columns[axis.column].spare
     return {axis.labels[n] for n, bins in enumerate(axis.groups) if spare.issuperset(bins)}
@@ -119,7 +119,7 @@ def check_analysis(layout: Names, analysis: Analysis) -> None:
 
 
 def count_of_terms(layout: Names, analysis: Analysis) -> int:
-    """At most, apart from the intercept. A category of one value is as slow to expand as of two."""
+    """An upper bound on the terms besides the intercept. A category counts as two at least."""
     return sum(
         math.prod(max(len(levels_of(layout, own)), 2) for own in term if is_category(layout, own))
         for term in analysis.terms

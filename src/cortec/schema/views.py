@@ -11,14 +11,15 @@ from cortec.schema.related import View
 @dataclass(frozen=True)
 class Table:
     schema: Schema
-    """The table alone, as it is read and written. Its `person` lists all columns of its keys."""
+    """The table as a flat schema, for reading and writing. Its `person` lists all its key
+    columns."""
     order: str | None = None
     beneath: bool = False
     """Whether it lies beneath the people, and so may have no rows at all."""
     person: tuple[str, ...] = ()
     """The columns of the person's key. A table with a `parent` need not have them."""
     key: tuple[str, ...] = ()
-    """Those that the tables beneath it point to."""
+    """The columns that the tables beneath it point to."""
     parent: str | None = None
     parent_key: tuple[str, ...] = ()
 
@@ -66,7 +67,7 @@ class Views:
         return replace(self, tables=tables, people=gridded(self.people), fine=fine)
 
     def with_person_in(self, names: Collection[str]) -> "Views":
-        """These tables turn out to have their parent's `person` columns too."""
+        """The views for data in which these tables also have their parent's `person` columns."""
         tables = dict(self.tables)
         for name in names:
             own, person = tables[name], tables[self.ownerless[name]].person
@@ -89,7 +90,7 @@ def views(schema: Schema) -> Views:
 
 
 def tables_of(schema: Schema) -> dict[str, Table]:
-    """Of any schema, flat ones too."""
+    """The tables of any schema. A flat schema has one."""
     if schema.tables:
         return views(schema).tables
     return {schema.name: Table(schema, person=columns_of(schema.privacy.person))}

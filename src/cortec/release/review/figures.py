@@ -16,7 +16,7 @@ from cortec.schema.amount import ONE
 from cortec.schema.axis import Axes, Axis, cell_count, shape_of
 from cortec.schema.resolve import Layout
 
-RAW_LABEL_LENGTH = 160  # a whole sentence, but no page swollen by one label
+RAW_LABEL_LENGTH = 160  # room for a sentence, while one huge label cannot swell the page
 
 _MOST_CLASSES = 4  # more than this many are an axis like any other, not colours or panels
 _MOST_JOINT_BARS = 16  # rows of bars for two or more columns, past which a heat map reads better

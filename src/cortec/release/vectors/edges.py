@@ -16,10 +16,10 @@ from cortec.schema.column import Column
 from cortec.schema.past import ABOVE, BELOW, ranged, unpacked
 from cortec.schema.resolve import Layout
 
-# Large enough that little is lost when a clipped vector is rounded down. Two marks of 70 have a
-# length just under 99, so a whole norm wastes nothing either.
+# What a row adds at an edge. It is large, so that rounding a clipped vector down loses little. Two
+# entries of 70 have an L2 norm just under 99, so rounding the norm up wastes little too.
 _UNIT = 70
-# A row counts in full at this many edges, and in part at each of more. Noise grows with it.
+# A row past more edges than this is scaled down. A higher limit would need more noise.
 _MARKS = 2
 
 
@@ -79,7 +79,8 @@ class Edges(Frozen):
 
 
 def _passable(layout: Layout) -> Iterator[Edge]:
-    """The gap between two rows is taken from clamped times, and no weight or count is negative."""
+    """The edges that a value can pass. No gap between rows can, and no weight or count is
+    negative."""
     gaps = [axis.column for axis in layout.timed[:1]]
     for place in (place for place in ranged(layout) if place not in gaps):
         name, column = layout.names[place], layout.columns[place]
