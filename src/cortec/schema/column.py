@@ -201,7 +201,7 @@ class Column(Frozen):
                 "and is not `special`. Raise `decimals`, or widen the bin."
             )
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """The type of what is counted. With `after`, that is a difference."""
         differences = {"date": "integer", "time": "duration", "datetime": "duration"}
@@ -284,6 +284,11 @@ class Column(Frozen):
         named = self.values or tuple(self.range_label(b, b) for b in range(len(self.spans)))
         codes = tuple(_numeral(Decimal(repr(code))) for code in self.special)
         return named + codes + (MISSING_LABEL,) * self.nullable
+
+    @cached_property
+    def refinements(self) -> dict[tuple[int, ...], "Column"]:
+        """The finer columns that `grid.refine` has made of this one. Their labels are slow."""
+        return {}
 
     def range_label(self, first: int, last: int) -> str:
         """A name for the run of bins from `first` to `last` of a number or a date."""

@@ -103,6 +103,14 @@ def doubling(low: int, high: int) -> list[int]:
 
 def refine(column: Column, ticks: Sequence[int]) -> Column:
     """The column with a bin that starts at each tick. They must include its own bins' starts."""
+    if (key := tuple(ticks)) == starts(column) and key:
+        return column
+    if key not in column.refinements:
+        column.refinements[key] = _refined(column, key)
+    return column.refinements[key]
+
+
+def _refined(column: Column, ticks: Ticks) -> Column:
     declared = column.edges or column.cuts
     edge_at = dict(zip(starts(column), declared, strict=False))
     if not (
@@ -112,8 +120,6 @@ def refine(column: Column, ticks: Sequence[int]) -> Column:
         and column.spans[0][0] <= ticks[0] <= ticks[-1] <= column.spans[-1][1]
     ):
         raise ValueError("an axis's `ticks` must rise, and cut the bins of a number or a date.")
-    if len(ticks) == len(edge_at):
-        return column
     edges = [edge_at[tick] if tick in edge_at else column.edge(tick) for tick in ticks]
     fields = {name: getattr(column, name) for name in Column.model_fields}
     fields["edges"] = (*edges, declared[-1])

@@ -7,9 +7,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.schema.axis import Axes, Axis
+from cortec.schema.axis import Axes, Axis, cell_count
 
 Index = NDArray[np.intp]
+
+# Each round's fit asks for the same indexes again. The cache of small ones holds at most 16 MB.
+_MOST_CACHED_CELLS = 1_024
 
 
 @lru_cache(maxsize=65_536)
@@ -47,16 +50,25 @@ def _coarsening(fine: Axis, coarse: Axis) -> Index:
 
 def cell_index(fine: Axes, coarse: Axes) -> Index:
     """For each cell of `fine`, the cell of `coarse` that holds it. Both are flattened."""
+    if cell_count(fine) > _MOST_CACHED_CELLS:
+        return _cell_index(fine, coarse)
+    return _cached_cell_index(fine, coarse).copy()
+
+
+def _cell_index(fine: Axes, coarse: Axes) -> Index:
     steps = {axis.column: np.zeros(axis.size, dtype=np.intp) for axis in fine}
-    own = {axis.column: axis for axis in fine}
+    by_column = {axis.column: axis for axis in fine}
     stride = 1
     for axis in reversed(coarse):
-        steps[axis.column] += stride * _coarsening(own[axis.column], axis)
+        steps[axis.column] += stride * _coarsening(by_column[axis.column], axis)
         stride *= axis.size
     index = np.zeros(1, dtype=np.intp)
-    for axis in fine:
-        index = (index[:, None] + steps[axis.column]).ravel()
+    for axis in reversed(fine):  # from the last, so that NumPy's inner loop is the long one
+        index = (steps[axis.column][:, None] + index).ravel()
     return index
+
+
+_cached_cell_index = lru_cache(maxsize=2_048)(_cell_index)
 
 
 def covers(fine: Axes, coarse: Axes) -> bool:
