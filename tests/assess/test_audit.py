@@ -33,6 +33,12 @@ FAULTS = {
 }
 
 
+def each_pair(outcome):
+    """By its name, the bound that each pair gave, and its number of runs as printed."""
+    lines = re.findall(r"The (\w+) pair .* of ([\d.]+), from ([\d,]+) releases", outcome.stderr)
+    return {name: (float(bound), runs) for name, bound, runs in lines}
+
+
 def test_the_bound_is_close_under_the_epsilon_of_randomised_response():
     rng = np.random.default_rng(0)
     truthful = np.e / (1 + np.e)
@@ -55,7 +61,7 @@ def test_an_honest_audit_passes_and_leaves_the_ledger_alone():
     outcome = cortec("audit", "--method", "paper", "--runs", 100, "--json")
     result = json.loads(outcome.stdout)
     assert outcome.status == 0
-    assert result["pairs"] == {"flat": result["epsilon_lower_bound"]}
+    assert each_pair(outcome) == {"flat": (round(result["epsilon_lower_bound"], 3), "100")}
     assert not Ledger.default().path.exists()
 
 
@@ -93,11 +99,10 @@ def only_related_leaks(monkeypatch):
 @pytest.mark.parametrize("flags", [(), ("--links",), ("--runs", 1_234)])
 def test_the_terminal_gives_each_pairs_bound_and_its_true_runs(flags, only_related_leaks):
     outcome = cortec("audit", *flags)
-    lines = re.findall(r"The (\w+) pair .* of ([\d.]+), from ([\d,]+) releases", outcome.stdout)
-    assert [(name, float(bound) > 1, runs) for name, bound, runs in lines] == [
-        (name, name == "related", f"{only_related_leaks[name]:,}")
+    assert {name: (bound > 1, runs) for name, (bound, runs) in each_pair(outcome).items()} == {
+        name: (name == "related", f"{only_related_leaks[name]:,}")
         for name in ("flat", "weighted", "related", "nested", "vectors")
-    ]
+    }
     assert outcome.status == 1
 
 
@@ -122,7 +127,7 @@ def test_each_pair_with_amounts_catches_a_reach_of_one(monkeypatch):
     """The person stands out by hundreds of scales. At this epsilon, 45 hits of 80 are enough."""
     monkeypatch.setattr(Amount, "reach", lambda *_: 1)
     outcome = cortec("audit", "--epsilon", 0.5, "--runs", 100, "--json")
-    bounds = json.loads(outcome.stdout)["pairs"]
+    bounds = {name: bound for name, (bound, _) in each_pair(outcome).items()}
     assert bounds["flat"] <= 0.5 < min(bounds["weighted"], bounds["related"], bounds["nested"])
     assert outcome.status == 1
 
@@ -169,7 +174,7 @@ def test_the_default_audit_finds_at_least_half_of_the_claim():
     outcome = cortec("audit", "--epsilon", 1, "--json")
     result = json.loads(outcome.stdout)
     assert 0.5 < result["epsilon_lower_bound"] <= 1
-    assert list(result["pairs"]) == ["flat", "weighted", "related", "nested", "vectors"]
+    assert set(each_pair(outcome)) == {"flat", "weighted", "related", "nested", "vectors"}
     assert "Releasing both tables" in outcome.stderr
 
 

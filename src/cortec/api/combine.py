@@ -1,81 +1,44 @@
-"""`cortec.combine`."""
+"""Rubin's rules: one interval from the same analysis of several plausible tables."""
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
-import pandas
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
 
-from cortec.analyse.combine import combined
-from cortec.errors import CortecError, quoted
-from cortec.tables.cells import as_text
-from cortec.tables.numbers import parse_number
-from cortec.tables.read.header import listed, search
-from cortec.tables.read.opening import open_table
-from cortec.tables.read.raw import RawTable, pieces
-from cortec.tables.read.source import Source
-
-_COLUMNS = ("draw", "term", "estimate", "variance")
+from cortec.analyse.question import check_level
+from cortec.errors import CortecError
 
 
-def combine(estimates: Any, variances: Any, *, level: float = 0.95) -> pandas.DataFrame:
+def combine(estimates: Any, variances: Any, *, level: float = 0.95) -> pd.DataFrame:
     """One interval for each term, from the same analysis of each table of `decode(draws=M)`.
 
     Both arguments have M entries: numbers, or arrays or series with one number a term. A variance
     is a standard error squared. The frame has `term`, `estimate`, `low`, `high` and
     `standard_error`.
     """
-    return combined(estimates, variances, level)
-
-
-def read_draws(source: Source) -> tuple[list[dict[str, float]], list[dict[str, float]]]:
-    """Each draw's estimates and variances by term, from a table with a line for each pair."""
-    estimates: dict[str, dict[str, float]] = {}
-    variances: dict[str, dict[str, float]] = {}
-    with open_table(source) as table:
-        for where, (draw, term, *cells) in _lines(table, source.decimal):
-            if not (draw and term):
-                raise CortecError(f"{where}: its {'term' if draw else 'draw'} is empty. Name it.")
-            if term in estimates.get(draw, ()):
-                raise CortecError(
-                    f"{where}: draw {quoted(draw)} has the term {quoted(term)} twice. Keep one "
-                    "line for each draw and term."
-                )
-            for name, cell, into in zip(_COLUMNS[2:], cells, (estimates, variances), strict=True):
-                number = parse_number(cell, source.decimal) if cell else None
-                if number is None or not math.isfinite(number):
-                    raise CortecError(
-                        f"{where}: the {name} {quoted(cell)} is not a number. Correct it, or leave "
-                        f"{quoted(term)} out of every draw."
-                    )
-                if number < 0 and into is variances:
-                    raise CortecError(f"{where}: a variance cannot be negative. Check its column.")
-                into.setdefault(draw, {})[term] = number
-    if len(estimates) < 2:
-        raise CortecError(
-            f"{table.name} has {'only one draw' if estimates else 'no rows'}. Analyse two or more "
-            "tables from `cortec decode --draws 10`, and give each its own `draw`."
-        )
-    terms = dict.fromkeys(term for own in estimates.values() for term in own)
-    for draw, own in estimates.items():
-        if absent := [term for term in terms if term not in own]:
-            raise CortecError(
-                f"{table.name}: draw {quoted(draw)} lacks {listed(absent)}, which another draw "
-                "has. Fit the same terms to every draw."
-            )
-    return list(estimates.values()), list(variances.values())
-
-
-def _lines(table: RawTable, decimal: str | None) -> Iterator[tuple[str, list[str]]]:
-    """Each row's place, for messages, with its four cells."""
-    found, faults = search(table.header, _COLUMNS, table.name)
-    if faults:
-        raise CortecError(
-            f"{table.name} needs one column named {listed([n for n in _COLUMNS if n not in found])}"
-            f". Its header reads {listed(table.header)}. Give draw, term, estimate and variance, "
-            "which is a standard error squared."
-        )
-    for piece in pieces(table, list(found.values())):
-        columns = (as_text(cells, decimal).to_pylist() for cells in piece.batch.columns)
-        for row, *cells in zip(piece.rows, *columns, strict=True):
-            yield f"{piece.file or table.name}, row {row:,}", cells
+    check_level(level)
+    try:
+        frames = (a if isinstance(a, pd.DataFrame) else list(a) for a in (estimates, variances))
+        found, within = (pd.DataFrame(frame).astype(float) for frame in frames)
+    except (TypeError, ValueError):
+        raise CortecError("Give numbers: one estimate, or one series of them, a table.") from None
+    if found.shape != within.shape or len(found) < 2:
+        raise CortecError("Give an estimate and its variance from each of two or more tables.")
+    if set(found.columns) == set(within.columns):
+        within = within[found.columns]
+    q, u = found.to_numpy(), within.to_numpy()
+    if not (np.isfinite(q).all() and np.isfinite(u).all() and (u >= 0).all()):
+        raise CortecError("Every table needs a finite estimate of each term, and a variance >= 0.")
+    if max(np.abs(q).max(initial=0), u.max(initial=0)) > 1e150:
+        raise CortecError("These numbers are too large to square. Give them in larger units.")
+    # The variance is that within the tables plus that between them, with a t interval.
+    between = (1 + 1 / len(q)) * q.var(axis=0, ddof=1)
+    variance = u.mean(axis=0) + between
+    freedom = (len(q) - 1) / np.maximum(between / np.maximum(variance, 1e-300), 1e-6) ** 2
+    centre, error = q.mean(axis=0), np.sqrt(variance)
+    reach = stdtrit(freedom, (1 + level) / 2) * error
+    ends = {"low": centre - reach, "high": centre + reach}
+    return pd.DataFrame(
+        {"term": found.columns, "estimate": centre, **ends, "standard_error": error}
+    )

@@ -6,8 +6,8 @@ runs count, so the confidence is not spoiled by the choice. The pairs share the 
 alarm equally, so the confidence holds for the largest of their bounds.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cortec.assess.audit_pairs import Pair
 from cortec.assess.audit_scores import scores
 from cortec.curator.settings import Settings
 from cortec.model.numeric import Floats
-from cortec.progress import step
+from cortec.progress import log, step
 
 FALSE_ALARM = 1e-6  # the chance of a bound above the true epsilon: rare enough for CI
 
@@ -36,14 +36,12 @@ class Audit:
     passed: bool
     """Whether the bound is within the claim."""
     delta: float = 0.0
-    pairs: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """The lower bound that each pair gave, by its name."""
 
 
 def run_audit(settings: Settings, runs: int, pairs: Sequence[Pair]) -> Audit:
     claim, delta = float(settings.budget.epsilon), float(settings.budget.delta)
     started = [(pair, _start(pair, settings, pair.runs(runs))) for pair in pairs]
-    found = {}
+    bound = 0.0
     # The shortest pairs come first, so that this process runs them while workers run the others.
     for pair, coming in sorted(started, key=lambda each: each[0].runs(runs)):
         batches = []
@@ -52,11 +50,13 @@ def run_audit(settings: Settings, runs: int, pairs: Sequence[Pair]) -> Audit:
                 batches.append(batch)
                 advance(batch.shape[1])
         without, with_ = np.hstack(batches)
-        found[pair.name] = lower_bound(without, with_, delta, FALSE_ALARM / len(pairs))
-    bounds, bound = {pair.name: found[pair.name] for pair in pairs}, max(found.values())
-    return Audit(
-        settings.method, claim, bound, 1 - FALSE_ALARM, runs, bound <= claim, delta, bounds
-    )
+        found = lower_bound(without, with_, delta, FALSE_ALARM / len(pairs))
+        log.info(
+            f"The {pair.name} pair gives a lower bound of {found:.3f}, "
+            f"from {len(without):,} releases of each table."
+        )
+        bound = max(bound, found)
+    return Audit(settings.method, claim, bound, 1 - FALSE_ALARM, runs, bound <= claim, delta)
 
 
 def _start(pair: Pair, settings: Settings, runs: int) -> Iterable[Floats]:

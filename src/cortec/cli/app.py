@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from cortec.cli.groups import with_groups
 from cortec.cli.process import set_up
 from cortec.cli.terminal import attached
 from cortec.errors import CortecError
@@ -29,7 +30,7 @@ def build(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        app.command(name)(import_module(f"cortec.cli.{name}").command)
+        app.command(name)(with_groups(import_module(f"cortec.cli.{name}").command))
     return app
 
 

@@ -1,35 +1,22 @@
-"""`cortec attack`."""
-
 from typing import Annotated
 
 import typer
 
-from cortec.cli.options import (
-    Json,
-    SampleSeed,
-    SchemaFile,
-    SyntheticRows,
-    Test,
-    Train,
-)
+from cortec.cli.options import Compared, Json, SampleSeed
 from cortec.cli.printing import print_grids, print_json, print_notes
-from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.reading import Reading
 from cortec.progress import log
 
 
-@reads_tables
 def command(
-    rows: SyntheticRows,
-    train: Train,
-    test: Test,
-    schema: SchemaFile,
+    tables: Compared,
     epsilon: Annotated[
         float | None, typer.Option(help="What the rows claim, if --schema is not their release.")
     ] = None,
     json: Json = False,
     seed: SampleSeed = 0,
     *,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Look for signs of the training rows in synthetic rows.
 
@@ -45,6 +32,7 @@ def command(
     from cortec.api.attack import attack
     from cortec.assess import wording
 
+    rows, train, test, schema = tables
     result = attack(
         rows, train=source(train), test=source(test), schema=schema, epsilon=epsilon, seed=seed
     )

@@ -2,11 +2,7 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.options import (
-    Delta,
-    Json,
-    Method,
-)
+from cortec.cli.options import Delta, Json, Method, flag
 from cortec.cli.printing import print_json
 from cortec.limits import AUDIT_RUNS
 
@@ -19,7 +15,7 @@ def command(
     ] = AUDIT_RUNS,
     delta: Delta = 0.0,
     links: Annotated[
-        bool, typer.Option("--links", help="Cover every round of linked. Slow: try --runs 500.")
+        bool, flag("--links", "Cover every round of linked. Slow: try --runs 500.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -35,18 +31,12 @@ def command(
       cortec audit --epsilon 1 --json
     """
     from cortec.api.audit import audit
-    from cortec.assess.audit_pairs import pairs_for
 
     result = audit(epsilon=epsilon, method=method, runs=runs, delta=delta, links=links)
     if as_json:
         print_json(result)
     else:
         print(f"Method {result.method} claims epsilon {result.epsilon:g}.")
-        for pair in pairs_for(method, links=links, delta=delta):
-            print(
-                f"  The {pair.name} pair gives a lower bound of {result.pairs[pair.name]:.3f}, "
-                f"from {pair.runs(runs):,} releases of each table."
-            )
         print(
             f"Its epsilon is at least {result.epsilon_lower_bound:.3f} "
             f"({result.confidence:.4%} confidence)."

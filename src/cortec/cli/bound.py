@@ -1,18 +1,10 @@
-"""`cortec bound`."""
-
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cortec.cli.options import (
-    Engine,
-    Json,
-    Master,
-    ReleaseFile,
-    option,
-)
+from cortec.cli.options import Engine, Json, Master, ReleaseFile, option
 from cortec.cli.printing import plain, print_json
-from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.reading import Reading
 from cortec.errors import quoted
 
 if TYPE_CHECKING:
@@ -21,7 +13,6 @@ if TYPE_CHECKING:
 _MOST_LINES = 40  # about one screen
 
 
-@reads_tables
 def command(
     release: ReleaseFile,
     rows: Annotated[str, typer.Argument(metavar="ROWS", help="The synthetic rows.")],
@@ -39,7 +30,7 @@ def command(
     master: Master = None,
     as_json: Json = False,
     *,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Bound the gap between the private and the synthetic outcome rate in every cell of a level.
 

@@ -1,17 +1,9 @@
-"""`cortec check`."""
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cortec.cli.options import (
-    Engine,
-    Json,
-    Master,
-    SchemaFile,
-)
+from cortec.cli.options import Engine, Json, Master, SchemaFile
 from cortec.cli.printing import plain, print_json
-from cortec.cli.reading import MakeSource, Table, reads_tables
-from cortec.cli.related import Related, sources
+from cortec.cli.reading import Reading, Related, Table
 from cortec.progress import log
 
 if TYPE_CHECKING:
@@ -19,7 +11,6 @@ if TYPE_CHECKING:
     from cortec.schema.resolve import Layout
 
 
-@reads_tables
 def command(
     data: Table,
     schema: SchemaFile,
@@ -28,7 +19,7 @@ def command(
     master: Master = None,
     related: Related = None,
     *,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Validate a table and show its exact counts. Spends nothing.
 
@@ -47,7 +38,7 @@ def command(
 
     declared = as_schema(schema)
     result = check(
-        source(data), declared, engine=engine, master=master, related=sources(related, source)
+        source(data), declared, engine=engine, master=master, related=source.related(related)
     )
     if json:
         print_json(result)

@@ -1,12 +1,10 @@
-"""`cortec combine`."""
-
 from typing import Annotated
 
 import typer
 
 from cortec.cli.options import Json, Level
 from cortec.cli.printing import plain, print_json, print_tables
-from cortec.cli.reading import Decimal, without_reading_options
+from cortec.cli.reading import without_reading_options
 
 
 def command(
@@ -14,7 +12,6 @@ def command(
         str, typer.Argument(metavar="FILE", help="A table of draw, term, estimate and variance.")
     ],
     level: Level = 0.95,
-    decimal: Decimal = None,
     as_json: Json = False,
 ) -> None:
     """One interval for each term, from your own analysis of several draws.
@@ -26,12 +23,12 @@ def command(
     Example:
       cortec combine fits.csv --level 0.9
     """
-    from cortec.api.combine import combine, read_draws
+    from cortec.api.combine import combine
+    from cortec.api.draws import read_draws
     from cortec.pages.render import interval_cells, interval_header
-    from cortec.tables.read.source import Source
 
     with without_reading_options():
-        estimates, variances = read_draws(Source(file, decimal=decimal))
+        estimates, variances = read_draws(file)
     found = combine(estimates, variances, level=level).to_dict("records")
     if as_json:
         print_json({"estimates": found})

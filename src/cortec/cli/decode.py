@@ -4,16 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
-from cortec.cli.groups import grouped
-from cortec.cli.known import Prior, Totals, once, totals_beside
-from cortec.cli.options import (
-    Draw,
-    ReleaseFile,
-    Seed,
-    option,
-    output_option,
-)
-from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.options import Draw, ReleaseFile, Seed, flag, option, output_option
+from cortec.cli.reading import Prior, Reading, Totals, once
 from cortec.cli.run import drawn
 from cortec.cli.where import Conditions, group
 from cortec.errors import CortecError
@@ -37,7 +29,7 @@ class DecoderOptions(NamedTuple):
     ] = None
     model: Annotated[str | None, _llm("NAME", "The model, as the server lists it.")] = None
     anonymise: Annotated[
-        bool, typer.Option("--anonymise", help="llm: Hide the schema's names and labels from it.")
+        bool, flag("--anonymise", "llm: Hide the schema's names and labels from it.")
     ] = False
     pool_factor: Annotated[float | None, _llm("K", "Ask for K times n rows.  [default: 3]")] = None
     batch_rows: Annotated[int | None, _llm("N", "The most rows in a call.  [default: 25]")] = None
@@ -80,8 +72,6 @@ class DecoderOptions(NamedTuple):
         return LanguageModel(**given)
 
 
-@reads_tables
-@grouped("generator", DecoderOptions)
 def command(
     release: ReleaseFile,
     *,
@@ -101,28 +91,27 @@ def command(
         int | None, option("M", "Write M numbered tables, whose spread shows the noise.")
     ] = None,
     package: Annotated[
-        bool, typer.Option("--package", help="Describe the rows in a datapackage.json beside them.")
+        bool, flag("--package", "Describe the rows in a datapackage.json beside them.")
     ] = False,
     format: Annotated[
         str | None, typer.Option(help="Of related tables: csv, csv.gz, parquet, xlsx, dta or sav.")
     ] = None,
     generator: DecoderOptions,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="llm: Print the first prompt and an estimate.")
+        bool, flag("--dry-run", "llm: Print the first prompt and an estimate.")
     ] = False,
     top_up: Annotated[
-        bool,
-        typer.Option("--top-up", help="Fill a thin pool's gaps from the maximum-entropy model."),
+        bool, flag("--top-up", "Fill a thin pool's gaps from the maximum-entropy model.")
     ] = False,
     pool: Annotated[
         str | None,
-        typer.Option(
-            metavar="FILE",
-            help="Select from these rows, made by any generator. The options below read them, or "
+        option(
+            "FILE",
+            "Select from these rows, made by any generator. The options below read them, or "
             "a prior, or totals.",
         ),
     ] = None,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Draw synthetic rows from a release, at no cost in privacy.
 
@@ -153,7 +142,7 @@ def command(
         "prior": None if public is None else source(public),
     }
     if published is not None:  # beside a prior, the options that pick one table are the prior's
-        settings["totals"] = totals_beside(published, source) if public else source(published)
+        settings["totals"] = source.totals(published) if public else source(published)
     if dry_run:
         print(decode(release, n, dry_run=True, **settings))
     elif output is None:

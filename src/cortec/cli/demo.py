@@ -1,17 +1,13 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from cortec.cli.options import (
-    Folder,
-)
+from cortec.cli.options import Folder, flag
 from cortec.cli.run import print_run
 
 
 def command(
     output: Folder = Path("demo"),
-    related: Annotated[bool, typer.Option("--related", help="Patients, visits and drugs.")] = False,
+    related: Annotated[bool, flag("--related", "Patients, visits and drugs.")] = False,
 ) -> None:
     """Do the whole job on an invented clinic table.
 

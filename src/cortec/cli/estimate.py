@@ -1,13 +1,8 @@
-"""`cortec estimate`."""
-
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from cortec.cli.known import Totals, once
-from cortec.cli.options import Json, Level, ReleaseFile, option, output_option
+from cortec.cli.options import Json, Level, ReleaseFile, flag, option, output_option
 from cortec.cli.printing import plain, print_json, print_notes, print_tables
-from cortec.cli.reading import Decimal, without_reading_options
+from cortec.cli.reading import Decimal, Totals, once, without_reading_options
 from cortec.cli.where import Conditions, group
 from cortec.errors import CortecError
 from cortec.progress import log
@@ -40,7 +35,7 @@ def command(
     decimal: Decimal = None,
     level: Level = 0.95,
     ratios: Annotated[
-        bool, typer.Option("--ratios", help="Give odds, rate or hazard ratios, not their logs.")
+        bool, flag("--ratios", "Give odds, rate or hazard ratios, not their logs.")
     ] = False,
     output: Annotated[
         str | None, output_option("FILE", "Also write a .csv, or a .html with charts.")

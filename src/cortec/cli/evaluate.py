@@ -1,34 +1,20 @@
-"""`cortec evaluate`."""
-
 from typing import Annotated
 
-from cortec.cli.options import (
-    Json,
-    SampleSeed,
-    SchemaFile,
-    SyntheticRows,
-    Test,
-    Train,
-    output_option,
-)
+from cortec.cli.options import Compared, Json, SampleSeed, output_option
 from cortec.cli.printing import plain, print_grids, print_json, print_notes
-from cortec.cli.reading import MakeSource, reads_tables
+from cortec.cli.reading import Reading
 from cortec.progress import log
 
 
-@reads_tables
 def command(
-    rows: SyntheticRows,
-    train: Train,
-    test: Test,
-    schema: SchemaFile,
+    tables: Compared,
     output: Annotated[
         str | None, output_option("FILE", "Attack too, and write an HTML report.")
     ] = None,
     json: Json = False,
     seed: SampleSeed = 0,
     *,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Score synthetic rows against the real ones.
 
@@ -49,6 +35,7 @@ def command(
     from cortec.schema.model import layout
     from cortec.schema.views import views
 
+    rows, train, test, schema = tables
     result = evaluate(
         rows, train=source(train), test=source(test), schema=schema, output=output, seed=seed
     )

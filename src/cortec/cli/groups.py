@@ -1,33 +1,27 @@
 """Options that several commands take together, and receive as one argument."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-Command = Callable[..., None]
 
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees a parameter whose type is a NamedTuple as one option for each of its fields."""
+    groups, parameters = {}, list[inspect.Parameter]()
+    for one in inspect.signature(command).parameters.values():
+        if hasattr(one.annotation, "_fields"):
+            groups[one.name] = one.annotation
+            parameters += inspect.signature(one.annotation).parameters.values()
+        else:
+            parameters.append(one)
 
-def grouped(name: str, group: Callable[..., object]) -> Callable[[Command], Command]:
-    """Put the parameters of `group` in the place of a command's parameter `name`.
+    def spread(**arguments: Any) -> None:
+        for name, group in groups.items():
+            arguments[name] = group(*map(arguments.pop, group._fields))
+        command(**arguments)
 
-    Typer then shows them as options, and the command is given what `group` makes of them.
-    """
-    options = inspect.signature(group).parameters
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_options(**arguments: Any) -> None:
-            given = {option: arguments.pop(option) for option in options}
-            command(**arguments, **{name: group(**given)})
-
-        parameters = [
-            each.replace(kind=each.KEYWORD_ONLY)
-            for parameter in inspect.signature(command).parameters.values()
-            for each in (options.values() if parameter.name == name else [parameter])
-        ]
-        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_options
-
-    return decorate
+    signature = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in parameters])
+    spread.__signature__ = signature  # type: ignore[attr-defined]
+    spread.__annotations__ = {one.name: one.annotation for one in parameters}
+    spread.__doc__ = command.__doc__
+    return spread

@@ -5,13 +5,11 @@ from typing import Annotated
 import typer
 
 from cortec.cli.options import Person, RowLimit, Target, Weight
-from cortec.cli.reading import MakeSource, reads_tables
-from cortec.cli.related import Related, sources
+from cortec.cli.reading import Reading, Related
 from cortec.errors import many
 from cortec.progress import log
 
 
-@reads_tables
 def command(
     data: Annotated[
         str | None, typer.Argument(metavar="DATA", help="A table. --codebook does not need one.")
@@ -51,7 +49,7 @@ def command(
     ] = None,
     weight: Weight = None,
     related: Related = None,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Draft a schema.
 
@@ -83,7 +81,7 @@ def command(
         output=output,
         codebook=None if codebook is None else source(codebook),
         weight=weight,
-        related=sources(related, source),
+        related=source.related(related),
     )
     if draft.left_out:
         log.info(f"Left out, each with a comment that says why: {listed(draft.left_out)}.")

@@ -12,6 +12,11 @@ def option(metavar: str, help: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help)
 
 
+def flag(name: str, help: str) -> Any:
+    """An option that takes no value, and has no --no-... twin."""
+    return typer.Option(name, help=help)
+
+
 def output_option(metavar: str, help: str) -> Any:
     return option(metavar, help, "-o", "--output")
 
@@ -19,7 +24,7 @@ def output_option(metavar: str, help: str) -> Any:
 ReleaseFile = Annotated[Path, typer.Argument(metavar="RELEASE", help="A release file.")]
 SchemaFile = Annotated[Path, option("FILE", "A schema, or a release that holds one.")]
 Folder = Annotated[Path, output_option("DIR", "The folder to write.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Json = Annotated[bool, flag("--json", "Print the result as JSON.")]
 Level = Annotated[float, typer.Option(help="The confidence level of the intervals.")]
 Draw = Annotated[
     int | None, typer.Option("-n", help="How many rows to draw.  [default: the noisy total]")
@@ -41,12 +46,6 @@ Engine = Annotated[
 ]
 Master = Annotated[str | None, option("URL", "The Spark master, such as spark://host:7077.")]
 
-# The tables that `evaluate` and `attack` compare.
-SyntheticRows = Annotated[
-    str, typer.Argument(metavar="ROWS", help="Synthetic rows, from any generator.")
-]
-Train = Annotated[str, option("TABLE", "The real rows that ROWS were made from.")]
-Test = Annotated[str, option("TABLE", "Real rows that the generator never saw.")]
 SampleSeed = Annotated[
     int, typer.Option(min=0, help="Chooses the samples. One seed gives one result.")
 ]
@@ -60,6 +59,15 @@ Method = Annotated[
     Literal["linked", "paper"],
     typer.Option(help="linked keeps pairs of columns; paper is the published method."),
 ]
+
+
+class Compared(NamedTuple):
+    """The tables that `evaluate` and `attack` compare."""
+
+    rows: Annotated[str, typer.Argument(metavar="ROWS", help="Synthetic rows, from any generator.")]
+    train: Annotated[str, option("TABLE", "The real rows that ROWS were made from.")]
+    test: Annotated[str, option("TABLE", "Real rows that the generator never saw.")]
+    schema: SchemaFile
 
 
 class Spending(NamedTuple):

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cortec.cli.groups import grouped
 from cortec.cli.options import (
     Engine,
     Epsilon,
@@ -11,12 +10,12 @@ from cortec.cli.options import (
     Master,
     SchemaFile,
     Spending,
+    flag,
     option,
     output_option,
 )
 from cortec.cli.printing import print_json
-from cortec.cli.reading import MakeSource, reads_tables
-from cortec.cli.related import Related, sources
+from cortec.cli.reading import Reading, Related
 from cortec.errors import CortecError
 from cortec.limits import OUTCOME_RATE
 
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from cortec.curator.methods.plan import Plan
 
 
-@reads_tables
-@grouped("spending", Spending)
 def command(
     data: Annotated[
         str | None,
@@ -40,7 +37,7 @@ def command(
         Path | None, option("OLD", "Add --epsilon to this release of the same table.")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan. Read no data and spend nothing.")
+        bool, flag("--dry-run", "Show the plan. Read no data and spend nothing.")
     ] = False,
     rows: Annotated[
         int | None, typer.Option(help="With --dry-run: a public guess at the number of rows.")
@@ -52,7 +49,7 @@ def command(
     engine: Engine = "local",
     master: Master = None,
     related: Related = None,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Spend privacy budget on a release: one file of noisy counts.
 
@@ -97,7 +94,7 @@ def command(
         output=output,
         engine=engine,
         master=master,
-        related=sources(related, source),
+        related=source.related(related),
         extend=extend,
     )
     epsilon, whole = made.guarantee.epsilon, f", with all that {extend} holds" if extend else ""

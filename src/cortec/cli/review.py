@@ -1,11 +1,6 @@
-"""`cortec review`."""
-
 from typing import Annotated
 
-from cortec.cli.options import (
-    ReleaseFile,
-    output_option,
-)
+from cortec.cli.options import ReleaseFile, output_option
 
 
 def command(

@@ -1,8 +1,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cortec.cli.groups import grouped
-from cortec.cli.known import Prior, Totals, once, totals_beside
 from cortec.cli.options import (
     Draw,
     Engine,
@@ -17,16 +15,13 @@ from cortec.cli.options import (
     Weight,
     option,
 )
-from cortec.cli.reading import MakeSource, Table, reads_tables
-from cortec.cli.related import Related, another, sources
+from cortec.cli.reading import Prior, Reading, Related, Table, Totals, once
 from cortec.errors import many
 
 if TYPE_CHECKING:
     from cortec.api.run import Run
 
 
-@reads_tables
-@grouped("spending", Spending)
 def command(
     data: Table,
     *,
@@ -47,7 +42,7 @@ def command(
     person: Person = None,
     max_rows_per_person: RowLimit = None,
     weight: Weight = None,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Release, review page and synthetic rows, in one go.
 
@@ -74,9 +69,9 @@ def command(
         **spending._asdict(),
         engine=engine,
         master=master,
-        related=sources(related, source),
-        prior=None if public is None else another(public, source),
-        totals=None if published is None else totals_beside(published, source),
+        related=source.related(related),
+        prior=None if public is None else source.another(public),
+        totals=None if published is None else source.totals(published),
         target=target,
         person=person,
         max_rows_per_person=max_rows_per_person,

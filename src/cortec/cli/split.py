@@ -1,20 +1,13 @@
-"""`cortec split`."""
-
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cortec.cli.options import (
-    SchemaFile,
-    output_option,
-)
-from cortec.cli.reading import MakeSource, Table, reads_tables
-from cortec.cli.related import Related, sources
+from cortec.cli.options import SchemaFile, output_option
+from cortec.cli.reading import Reading, Related, Table
 from cortec.progress import log
 
 
-@reads_tables
 def command(
     data: Table,
     schema: SchemaFile,
@@ -23,7 +16,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="Picks another split.")] = 0,
     related: Related = None,
     *,
-    source: MakeSource,
+    source: Reading,
 ) -> None:
     """Split a table by person into train.csv and test.csv. Spends nothing.
 
@@ -40,7 +33,7 @@ def command(
 
     declared = as_schema(schema)
     # No file has its name until the last table is done.
-    done = list(each_table(source(data), sources(related, source), declared, test, seed, output))
+    done = list(each_table(source(data), source.related(related), declared, test, seed, output))
     for name, both in done:
         for side, part in zip(("train", "test"), both, strict=True):
             file = output / (f"{side}/{name}.csv" if declared.tables else f"{side}.csv")

@@ -2,11 +2,7 @@ from typing import Annotated
 
 import typer
 
-from cortec.cli.options import (
-    Json,
-    ReleaseFile,
-    option,
-)
+from cortec.cli.options import Json, ReleaseFile, option
 from cortec.cli.printing import print_json
 
 

@@ -4,16 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
+from cortec.cli.options import option
 from cortec.errors import CortecError, quoted
 
 Conditions = Annotated[
     list[str] | None,
-    typer.Option(
-        "--where",
-        metavar="COLUMN=VALUE",
-        help="This group only. Numbers also take <, <=, > and >=. It can be repeated.",
+    option(
+        "COLUMN=VALUE", "This group only. Numbers also take <, <=, > and >=. It can be repeated."
     ),
 ]
 
