@@ -13,9 +13,8 @@ from cortec.curator.methods.stages import Step, stages
 from cortec.model.fit import fit_release
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
-from cortec.release.derived import lost_cells
 from cortec.release.model import contents
-from cortec.release.noisy import REMAINDER
+from cortec.release.noisy import REMAINDER, cell_names
 from cortec.release.rates import LevelCounts
 from cortec.schema.model import layout
 from tests.small import NAMED, axes_of, distance, release_of, shares, small_codes, small_schema
@@ -37,6 +36,11 @@ def test_paper_spends_what_algorithm_1_says():
             "level_positives": 2 / level,
         }
     )
+
+
+def lost_cells(held):
+    kept = {cell for part in held.cohorts for cell in part.cells}
+    return [name for cell, name in enumerate(cell_names(held.cohort_axes)) if cell not in kept]
 
 
 def test_paper_names_each_cohort_lost_to_the_floor_and_pools_a_small_class(caplog):

@@ -42,6 +42,9 @@ FAULTS = {
     'rule 1: "drug" is a column of the table "drugs"': {f"{STAYS}.forbid": [{"drug": "a"}]},
     'links: "test" is a column of the table "labs"': {"workload": {"links": [["old", "test"]]}},
     'analyses: "nights" is a column of the table': {"workload": {"analyses": ["old ~ nights"]}},
+    'bands.b: "day" is a column of the table "stays"': {"bands": {"b": {"column": "day"}}},
+    'derived.d: "nights" is a column of the table': {"derived": {"d": {"formula": "2 * nights"}}},
+    'there is no column "weeks"': {f"{LABS}.columns.day.at_most": "weeks"},
     'at_most: "nights" is a column of the table': {f"{LABS}.columns.day.at_most": "nights"},
 }
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cortec.assess.verdict import Counts, judge
-from cortec.release.derived import cell_names
 from cortec.release.intervals import MISS
 from cortec.release.model import Release, contents
+from cortec.release.noisy import cell_names
 from cortec.release.rate_bound import Intervals, judged_cells, tolerance
 from cortec.release.rates import LevelCounts, reported_classes
 from cortec.schema.axis import cell_count

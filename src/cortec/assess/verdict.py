@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import quoted
-from cortec.release.derived import cell_names
 from cortec.release.intervals import Floats
+from cortec.release.noisy import cell_names
 from cortec.release.rate_bound import Intervals
 from cortec.release.rates import LevelCounts
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Final, Literal, Self
 
@@ -12,7 +11,7 @@ from cortec import limits
 from cortec.errors import CortecError, explain
 from cortec.files import PathLike, read_text, write_text
 from cortec.release.contents import ChosenWorkload, Contents
-from cortec.release.mechanism import Mechanism, Vector
+from cortec.release.mechanism import Mechanism
 from cortec.release.text import readable_json
 from cortec.schema.base import Frozen, Number
 from cortec.schema.model import Schema, keys_of
@@ -130,20 +129,6 @@ class Release(Frozen):
     @cached_property
     def _fingerprint(self) -> str:
         return hashlib.sha256(as_json(self).encode()).hexdigest()
-
-
-def format_for(schema: Schema, ran: Sequence[Mechanism]) -> Literal[2, 3]:
-    """The oldest format that holds this release, so that as many readers as possible open it."""
-    workload = schema.workload
-    newer = (
-        any(isinstance(one, Vector) for one in ran),
-        any(c.by or c.at_least or c.at_most or c.discovered for c in schema.columns.values()),
-        schema.tables,
-        schema.origin and schema.origin.source == "labels",
-        isinstance(schema.privacy.person, tuple),
-        workload.share or not all(isinstance(analysis, str) for analysis in workload.analyses),
-    )
-    return 3 if any(newer) else 2
 
 
 def renewed(release: Release) -> Release:

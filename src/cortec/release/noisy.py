@@ -1,5 +1,6 @@
 """A released table as it was drawn: raw counts, their noise, and the rows that they cover."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,12 @@ class Part:
 
 ALL_ROWS = Part(EVERYONE, (), (0,))
 REMAINDER = "remainder: the cohorts under the floor"
+
+
+def cell_names(axes: Axes) -> list[str]:
+    """A name for each cell of `axes`, the last axis running fastest."""
+    labelled = [[f"{axis.name} = {label}" for label in axis.labels] for axis in axes]
+    return ["; ".join(cell) or ALL_ROWS.name for cell in itertools.product(*labelled)]
 
 
 @dataclass(frozen=True, eq=False)

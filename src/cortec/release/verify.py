@@ -9,7 +9,6 @@ from cortec.errors import quoted
 from cortec.limits import MAX_ZCDP_EPSILON, MIN_EPSILON
 from cortec.privacy.budget import MAX_DELTA, MIN_DELTA, Budget, compose, exact
 from cortec.release.contents import Contents
-from cortec.release.derived import cell_names, lost_cells
 from cortec.release.guarantee import (
     converted,
     discovery_cost,
@@ -20,9 +19,9 @@ from cortec.release.guarantee import (
 from cortec.release.impossible import impossible_counts
 from cortec.release.mechanism import EVERYONE, Vector
 from cortec.release.model import Release, contents, fingerprint
-from cortec.release.noisy import ALL_ROWS, REMAINDER, Part
+from cortec.release.noisy import ALL_ROWS, REMAINDER, Part, cell_names
 from cortec.schema.amount import ONE
-from cortec.schema.axis import Axes
+from cortec.schema.axis import Axes, cell_count
 
 UNPROVABLE = (
     "that no count was changed, unless you compare its SHA-256 with the approved one (--sha256)",
@@ -162,7 +161,7 @@ def _missing(release: Release, held: Contents) -> Iterator[str]:
     gates = [table for table in held.tables if table.purpose == "gate"]
     if held.cohort_axes or not (linked or gates):
         yield from lacks("gate", held.cohort_axes)
-    if linked and lost_cells(held):
+    if linked and sum(len(part.cells) for part in held.cohorts) < cell_count(held.cohort_axes):
         yield "Some cells of the cohort rule are in no cohort."
     for gate in gates if held.cohort_axes else ():
         kept = {part.cells[0] for part in held.cohorts if len(part.cells) == 1}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from cortec.errors import quoted
-from cortec.schema.base import in_order
+from cortec.schema.base import UnknownNameError, in_order
 from cortec.schema.column import Column
 
 
@@ -13,7 +13,7 @@ def followers(columns: Mapping[str, Column]) -> list[tuple[int, int]]:
     bases = {name: column.after for name, column in columns.items() if column.after is not None}
     for name, base in bases.items():
         if base not in columns:
-            raise ValueError(f"columns.{name}.after: there is no column {quoted(base)}.")
+            raise UnknownNameError(base, f"columns.{name}.after")
         if problem := _mismatch(columns[name], columns[base]):
             raise ValueError(f"columns.{name}.after: {quoted(base)} {problem}.")
     order = in_order({name: [base] for name, base in bases.items()}, "`after` goes", "before")

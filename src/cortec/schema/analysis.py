@@ -13,6 +13,7 @@ from typing import Any, Literal
 from cortec.errors import quoted
 from cortec.limits import MAX_TERMS
 from cortec.schema.arithmetic import FUNCTIONS, NAME, Arithmetic
+from cortec.schema.base import UnknownNameError
 
 Family = Literal["linear", "logistic", "poisson"]
 
@@ -189,5 +190,5 @@ def _factor(name: str, inside: str | None, known: Collection[str]) -> Factor:
 def _column(name: str, known: Collection[str]) -> str:
     name, spelled = name.strip("`"), {own.casefold(): own for own in known}
     if name not in known and name.casefold() not in spelled:
-        raise ValueError(f"There is no column or band {quoted(name)}.")
+        raise UnknownNameError(name, "", "There is no column or band {}.")
     return name if name in known else spelled[name.casefold()]

@@ -76,11 +76,22 @@ def in_order(needs: Mapping[str, Iterable[str]], what_goes: str, link: str) -> l
         raise ValueError(f"{what_goes} in a circle: {circle}.") from None
 
 
+class UnknownNameError(ValueError):
+    """A key names a column that is not there. With related tables, it may be in another one."""
+
+    def __init__(self, name: str, key: str = "", reason: str = "there is no column {}.") -> None:
+        self.name, self.reason = name, reason.format(quoted(name))
+        super().__init__(f"{key}: {self.reason}" if key else self.reason)
+
+
 @contextmanager
 def located(key: str, without: str = "") -> Iterator[None]:
     """Start the message of any fault in the block with `key`, and take `without` out of it."""
     try:
         yield
+    except UnknownNameError as error:
+        error.args = (f"{key}: {error}",)
+        raise
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else str(error)
         raise ValueError(f"{key}: {reason.replace(without, '')}") from None

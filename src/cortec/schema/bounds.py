@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import quoted
-from cortec.schema.base import in_order
+from cortec.schema.base import UnknownNameError, in_order
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY
 from cortec.schema.ruler import Numbers
@@ -69,7 +69,7 @@ def declared_bounds(columns: Mapping[str, Column], given: Collection[int]) -> tu
             if other is None:
                 continue
             if other not in columns:
-                raise ValueError(f"columns.{name}.{key}: there is no column {quoted(other)}.")
+                raise UnknownNameError(other, f"columns.{name}.{key}")
             limit, ends = columns[other], (place, names.index(other))
             if not comparable(column, limit):
                 raise ValueError(

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from cortec.errors import quoted
 from cortec.schema.arithmetic import Arithmetic
-from cortec.schema.base import Frozen, Whole, in_order, located
+from cortec.schema.base import Frozen, UnknownNameError, Whole, in_order, located
 from cortec.schema.column import Column
 from cortec.schema.ruler import Numbers, tidied
 
@@ -75,7 +74,7 @@ def shapes(columns: Mapping[str, Column], derived: Mapping[str, Derived]) -> dic
     for name, one in derived.items():
         with located(f"derived.{name}"):
             for operand in set(one.operands) - known.keys() - derived.keys():
-                raise ValueError(f"there is no number or date {quoted(operand)} in the schema.")
+                raise UnknownNameError(operand, "", "there is no number or date {} in the schema.")
         needs[name] = set(one.operands) & derived.keys()
     order = in_order(needs, "derived: the formulas go", "needs")
     for name in order:

@@ -12,12 +12,21 @@ from cortec import limits
 from cortec.errors import CortecError, explain, many, quoted
 from cortec.files import PathLike, read_text, write_text
 from cortec.schema.band import Band
-from cortec.schema.base import Frozen, Number, Text, Whole, located, plain, require_distinct
+from cortec.schema.base import (
+    Frozen,
+    Number,
+    Text,
+    UnknownNameError,
+    Whole,
+    located,
+    plain,
+    require_distinct,
+)
 from cortec.schema.column import Column
 from cortec.schema.derived import Derived
 from cortec.schema.document import as_toml
 from cortec.schema.keys import Condition, Key, Workload, columns_of, key_words
-from cortec.schema.parts import check_places, check_tree, views_of, with_added
+from cortec.schema.parts import check_tree, placing_names, views_of, with_added
 from cortec.schema.related import View
 from cortec.schema.resolve import Layout
 from cortec.schema.table import RelatedTable
@@ -141,20 +150,29 @@ class Schema(Frozen):
     def _check(self, info: ValidationInfo) -> Self:
         if self.tables:
             check_tree(self.tables, columns_of(self.privacy.person) or ("",))
-            check_places(self, self.target, self.tables)
         elif info.context != _PART:
             with_added(None, self.columns, {})  # this refuses any `summary` in a flat table
-        self._check_names()
+        with placing_names(self.tables, None, [*self.columns, *self.bands, *self.derived]):
+            self._check_names()
+            self._check_origin(part=info.context == _PART)
+            self._check_layout()
+        if self.tables:
+            self._check_related()
+        return self
+
+    def _check_origin(self, *, part: bool) -> None:
         if self.origin:
             self.origin._check_covers(self.privacy)
         beneath = (own for table in self.tables.values() for own in table.columns.values())
         every = (*self.columns.values(), *beneath)
-        paid = info.context == _PART or (self.origin and self.origin.source == "private")
+        paid = part or (self.origin and self.origin.source == "private")
         if not paid and any(column.discovered for column in every):
             raise ValueError(
                 "origin: a column was `discovered` in the private table, and each release must "
                 "state what that cost. Copy the [origin] block of its draft here."
             )
+
+    def _check_layout(self) -> None:
         bins = sum(column.size for column in self.columns.values())
         if bins > limits.MAX_TOTAL_BINS:
             raise ValueError(
@@ -171,9 +189,6 @@ class Schema(Frozen):
             layout.target and self.positive in layout.target.labels
         ):
             raise ValueError(f"positive: {quoted(self.positive)} is not a class of the target.")
-        if self.tables:
-            self._check_related()
-        return self
 
     def _check_related(self) -> None:
         if self.privacy.person is None or self.privacy.max_rows_per_person != 1:
@@ -203,7 +218,7 @@ class Schema(Frozen):
         require_distinct(headers, "`columns`, where letter case does not count,")
         require_distinct([*self.columns, *self.bands, *self.derived], "`columns` with `bands`")
         if self.target is not None and self.target not in self.columns:
-            raise ValueError(f"target: there is no column {quoted(self.target)}. Declare it.")
+            raise UnknownNameError(self.target, "target", "there is no column {}. Declare it.")
         # A part of a key, such as a site, may be released, as long as another part is not.
         key = columns_of(self.privacy.person)
         shown = [name for name in key if name.casefold() in headers]

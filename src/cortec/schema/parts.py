@@ -1,36 +1,20 @@
 """Checking that related tables form a tree, and building their views from the top down."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import Protocol
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 
 from cortec import limits
 from cortec.errors import many, quoted
-from cortec.schema.analysis import parse_analysis
-from cortec.schema.band import Band
-from cortec.schema.base import located, require_distinct
+from cortec.schema.base import UnknownNameError, located, require_distinct
 from cortec.schema.column import Column
-from cortec.schema.derived import Derived
 from cortec.schema.implied import imply
-from cortec.schema.keys import Condition, Workload, WorkloadBeneath, columns_of
+from cortec.schema.keys import columns_of
 from cortec.schema.related import View
 from cortec.schema.resolve import Layout, misplaced
 from cortec.schema.summaries import added, fitted
 from cortec.schema.table import MANY_TO_MANY, RelatedTable
 
 Tables = Mapping[str, RelatedTable]
-
-
-class Declaring(Protocol):
-    """The top level of a schema, or a table beneath."""
-
-    columns: dict[str, Column]
-    bands: dict[str, Band]
-    derived: dict[str, Derived]
-    forbid: tuple[dict[str, Condition], ...]
-
-    @property
-    def workload(self) -> Workload | WorkloadBeneath: ...
 
 
 def check_tree(tables: Tables, person: tuple[str, ...]) -> None:
@@ -96,16 +80,18 @@ def views_of(tables: Tables, people: tuple[str, Layout]) -> dict[str, View]:
     for name in sorted(tables, key=lambda name: tables[name].parent is not None):
         table, parent = tables[name], found.get(tables[name].parent or "")
         earlier = [view for view in found.values() if view.parent is parent]
-        with located(f"tables.{name}"):
+        above = parent.layout if parent else people[1]
+        known = (*above.names, *table.columns, *table.bands, *table.derived)
+        with located(f"tables.{name}"), placing_names(tables, name, known):
             columns = with_added(name, table.columns, tables)[1]
             found[name] = view = View(name, table, columns, people, parent, earlier)
-            imply(view, parent.layout if parent else people[1])
+            imply(view, above)
         view.layout.elsewhere = _elsewhere(tables, name, view.layout.named)
     people[1].elsewhere = _elsewhere(tables, None, people[1].named)
     return found
 
 
-def _elsewhere(tables: Tables, here: str | None, known: Mapping[str, object]) -> dict[str, str]:
+def _elsewhere(tables: Tables, here: str | None, known: Collection[str]) -> dict[str, str]:
     return {
         key: name
         for name, table in reversed(list(tables.items()))
@@ -114,31 +100,12 @@ def _elsewhere(tables: Tables, here: str | None, known: Mapping[str, object]) ->
     }
 
 
-def check_places(top: Declaring, target: str | None, tables: Tables) -> None:
-    """If a key names a column of another table, say so, and not that there is no such column."""
-    for name, own in ((None, top), *tables.items()):
-        above = tables.get(tables[name].parent or "") if name else None
-        known = {**top.columns, **(above.columns if above else {}), **own.columns, **own.bands}
-        homes = _elsewhere(tables, name, known | dict(own.derived))
-        for key, named in (("target", None if name else target), *_named(own, [*known, *homes])):
-            if named in homes:
-                where = f"tables.{name}: " if name else ""
-                raise ValueError(f"{where}{key}: {misplaced(named, homes[named])}")
-
-
-def _named(own: Declaring, known: list[str]) -> Iterator[tuple[str, str | None]]:
-    for name, column in own.columns.items():
-        for key in ("after", "at_least", "at_most", "by"):
-            yield f"columns.{name}.{key}", getattr(column, key)
-    yield from ((f"bands.{name}", band.column) for name, band in own.bands.items())
-    for number, rule in enumerate(own.forbid, 1):
-        yield from ((f"forbid, rule {number}", name) for name in rule)
-    listed = own.workload.model_dump(exclude_defaults=True, exclude={"analyses", "share"})
-    for key, lists in listed.items():
-        for entry in lists:
-            yield from ((f"workload.{key}", name) for name in columns_of(entry))
-    with suppress(ValueError):  # any other fault in a formula is reported where it is resolved
-        for name, derived in own.derived.items():
-            yield from ((f"derived.{name}", operand) for operand in derived.operands)
-        for text in (getattr(one, "regress", str(one)) for one in own.workload.analyses):
-            yield from (("workload.analyses", name) for name in parse_analysis(text, known).names)
+@contextmanager
+def placing_names(tables: Tables, here: str | None, known: Collection[str]) -> Iterator[None]:
+    """Give the true reason if a key of the table `here` names a column of one it cannot see."""
+    try:
+        yield
+    except UnknownNameError as error:
+        if (home := _elsewhere(tables, here, known).get(error.name)) is None:
+            raise
+        raise ValueError(str(error).replace(error.reason, misplaced(error.name, home))) from None

@@ -13,7 +13,7 @@ from cortec.schema.after import followers
 from cortec.schema.analysis import Analysis, parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count, full_axis, regroup
 from cortec.schema.band import Band
-from cortec.schema.base import located, require_distinct
+from cortec.schema.base import UnknownNameError, located, require_distinct
 from cortec.schema.bounds import Bound, bins_apart, declared_bounds, ends_of
 from cortec.schema.cells import Places, narrow_cells
 from cortec.schema.column import Column
@@ -62,7 +62,7 @@ class Layout:
         for name, band in bands.items():
             with located(f"bands.{name}"):
                 if band.column not in columns:
-                    raise ValueError(f"there is no column {quoted(band.column)}.")
+                    raise UnknownNameError(band.column)
                 index = self.named[band.column].column
                 self.named[name] = band.axis(name, index, self.columns[index])
         self.target = None if target is None else self.named[target]
@@ -282,7 +282,7 @@ class Layout:
 
     def _axis(self, name: str, key: str) -> Axis:
         if name not in self.named:
-            raise ValueError(f"{key}: there is no column or band {quoted(name)}.")
+            raise UnknownNameError(name, key, "there is no column or band {}.")
         return self.named[name]
 
     def _workload(self, names: Iterable[str], key: str, most: int) -> Axes:

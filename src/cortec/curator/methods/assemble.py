@@ -12,7 +12,7 @@ from cortec.model.context.family import Context, Family
 from cortec.release.contents import ChosenWorkload, Cohort
 from cortec.release.guarantee import guarantee_for
 from cortec.release.mechanism import store
-from cortec.release.model import Release, fingerprint, format_for
+from cortec.release.model import FORMAT_VERSION, Release, fingerprint
 from cortec.schema.model import Schema
 from cortec.schema.views import views
 
@@ -35,7 +35,7 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
     whole, rho = whole_schema(old, schema), total if meter.allowance.concentrated else None
     ran = tuple(renumbered(one, schema, whole) for own in meters for one in own.mechanisms)
     return Release(
-        format_version=3 if old or settings.joint else format_for(schema, ran),
+        format_version=FORMAT_VERSION,
         method=settings.method,
         guarantee=guarantee_for(schema, settings.budget, rho, old, joint=settings.joint),
         extends=(*old.extends, fingerprint(old)) if old else (),

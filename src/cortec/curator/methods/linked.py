@@ -44,10 +44,9 @@ from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
 from cortec.privacy.clipping import MAX_NORM
 from cortec.progress import log
-from cortec.release.derived import cell_names
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.mechanism import Purpose
-from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, noisy_total
+from cortec.release.noisy import ALL_ROWS, REMAINDER, NoisyTable, Part, cell_names, noisy_total
 from cortec.release.vectors.edges import Edges
 from cortec.release.vectors.moments import Moments
 from cortec.schema.axis import Axes, cell_count

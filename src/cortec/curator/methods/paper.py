@@ -14,8 +14,7 @@ from cortec.model.rows.coarsen import merge_bins
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import named_scopes
 from cortec.progress import log
-from cortec.release.derived import cell_names
-from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, noisy_total
+from cortec.release.noisy import ALL_ROWS, NoisyTable, Part, cell_names, noisy_total
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
 from cortec.schema.resolve import Layout

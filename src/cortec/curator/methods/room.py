@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from cortec import limits
 from cortec.curator.methods.stages import MOST_LINKS
 from cortec.errors import CortecError, quoted
-from cortec.release.derived import cell_names
 from cortec.release.model import Release, as_json, contents
+from cortec.release.noisy import cell_names
 from cortec.release.vectors.edges import Edges
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
