@@ -14,7 +14,8 @@ import pandas as pd
 import cortec
 from benchmarks import process
 from benchmarks.frames import Figures, command_line, scratch_ledger, show
-from cortec.assess.related import Linked, measures
+from cortec.assess.linked import Linked
+from cortec.assess.related import measures
 from cortec.schema.views import views
 
 EPSILON = 4

@@ -36,7 +36,8 @@ import cortec
 from benchmarks.tables import HELD_OUT, NAMES, Case
 from benchmarks.trial import Split, draw
 from cortec.assess.fidelity import total_variation
-from cortec.assess.related import Linked, mean_distance, measures
+from cortec.assess.linked import Linked
+from cortec.assess.related import mean_distance, measures
 from cortec.assess.students import student_aucs
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure_views, open_views

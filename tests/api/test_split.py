@@ -73,7 +73,7 @@ def test_identical_rows_fall_on_both_sides_however_they_are_batched(monkeypatch)
     test = cortec.split(table, declared).test
     assert all(is_near(count, 500, 0.2) for count in test["x"].value_counts())
     monkeypatch.setattr("cortec.tables.read.raw.BATCH_ROWS", 70)
-    monkeypatch.setattr("cortec.api.split._MEMORY_BYTES", 0)
+    monkeypatch.setattr("cortec.assess.parts._MEMORY_BYTES", 0)
     monkeypatch.setattr("cortec.curator.count.people._HELD_BYTES", 1)
     assert cortec.split(table, declared).test.equals(test)
 

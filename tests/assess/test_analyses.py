@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from cortec.api.evidence import read_sources
 from cortec.assess.evaluation import real_sample, reference
 from cortec.assess.fidelity import total_variation
-from cortec.assess.values import told_apart
+from cortec.assess.students import told_apart
 from cortec.schema.model import Schema
 from tests.assess.people import COLUMNS, STRANGERS, TEST, TRAIN, only, people, rows, schema, tables
 from tests.command import cortec

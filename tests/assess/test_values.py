@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import cortec
+from cortec.assess.wording import value_grids
+from cortec.schema.model import layout
 
 SCHEMA = {
     "name": "pay",
@@ -47,3 +49,13 @@ def test_a_vanished_gap_ranks_above_a_strong_link_that_faded():
     first, second, *_ = scored(people(2, gap=0, loose=0.2)).worst_pairs
     assert (first.columns, "age" in second.columns) == (("sex", "pay"), True)
     assert first.lost > 0.8 > 0.3 > second.lost
+
+
+def test_each_kind_of_a_number_is_shown_on_its_own_scale():
+    each = {"f": {"edges": [0, 10], "decimals": 1}, "m": {"edges": [100, 200]}}
+    columns = {"sex": SCHEMA["columns"]["sex"], "pay": {"type": "real", "by": "sex", "each": each}}
+    schema = cortec.Schema.from_dict(SCHEMA | {"columns": columns, "target": None})
+    real = pd.DataFrame({"sex": ["f", "m"] * 5, "pay": [2.5, 150] * 5})
+    result = cortec.evaluate(real.replace(150, 160), train=real, test=real, schema=schema)
+    means = {line[0]: line[1] for line in value_grids(result, layout(schema))[0].lines}
+    assert means == {"pay: f": "2.5 (2.5)", "pay: m": "160 (150)"}

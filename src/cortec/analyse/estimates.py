@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from cortec.analyse import summaries
-from cortec.analyse.question import Question
+from cortec.analyse.question import Question, modelled
 from cortec.analyse.simulated import SimulatedRows
 from cortec.analyse.summaries import Linearised, Rows
 from cortec.errors import CortecError, quoted
@@ -16,7 +16,7 @@ from cortec.progress import log
 from cortec.schema.cells import row_cells
 from cortec.schema.column import MISSING_LABEL
 from cortec.schema.design import Design, Model
-from cortec.schema.variables import is_number, outcome_levels, spare_labels
+from cortec.schema.variables import is_number, spare_labels
 
 # A term such as log(x) may lack a value in this share of the rows. So few may be only the model's
 # guess at the end of a bin, and not real rows.
@@ -51,18 +51,16 @@ class Estimates:
 
     @property
     def title(self) -> str:
-        """The question in words. It says which value of an outcome is modelled."""
+        """The question in words."""
         question, name = self._question, self._question.names[0]
         if not (question.analysis and self.model):
             kind = f"Quantile {question.points[0]:g}" if question.points else question.kind.title()
             return f"{kind} of {name}"
-        levels = outcome_levels(self._rows.layout, question.analysis)
-        outcome = question.analysis.outcome
-        modelled = f"{outcome.names[0]} = {levels[1]}" if levels else outcome.label
+        outcome = modelled(self._rows.layout, question.analysis)
         if question.kind == "survival":
-            return f"Share without {modelled}, after each {name}"
+            return f"Share without {outcome}, after each {name}"
         right = " ".join(question.analysis.text.split("~", 1)[1].split())
-        return f"{self.model.title()} regression of {modelled} on {right}"
+        return f"{self.model.title()} regression of {outcome} on {right}"
 
     def check_defined(self) -> None:
         """Warn of the rows that a regression leaves out, or refuse it if they are many."""

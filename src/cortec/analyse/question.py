@@ -14,7 +14,13 @@ from cortec.model.where import Where, find, group, named_axis
 from cortec.schema.analysis import Analysis, Family, parse_analysis
 from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.resolve import Layout
-from cortec.schema.variables import check_analysis, count_of_terms, is_number, sources
+from cortec.schema.variables import (
+    check_analysis,
+    count_of_terms,
+    is_number,
+    outcome_levels,
+    sources,
+)
 
 Kind = Literal["share", "mean", "quantile", "total", "regress", "survival"]
 
@@ -109,6 +115,12 @@ class Question:
         named = (layout.named[name] for name in self.names if name in layout.named)
         axes = (*named, *self.by, *(axis for axis, _ in self.where))
         return sorted(self.valued(layout).union(axis.column for axis in axes))
+
+
+def modelled(layout: Layout, analysis: Analysis) -> str:
+    """The outcome in words. Of an outcome with two values, it says which one is modelled."""
+    levels = outcome_levels(layout, analysis)
+    return f"{analysis.outcome.names[0]} = {levels[1]}" if levels else analysis.outcome.label
 
 
 def check_level(level: float) -> None:

@@ -1,78 +1,14 @@
 """The demo's table: invented patients of an invented clinic, with believable dependence."""
 
+from importlib.resources import files
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from cortec.schema.model import Schema
 
-SCHEMA = """\
-name = "clinic"
-description = "Invented patients of an invented clinic, one row a patient. No real person is in it."
-target = "readmitted"
-positive = "yes"
-
-[privacy]
-max_rows_per_person = 1
-
-[columns.age]
-type = "integer"
-edges = [18, 30, 40, 50, 60, 70, 80, 95]
-
-[columns.sex]
-type = "category"
-values = ["female", "male"]
-
-[columns.insurance]
-type = "category"
-values = ["private", "public", "none"]
-
-[columns.smoker]
-type = "category"
-values = ["never", "former", "current"]
-nullable = true
-
-[columns.bmi]
-type = "real"
-edges = [15, 18.5, 25, 30, 35, 40, 60]
-decimals = 1
-
-[columns.systolic]
-type = "integer"
-edges = [80, 110, 120, 130, 140, 160, 220]
-
-[columns.diabetes]
-type = "category"
-values = ["no", "yes"]
-
-[columns.treatment]
-type = "category"
-values = ["none", "tablets", "insulin"]
-
-[columns.ward]
-type = "category"
-values = ["general", "cardiology", "surgery", "maternity"]
-
-[columns.admitted]
-type = "date"
-edges = [2024-01-01, 2024-04-01, 2024-07-01, 2024-10-01, 2024-12-31]
-
-[columns.nights]
-type = "integer"
-edges = [1, 2, 3, 5, 8, 14, 60]
-
-[columns.readmitted]
-type = "category"
-values = ["no", "yes"]
-
-[[forbid]]
-sex = ["male"]
-ward = ["maternity"]
-
-[[forbid]]
-diabetes = ["no"]
-treatment = ["tablets", "insulin"]
-"""
+SCHEMA = files("cortec.api").joinpath("clinic.toml").read_text(encoding="utf-8")
 
 
 def clinic_schema() -> Schema:

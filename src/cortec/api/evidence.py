@@ -4,13 +4,8 @@ from collections.abc import Iterator
 
 from cortec.api.inputs import as_tables
 from cortec.assess.analyses import AnalysisScore, analysis_scores
-from cortec.assess.related import (
-    Linked,
-    RelatedScores,
-    profile_schema,
-    related_analyses,
-    related_scores,
-)
+from cortec.assess.linked import Linked, profile_schema
+from cortec.assess.related import RelatedScores, related_analyses, related_scores
 from cortec.assess.tables import Tables, read_tables
 from cortec.schema.model import Schema
 from cortec.schema.views import views

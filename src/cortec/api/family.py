@@ -1,67 +1,13 @@
 """The related demo's tables: invented patients, their visits, and the drugs given in each."""
 
+from importlib.resources import files
+
 import numpy as np
 import pyarrow as pa
 
 from cortec.api.clinic import clinic_table
 
-SCHEMA = """\
-name = "patients"
-description = "An invented clinic: its patients, visits and drugs. No real person is in it."
-
-[privacy]
-person = "patient"
-max_rows_per_person = 1
-
-[columns.age]
-type = "integer"
-edges = [18, 30, 40, 50, 60, 70, 80, 95]
-
-[columns.sex]
-type = "category"
-values = ["female", "male"]
-
-[columns.diabetes]
-type = "category"
-values = ["no", "yes"]
-
-[columns.nights_in_all]
-type = "integer"
-edges = [0, 1, 3, 6, 12, 24, 120]
-summary = { table = "visits", sum = "nights" }
-
-[tables.visits]
-person = "patient"
-key = "visit"
-max_rows_per_person = 8
-order = "day"
-
-[tables.visits.columns.day]
-type = "date"
-edges = [2023-01-01, 2023-07-01, 2024-01-01, 2024-07-01, 2025-12-31]
-
-[tables.visits.columns.ward]
-type = "category"
-values = ["general", "cardiology", "surgery", "maternity"]
-
-[tables.visits.columns.nights]
-type = "integer"
-edges = [0, 1, 2, 4, 7, 14, 60]
-
-[[tables.visits.forbid]]
-sex = ["male"]
-ward = ["maternity"]
-
-[tables.drugs]
-parent = "visits"
-parent_key = "visit"
-max_rows_per_parent = 3
-unique = ["drug"]
-
-[tables.drugs.columns.drug]
-type = "category"
-values = ["painkiller", "antibiotic", "statin", "insulin"]
-"""
+SCHEMA = files("cortec.api").joinpath("family.toml").read_text(encoding="utf-8")
 
 
 def family_tables(people: int, seed: int) -> dict[str, pa.Table]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cortec import limits
+from cortec.analyse.question import modelled
 from cortec.errors import CortecError
 from cortec.model.numeric import Floats, one_blas_thread, sums
 from cortec.model.regression import model_for, regression
@@ -14,7 +15,7 @@ from cortec.schema.design import Design, Model
 from cortec.schema.numbers import named_numbers
 from cortec.schema.partition import Index
 from cortec.schema.resolve import Layout
-from cortec.schema.variables import count_of_terms, outcome_levels, sources
+from cortec.schema.variables import count_of_terms, sources
 from cortec.tables.code.rows import Rows
 
 
@@ -46,14 +47,12 @@ def analysis_scores(
     """`person` says whose each real row is, where rows are not independent."""
     for analysis in layout.analyses:
         score, side = AnalysisScore(table, analysis.text), "training"
-        levels, outcome = outcome_levels(layout, analysis), analysis.outcome
         try:
             model, names, truth, errors = _fit(layout, analysis, real, person)
-            modelled = f"{outcome.names[0]} = {levels[1]}" if levels else outcome.label
             terms = zip(names, truth.tolist(), errors.tolist(), strict=True)
             score = replace(
                 score,
-                model=f"{model.title()} regression of {modelled}",
+                model=f"{model.title()} regression of {modelled(layout, analysis)}",
                 terms=tuple(TermScore(*own, None, None) for own in terms),
             )
             side, same = "synthetic", replace(analysis, family=None if model == "cox" else model)

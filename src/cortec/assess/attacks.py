@@ -7,13 +7,7 @@ import pyarrow as pa
 
 from cortec.assess.copying import Closest, Copies, closest, copies
 from cortec.assess.distance import Space
-from cortec.assess.estimate import (
-    Finding,
-    Interval,
-    advantage,
-    finding,
-    permitted_advantage,
-)
+from cortec.assess.estimate import Finding, Interval, advantage, finding, permitted_advantage
 from cortec.assess.membership import ATTACKS, MOST_MODELLED, Adversary
 from cortec.assess.sampling import at_most, joined, size, take
 from cortec.assess.tables import Intake, Tables

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom, hypergeom
 
-from cortec.assess.distance import Points, Space, identities, lone, nearest
+from cortec.assess.distance import Points, Space, identities, nearest
 from cortec.assess.estimate import FALSE_ALARM, Estimate, Finding, Interval, finding
 from cortec.assess.sampling import at_most, size
 from cortec.assess.tables import Tables
@@ -93,7 +93,8 @@ def _copies_people(
     made: NDArray[np.uint64], train: NDArray[np.uint64], test: NDArray[np.uint64]
 ) -> bool:
     """Whether rows that only one person has come back more often than chance allows."""
-    lone_train, lone_test = lone(train), lone(test)
+    counted = map(np.unique_counts, (train, test))
+    lone_train, lone_test = (each.values[each.counts == 1] for each in counted)
     trained = np.isin(np.setdiff1d(lone_train, test), made).sum()
     unseen = np.isin(np.setdiff1d(lone_test, train), made).sum()
     if unseen:

@@ -4,7 +4,7 @@ The distance between two rows adds up their columns: the gap between numbers, as
 real range, and 1 for categories that differ or for a value that only one of them has.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,7 @@ Points = NDArray[np.float32]
 _BLOCK = 1_024  # rows whose columns stay in the processor's cache while every query passes them
 
 
-@dataclass(frozen=True, eq=False)
-class Nearest:
+class Nearest(NamedTuple):
     distance: NDArray[np.float32]
     place: NDArray[np.intp]
 
@@ -55,12 +54,6 @@ def identities(rows: Rows) -> NDArray[np.uint64]:
         values = np.where(np.isnan(numbers), (codes + 1.0) * 1e300, numbers + 0.0)
         identity[:] = pd.util.hash_array(identity + np.uint64(1)) ^ pd.util.hash_array(values)
     return identity
-
-
-def lone(rows: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The identities that occur exactly once."""
-    distinct, times = np.unique(rows, return_counts=True)
-    return np.asarray(distinct[times == 1])
 
 
 # Trees of points gain nothing in this many dimensions, and NumPy would make four passes for one.

@@ -13,9 +13,9 @@ from cortec.assess.dependence import LostPair, worst_pairs
 from cortec.assess.fidelity import column_sets, total_variation
 from cortec.assess.related import RelatedScores
 from cortec.assess.sampling import at_most, by_weight, joined, size, thinned
-from cortec.assess.students import Aucs, Regression, student_aucs, student_regression
+from cortec.assess.students import Aucs, Regression, student_aucs, student_regression, told_apart
 from cortec.assess.tables import Intake, Tables
-from cortec.assess.values import Correlation, NumberScore, correlations, number_scores, told_apart
+from cortec.assess.values import Correlation, NumberScore, correlations, number_scores
 from cortec.progress import step
 from cortec.schema.axis import Axes, Axis
 from cortec.tables.code.rows import Rows

@@ -1,6 +1,5 @@
 """The report: one offline page of charts and tables on synthetic rows."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +7,17 @@ from markupsafe import Markup
 
 from cortec.assess import wording
 from cortec.assess.attacks import Attacks
-from cortec.assess.cells import Columns, cells_of
 from cortec.assess.dependence import LostPair
 from cortec.assess.evaluation import Evaluation, reference
 from cortec.assess.fidelity import distances
-from cortec.assess.subgroups import LEAST_ROWS, subgroups
+from cortec.assess.subgroups import subgroups
 from cortec.assess.tables import Tables
+from cortec.assess.verdict import LEAST_ROWS
+from cortec.model.numeric import Floats
 from cortec.pages.bars import Series, bars
 from cortec.pages.render import render
 from cortec.release.rates import reported_classes
-from cortec.schema.axis import Axis, regroup
+from cortec.schema.axis import Axis, regroup, shape_of
 from cortec.schema.cells import cell_counts
 from cortec.tables.code.coding import Codes
 
@@ -90,28 +90,22 @@ def _shown_axis(tables: Tables, axis: Axis) -> Axis:
     )
 
 
-def _shares(codes: Codes, axis: Axis) -> list[float]:
-    return [count / codes.shape[1] for count in cell_counts(codes, (axis,)).tolist()]
+def _shares(codes: Codes, *axes: Axis) -> Floats:
+    return np.asarray(cell_counts(codes, axes).ravel() / codes.shape[1])
 
 
-def _figure(
-    title: str, remark: str, labels: list[str], real: list[float], made: list[float]
-) -> _Figure:
-    series = [Series("Real", real), Series("Synthetic", made)]
+def _figure(title: str, remark: str, labels: list[str], real: Floats, made: Floats) -> _Figure:
+    series = [Series("Real", real.tolist()), Series("Synthetic", made.tolist())]
     return _Figure(title, remark, bars(labels, series, title=title, unit="share"))
-
-
-def _tv_remark(tables: Tables, columns: Columns, sample: Codes) -> str:
-    made, real = (
-        distances(tables.train.codes, codes, tables.sizes, [columns])[0]
-        for codes in (tables.synthetic.codes, sample)
-    )
-    return f"TV {made:.3f}; the real sample's is {real:.3f}."
 
 
 def _column(tables: Tables, axis: Axis, sample: Codes) -> _Figure:
     real, made = (_shares(rows.codes, axis) for rows in (tables.train, tables.synthetic))
-    remark = _tv_remark(tables, (axis.column,), sample)
+    ours, usual = (
+        distances(tables.train.codes, codes, tables.sizes, [(axis.column,)])[0]
+        for codes in (tables.synthetic.codes, sample)
+    )
+    remark = f"TV {ours:.3f}; the real sample's is {usual:.3f}."
     labels = [tables.layout.worded(axis.name, label) for label in axis.labels]
     return _figure(axis.name, remark, labels, real, made)
 
@@ -120,7 +114,7 @@ def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure |
     real, made = (cell_counts(r.codes, (axis, target)) for r in (tables.train, tables.synthetic))
     places = np.flatnonzero(real.sum(axis=1) >= LEAST_ROWS)
     real_rates, made_rates = (
-        [row[positive] / row.sum() if row.any() else math.nan for row in table[places]]
+        np.array([row[positive] / row.sum() if row.any() else np.nan for row in table[places]])
         for table in (real, made)
     )
     labels = [
@@ -131,25 +125,16 @@ def _rates(tables: Tables, axis: Axis, target: Axis, positive: int) -> _Figure |
 
 
 def _pair(tables: Tables, lost: LostPair) -> _Figure:
-    axes = [tables.layout.named[name] for name in lost.columns]
-    pair, worded = [axis.column for axis in axes], tables.layout.worded
-    both = np.concatenate([r.codes[pair] for r in (tables.train, tables.synthetic)], axis=1)
-    (cells,) = cells_of(both, [axis.size for axis in axes], [(0, 1)])
-    split = tables.train.codes.shape[1]
-    real = cells.counts(slice(split)) / split
-    made = cells.counts(slice(split, None)) / (both.shape[1] - split)
+    axes = tuple(tables.layout.named[name] for name in lost.columns)
+    real, made = (_shares(rows.codes, *axes) for rows in (tables.train, tables.synthetic))
     held = np.flatnonzero(real + made)
     # In standard errors, or one huge cell that is nearly right would dwarf those that are wrong.
     off = np.abs(real - made)[held] / np.sqrt((real + made)[held])
     worst = held[np.argsort(-off, kind="stable")[:_WORST_CELLS]]
-    examples = [both[:, np.argmax(cells.of_row == cell)] for cell in worst]
-    return _figure(
-        " by ".join(axis.name for axis in axes),
-        f"{lost.lost:.0%} is lost, of a real dependence of {lost.strength:.2f}.",
-        [
-            "; ".join(worded(a.name, a.labels[b]) for a, b in zip(axes, cell, strict=True))
-            for cell in examples
-        ],
-        real[worst].tolist(),
-        made[worst].tolist(),
-    )
+    labels = [
+        [tables.layout.worded(axis.name, axis.labels[place]) for place in places]
+        for axis, places in zip(axes, np.unravel_index(worst, shape_of(axes)), strict=True)
+    ]
+    remark = f"{lost.lost:.0%} is lost, of a real dependence of {lost.strength:.2f}."
+    cells = list(map("; ".join, zip(*labels, strict=True)))
+    return _figure(" by ".join(lost.columns), remark, cells, real[worst], made[worst])

@@ -1,4 +1,8 @@
-"""Students: models trained on one set of rows alone, and scored on real held-out rows."""
+"""The scikit-learn models that judge rows.
+
+A *student* is trained on one set of rows alone, and scored on real held-out rows. One more model
+tries to tell the two apart.
+"""
 
 import warnings
 from dataclasses import dataclass, field
@@ -13,17 +17,21 @@ from sklearn.ensemble import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from threadpoolctl import threadpool_limits
 
 from cortec.assess.conditional import outcomes
 from cortec.assess.features import Encoder, Features
-from cortec.assess.sampling import size, take
+from cortec.assess.sampling import at_most, joined, size, take
+from cortec.model.numeric import Floats
 from cortec.schema.model import Schema, layout
+from cortec.schema.resolve import Layout
 from cortec.tables.code.rows import Rows
 
 _TREES = 100  # scikit-learn's default
 _TREES_AT_ONCE = 20  # a fifth of the forest's memory, and still work for many cores
 _ROWS_A_TREE = 5_000  # each tree draws its own, so together they see the whole table
+_FEWEST_COMPARED, _MOST_COMPARED = 30, 5_000  # rows of each side, to tell apart
 
 Labels = NDArray[np.intp]
 
@@ -63,9 +71,8 @@ def student_regression(schema: Schema, train: Rows, test: Rows, seed: int) -> Re
     encode, scale = Encoder(resolved, resolved.features, taught), float(truth.std())
     model = HistGradientBoostingRegressor(early_stopping=False, random_state=seed % 2**32)
     with threadpool_limits(1):
-        guesses = scale * model.fit(encode(taught), taught.numbers[index] / scale).predict(
-            encode(exam)
-        )
+        model.fit(encode(taught), taught.numbers[index] / scale)
+        guesses = scale * model.predict(encode(exam))
     return Regression(float(r2_score(truth, guesses)), float(np.median(np.abs(guesses - truth))))
 
 
@@ -85,7 +92,7 @@ def student_aucs(schema: Schema, train: Rows, test: Rows, seed: int = 0) -> Aucs
     if len(known) < 2:
         return Aucs(0.5, 0.5, 0.5)
 
-    def auc(chances: NDArray[np.float64]) -> float:
+    def auc(chances: Floats) -> float:
         each = [
             roc_auc_score(truth == label, chances[:, known.index(label)]) if label in known else 0.5
             for label in scored
@@ -110,7 +117,7 @@ def student_aucs(schema: Schema, train: Rows, test: Rows, seed: int = 0) -> Aucs
         )
 
 
-def _forest(lessons: Features, taught: Labels, exam: Features, seed: int) -> NDArray[np.float64]:
+def _forest(lessons: Features, taught: Labels, exam: Features, seed: int) -> Floats:
     """The votes of a random forest, grown in parts: whole, it would outweigh the table."""
     state = np.random.RandomState(seed)
     part = RandomForestClassifier(
@@ -122,3 +129,22 @@ def _forest(lessons: Features, taught: Labels, exam: Features, seed: int) -> NDA
         for _ in range(_TREES // _TREES_AT_ONCE)
     ]
     return np.asarray(np.sum(votes, axis=0).round(6))
+
+
+def told_apart(layout: Layout, rows: Rows, test: Rows, seed: int) -> float | None:
+    """The AUC with which gradient boosting tells these rows from held-out ones, in three folds."""
+    n, rng = min(size(rows), size(test), _MOST_COMPARED), np.random.default_rng(seed)
+    if n < _FEWEST_COMPARED:
+        return None
+    both = joined(at_most(rows, n, rng), at_most(test, n, rng))
+    # Special and missing numbers lie under all the others, each on a value of its own.
+    low = np.nan_to_num(np.fmin.reduce(both.numbers, axis=1))[:, None]
+    coded = low - (np.abs(low) + 1) * (1.0 + both.codes)
+    features = np.where(np.isnan(both.numbers), coded, both.numbers)
+    model = HistGradientBoostingClassifier(random_state=seed % 2**32)
+    columns = features[[axis.column for axis in layout.axes]].T
+    # A table may be sorted, and folds taken in its order would then each hold other people.
+    folds = StratifiedKFold(3, shuffle=True, random_state=seed % 2**32)
+    with threadpool_limits(1):
+        aucs = cross_val_score(model, columns, np.repeat([1, 0], n), cv=folds, scoring="roc_auc")
+    return float(aucs.mean())

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.special import rel_entr
 
 from cortec.assess.tables import Tables
+from cortec.assess.verdict import LEAST_ROWS
 from cortec.release.rates import reported_classes
 from cortec.schema.axis import Axis
 from cortec.schema.cells import cell_counts
-
-LEAST_ROWS = 20  # with fewer, one row moves a rate by over five points
 
 _ERRORS_APART = 4  # there are hundreds of subgroups, and some lie three errors apart by chance
 _LEAST_GAP = 0.05  # in a large table far smaller gaps are real, but harm nobody

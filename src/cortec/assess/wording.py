@@ -10,7 +10,7 @@ from cortec.assess.conditional import group_floor
 from cortec.assess.estimate import Interval
 from cortec.assess.evaluation import MOST_TAUGHT, Evaluation
 from cortec.assess.fidelity import MOST_TRIPLES
-from cortec.assess.values import NumberScore
+from cortec.assess.values import NumberScore, numbers_of
 from cortec.pages.render import figure_of, short
 from cortec.schema.column import Column
 from cortec.schema.resolve import Layout
@@ -63,9 +63,11 @@ def student_grid(result: Evaluation) -> Grid:
 
 def value_grids(result: Evaluation, layout: Layout) -> list[Grid]:
     """Means and quantiles, correlations and lost dependence, each with its worst first."""
+    places = numbers_of(layout)
 
     def beside(one: NumberScore, measure: str) -> str:
-        column = layout.columns[layout.names.index(one.column)]
+        index, kind = places[one.column]
+        column = kind.column if kind else layout.columns[index]
         real, made = (_spelled(column, getattr(own, measure)) for own in (one.real, one.synthetic))
         return f"{made} ({real})"
 

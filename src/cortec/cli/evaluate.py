@@ -31,7 +31,7 @@ def command(
     from cortec.api.evaluate import evaluate
     from cortec.api.inputs import as_schema
     from cortec.assess import wording
-    from cortec.assess.related import profile_schema
+    from cortec.assess.linked import profile_schema
     from cortec.schema.model import layout
     from cortec.schema.views import views
 
