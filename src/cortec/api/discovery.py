@@ -18,48 +18,44 @@ from cortec.tables.read.related import tables_in
 _SHARE = 0.6
 
 
-class Unseen(Request):
-    """A request to draft private tables, which may be read only at a price."""
+def discover(
+    request: Request, budget: Budget, output: PathLike | None, ahead: Budget | None = None
+) -> tuple[str, list[str]]:
+    """The draft, and the columns that it leaves out."""
+    # Imported here because OpenDP is slow to load, and the other ways to draft need none of it.
+    from cortec.curator.draft.private.schema import Discovery
 
-    def discover(
-        self, budget: Budget, output: PathLike | None, ahead: Budget | None = None
-    ) -> tuple[str, list[str]]:
-        """The draft, and the columns that it leaves out."""
-        # Imported here because OpenDP is slow to load, and the other ways to draft need none of it.
-        from cortec.curator.draft.private import Discovery
+    if request.related and request.person is None:
+        raise CortecError("--related needs --person, the column that holds the people's key.")
+    if tables_in(request.source):
+        raise CortecError(
+            f"{request.source.data} holds tables with different headers. Give the table of "
+            "people, with --person, and each other one as --related NAME=FILE."
+        )
+    if output is not None:
+        check_writable(output, overwrite=False)
+    with ExitStack() as stack:
+        return Discovery(request, stack, budget).buy(output, ahead)
 
-        if self.related and self.person is None:
-            raise CortecError("--related needs --person, the column that holds the people's key.")
-        if tables_in(self.source):
-            raise CortecError(
-                f"{self.source.data} holds tables with different headers. Give the table of "
-                "people, with --person, and each other one as --related NAME=FILE."
-            )
-        if output is not None:
-            check_writable(output, overwrite=False)
-        with ExitStack() as stack:
-            return Discovery(self, stack, budget).buy(output, ahead)
 
-    def check_drafted(self, path: Path, schema: Schema, whole: Budget) -> None:
-        """A schema that is in the folder already must be from an earlier try of the same job."""
-        limits = [own.limit for own in schema.tables.values()] or [
-            schema.privacy.max_rows_per_person
-        ]
-        lost = folded(str(self.target)) not in map(folded, schema.columns) and not schema.target
-        same = {
-            "--epsilon or --delta": discovery_cost(schema) == part_of(whole),
-            "--target": lost or _same(self.target, schema.target),
-            "--person": self.person is None
-            or _same(self.person, *columns_of(schema.privacy.person)),
-            "--max-rows-per-person": self.limit is None or set(limits) == {self.limit},
-            "--weight": _same(self.weight, schema.weight.column if schema.weight else None),
-            "--related": set(schema.tables) <= set(self.related),
-        }
-        for flags in (flags for flags, holds in same.items() if not holds):
-            raise CortecError(
-                f"{path} exists, and was not discovered with this {flags}. Name it with --schema "
-                "to use it, or choose another folder to spend again. No budget was spent."
-            )
+def check_drafted(request: Request, path: Path, schema: Schema, whole: Budget) -> None:
+    """A schema that is in the folder already must be from an earlier try of the same job."""
+    limits = [own.limit for own in schema.tables.values()] or [schema.privacy.max_rows_per_person]
+    lost = folded(str(request.target)) not in map(folded, schema.columns) and not schema.target
+    same = {
+        "--epsilon or --delta": discovery_cost(schema) == part_of(whole),
+        "--target": lost or _same(request.target, schema.target),
+        "--person": request.person is None
+        or _same(request.person, *columns_of(schema.privacy.person)),
+        "--max-rows-per-person": request.limit is None or set(limits) == {request.limit},
+        "--weight": _same(request.weight, schema.weight.column if schema.weight else None),
+        "--related": set(schema.tables) <= set(request.related),
+    }
+    for flags in (flags for flags, holds in same.items() if not holds):
+        raise CortecError(
+            f"{path} exists, and was not discovered with this {flags}. Name it with --schema "
+            "to use it, or choose another folder to spend again. No budget was spent."
+        )
 
 
 def part_of(whole: Budget) -> Budget:

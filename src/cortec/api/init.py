@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from cortec.api.discovery import Unseen
-from cortec.curator.draft.modes import from_codebook, from_public
+from cortec.api.discovery import discover
+from cortec.curator.draft.codebook.schema import from_codebook
+from cortec.curator.draft.public.schema import from_public
 from cortec.curator.draft.request import Request
 from cortec.curator.draft.skeleton import skeleton
 from cortec.errors import CortecError
@@ -72,11 +73,10 @@ def init(
         raise CortecError(
             "Give a table, or else --codebook, which goes with no other way to draft."
         )
-    source = codebook or "" if data is None else data
-    settings = (source, related or {}, target, person, max_rows_per_person, weight, only, name)
+    source, limit = codebook or "" if data is None else data, max_rows_per_person
+    request = Request(source, related or {}, target, person, limit, weight, only, name)
     if budget is not None:
-        return _draft(*Unseen(*settings).discover(budget, output))
-    request = Request(*settings)
+        return _draft(*discover(request, budget, output))
     if related and person is None and not public:
         raise CortecError("--related needs --person or --public.")
     if output is not None:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from cortec.api.decode import Decoding
-from cortec.api.discovery import Unseen, part_of
+from cortec.api.discovery import check_drafted, discover, part_of
 from cortec.api.inputs import SchemaLike, as_checked_release, as_schema, as_tables
 from cortec.api.known import Known, data_of
 from cortec.api.review import review
 from cortec.curator.count.unchanged import file_stats
+from cortec.curator.draft.request import Request
 from cortec.curator.ledger import Ledger, NotPrepaidError
 from cortec.curator.settings import Settings
 from cortec.curator.spend import Job, reuse, spend
@@ -95,10 +96,10 @@ def run(
         data = related.pop(name, "")
     if person is None and max_rows_per_person is None:
         told = (target, None, 1, weight)  # which the warning below then speaks of
-    unseen = Unseen(data, related or {}, *told, name=name)
-    declared = _discovered(unseen, settings.budget, folder := Path(output))
+    request = Request(data, related or {}, *told, name=name)
+    declared = _discovered(request, settings.budget, folder := Path(output))
     try:
-        kept = {own: each for own, each in unseen.related.items() if own in declared.tables}
+        kept = {own: each for own, each in request.related.items() if own in declared.tables}
         tables = as_tables(data, kept, declared)
         job = Job(tables, declared, replace(settings, joint=True), Ledger.default())
         return _run(job, folder, n, seed, None, None)
@@ -117,7 +118,7 @@ def _unfinished(error: CortecError, folder: Path) -> CortecError:
     )
 
 
-def _discovered(unseen: Unseen, budget: Budget, folder: Path) -> Schema:
+def _discovered(request: Request, budget: Budget, folder: Path) -> Schema:
     """The whole budget is charged before any noise is drawn, and the release claims its part."""
     if not budget.delta:
         raise CortecError(
@@ -128,11 +129,11 @@ def _discovered(unseen: Unseen, budget: Budget, folder: Path) -> Schema:
         raise CortecError(f"With a delta, epsilon can be at most {MAX_ZCDP_EPSILON:g}.")
     if not os.path.lexists(path := folder / "schema.toml"):
         check_writable(folder / "release.json", overwrite=False)
-        beneath = ("", *unseen.related) if unseen.related else ()
+        beneath = ("", *request.related) if request.related else ()
         for own in ("review.html", "synthetic.csv", *(f"synthetic/{n}.csv" for n in beneath)):
-            check_distinct(folder / own, *data_of({"": unseen.data, **unseen.related}))
+            check_distinct(folder / own, *data_of({"": request.data, **request.related}))
             check_writable(folder / own)
-        _, lost = unseen.discover(part := part_of(budget), path, budget - part)
+        _, lost = discover(request, part := part_of(budget), path, budget - part)
         if lost:
             log.warning(
                 f"Left out, each with its reason in {path}: {', '.join(map(quoted, lost))}."
@@ -144,7 +145,7 @@ def _discovered(unseen: Unseen, budget: Budget, folder: Path) -> Schema:
                 f"Too little stood out from the noise to complete a schema. {error}"
             )
             raise _unfinished(cause, folder) from None
-    unseen.check_drafted(path, schema := Schema.load(path), budget)
+    check_drafted(request, path, schema := Schema.load(path), budget)
     if schema.privacy.person is None:
         limit = many(schema.privacy.max_rows_per_person, "row")
         log.warning(

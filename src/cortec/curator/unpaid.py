@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from cortec.curator.count.engine import Counter, open_counter, open_related
 from cortec.curator.count.undeclared import ColumnCounter
-from cortec.curator.draft.discover import discover
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.found import entry_of
-from cortec.curator.draft.search import Search
+from cortec.curator.draft.private.entries import entry_of
+from cortec.curator.draft.private.rounds import discover
+from cortec.curator.draft.private.search import Search
 from cortec.curator.gate.door import PrivateColumns, Undeclared, metered
 from cortec.curator.gate.questions import Questions
 from cortec.curator.methods.assemble import make_release

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import cortec
-from cortec.curator.draft import skips
+from cortec.curator.draft.public import skips
 from cortec.model.tree.cliques import Tree
 from cortec.schema.model import layout
 

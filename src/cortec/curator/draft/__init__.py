@@ -1,1 +1,4 @@
-"""Drafting a schema: from a header alone, from a public table, or privately at a price."""
+"""Drafting a schema: from a header, a `codebook`, a `public` table or a `private` one.
+
+The three subpackages import nothing from each other. What they share lies beside them.
+"""

@@ -14,6 +14,7 @@ from cortec.schema.model import Origin
 Key = tuple[str, ...]
 """The columns whose values together identify a person or a row."""
 
+MOST_ROWS = 30  # that a drafted limit lets a person or a parent keep
 NO_ORDER = '# order = "COLUMN"  # to keep how each row follows the last'
 _SECTIONS: dict[type, str] = {Column: "columns", Derived: "derived", Band: "bands"}
 
@@ -131,6 +132,10 @@ def document(
         blocks[1] += pairs([("output", tuple(entry.name.strip() for entry in kept))])
     weight = [subject.weight] if subject.weight else []
     return joined([*blocks, *weight, *column_blocks(entries), *more])
+
+
+def left_out(entries: Iterable[Entry]) -> list[str]:
+    return [entry.name for entry in entries if not (entry.column or entry.rule)]
 
 
 def column_blocks(entries: Iterable[Entry], path: str = "") -> list[list[str]]:

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from cortec.curator.draft.codebook.book import MALFORMED, Variable, as_text
-from cortec.curator.draft.columns import ranged
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, date_marks
-from cortec.curator.draft.times import clocked
+from cortec.curator.draft.ranges import clocked, ranged
 from cortec.errors import explain, quoted
 from cortec.schema.column import MISSING_LABEL, Column
 from cortec.schema.edge import DAY

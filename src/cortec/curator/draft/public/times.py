@@ -1,32 +1,26 @@
 """Drafting a column of dates, times or durations from a public table."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.frequencies import Frequencies
-from cortec.curator.draft.cells import FEW_ROWS, few_words, gap_keys, summed, words_note
-from cortec.curator.draft.columns import ranged
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.edges import choose_cuts, date_marks, stepped_marks
+from cortec.curator.draft.edges import choose_cuts, date_marks
+from cortec.curator.draft.public.cells import FEW_ROWS, few_words, gap_keys, words_note
+from cortec.curator.draft.ranges import clocked, ranged, summed
 from cortec.curator.kinds import (
     DAY_FIRST,
     MISSING_AMONG_DATES,
     MISSING_AMONG_NUMBERS,
     MONTH_FIRST,
-    ticks_of,
     two_digit_years,
 )
 from cortec.errors import quoted
 from cortec.progress import log
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY
-from cortec.schema.ruler import Ruler
 from cortec.tables.arrays import matches
 from cortec.tables.clocks import parse_durations, parse_moments, parse_times
-
-_STEPS = (1, 60, 300, 900, 1_800, 3_600, DAY)
 
 
 def draft_dates(name: str, seen: Frequencies) -> Entry | None:
@@ -98,23 +92,3 @@ def draft_clocks(name: str, seen: Frequencies) -> Entry | None:
         if not np.isnan(seconds).any():
             return Entry(name, clocked(*summed(seconds, filled.counts), keys | {"type": kind}))
     return None
-
-
-def clocked(
-    seconds: NDArray[np.float64], counts: NDArray[np.int64], keys: dict[str, Any]
-) -> Column:
-    """A column for these rising numbers of seconds, of the type in `keys`."""
-    places = 0
-    if keys["type"] == "duration" and (seconds % 1).any():
-        places = 3 if Ruler(3).holds(seconds).all() else 6
-    ticks = ticks_of(seconds, places)
-    step = max(s for s in _STEPS if s == 1 or not (places or (ticks % s).any()))
-    keys = keys | {"step": step if step > 1 else None}
-    if keys["type"] == "datetime" and not keys.get("after") and np.ptp(ticks) > 20 * DAY:
-        cuts = [day * DAY // step for day in choose_cuts(*summed(ticks // DAY, counts), date_marks)]
-    else:
-        marks = stepped_marks(Ruler(places, step, clock=True).round_steps)
-        cuts = choose_cuts(*summed(ticks // step, counts), marks)
-    if keys["type"] == "time":
-        cuts = sorted({min(cut, DAY // step) for cut in cuts})
-    return ranged(cuts, places, **keys)

@@ -7,13 +7,12 @@ from dataclasses import replace
 from itertools import chain
 
 from cortec import limits
-from cortec.curator.draft.beneath import MOST_ROWS
-from cortec.curator.draft.discover import discover
-from cortec.curator.draft.document import Beneath, Entry, column_blocks, document
-from cortec.curator.draft.found import entry_of, upper_end
-from cortec.curator.draft.joins import IDENTIFYING
+from cortec.curator.draft.document import MOST_ROWS, Beneath, Entry, column_blocks, document
+from cortec.curator.draft.private.entries import entry_of, upper_end
+from cortec.curator.draft.private.rounds import discover
+from cortec.curator.draft.private.search import Search
 from cortec.curator.draft.request import Request, choose_columns, ready, spelling_in
-from cortec.curator.draft.search import Search
+from cortec.curator.draft.values import IDENTIFYING
 from cortec.curator.gate.door import PrivateColumns, Undeclared
 from cortec.curator.gate.questions import VALUE_DRAWS, Questions
 from cortec.curator.ledger import Ledger, Payer

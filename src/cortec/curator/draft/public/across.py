@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.curator.count.people import place_in_run
-from cortec.curator.draft.cells import FEW_ROWS
-from cortec.curator.draft.joins import IDENTIFYING
-from cortec.curator.draft.seen import Seen
+from cortec.curator.draft.public.cells import FEW_ROWS
+from cortec.curator.draft.public.seen import Seen
+from cortec.curator.draft.values import IDENTIFYING
 from cortec.schema.column import Column
 from cortec.schema.keys import Summary
 from cortec.schema.partition import Index

@@ -12,9 +12,9 @@ from fractions import Fraction
 import numpy as np
 
 from cortec import limits
-from cortec.curator.draft.columns import named_like_a_code
-from cortec.curator.draft.noisy_edges import Spread
-from cortec.curator.draft.tally import LIKELY, Tally
+from cortec.curator.draft.private.spread import Spread
+from cortec.curator.draft.private.tally import LIKELY, Tally
+from cortec.curator.draft.values import named_like_a_code
 from cortec.curator.gate.questions import Answer, Questions
 from cortec.curator.kinds import Kind, Reading
 

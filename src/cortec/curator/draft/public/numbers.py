@@ -1,17 +1,17 @@
 """Drafting a column of numbers from a public table."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.count.frequencies import Frequencies
-from cortec.curator.draft.cells import FEW_ROWS, REPEATS, few_words, gap_keys, summed, words_note
-from cortec.curator.draft.columns import named_like_a_code, ranged
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, number_marks, stepped_marks
+from cortec.curator.draft.public.cells import FEW_ROWS, REPEATS, few_words, gap_keys, words_note
+from cortec.curator.draft.ranges import ranged, summed
+from cortec.curator.draft.values import SENTINEL, named_like_a_code
 from cortec.curator.kinds import MAX_TICK, MISSING_AMONG_NUMBERS, is_a_month, ticks_of
 from cortec.schema.column import Column
 from cortec.schema.edge import MAX_POWER
@@ -21,7 +21,6 @@ from cortec.tables.arrays import matches
 Numbers = NDArray[np.float64]
 Counts = NDArray[np.int64]
 
-SENTINEL = re.compile(r"-[1-9]|-?(6{2,}|7{2,}|8{2,}|9+[5-9])|9+\.9+")
 _WORD = "^[A-Za-z]{1,2}$"  # such as N or DK, and not "many" or "9+"
 _STEPPED = 8  # so many values share a factor by chance once in a few hundred columns
 _CLOCK_MINUTES = 30  # so many different last two digits all lie under 60 once in a million

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from cortec.curator.draft.cells import FEW_ROWS
 from cortec.curator.draft.edges import Ticks, roundest, stepped_marks
-from cortec.curator.draft.seen import Seen
+from cortec.curator.draft.public.cells import FEW_ROWS
+from cortec.curator.draft.public.seen import Seen
 from cortec.schema.column import Column
 from cortec.schema.keys import Condition, Range
 from cortec.schema.partition import Index

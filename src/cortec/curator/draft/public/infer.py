@@ -8,25 +8,26 @@ import pyarrow as pa
 
 from cortec import limits
 from cortec.curator.count.frequencies import Frequencies, read_frequencies
-from cortec.curator.draft.cells import FEW_ROWS, REPEATS, gap_keys
-from cortec.curator.draft.columns import (
-    MAX_VALUES,
+from cortec.curator.draft.document import Entry
+from cortec.curator.draft.public.cells import FEW_ROWS, REPEATS, gap_keys
+from cortec.curator.draft.public.numbers import draft_numbers
+from cortec.curator.draft.public.seen import Drafted, Sampled, Seen
+from cortec.curator.draft.public.times import draft_clocks, draft_dates
+from cortec.curator.draft.values import (
     catch_all,
     event,
     in_natural_order,
     spellings_merged,
     truly_missing,
 )
-from cortec.curator.draft.document import Entry
-from cortec.curator.draft.numbers import draft_numbers
-from cortec.curator.draft.seen import Drafted, Sampled, Seen
-from cortec.curator.draft.times import draft_clocks, draft_dates
 from cortec.curator.kinds import MAX_LENGTH, MISSING_SPELLINGS
 from cortec.progress import step
 from cortec.schema.column import BOOLEANS, Column
 from cortec.tables.cells import as_text
 from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.raw import RawTable
+
+MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
 
 
 def each_column(

@@ -1,7 +1,5 @@
 """What the drafting of each type shares: which cells are missing, and how often a value occurs."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,10 +38,3 @@ def gap_keys(seen: Frequencies, spellings: tuple[str, ...]) -> dict[str, object]
     found = seen.where(seen.spelled(spellings)).texts.to_pylist()
     missing = sorted(text for text in found if text.lower() not in ("", "nan"))
     return {"nullable": bool(found), "missing": missing}
-
-
-def summed(
-    values: NDArray[Any], counts: NDArray[np.int64]
-) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    distinct, places = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(places, counts).astype(np.int64)

@@ -9,12 +9,13 @@ from datetime import date
 
 import numpy as np
 
-from cortec.curator.draft.columns import catch_all, event, in_natural_order, ranged, truly_missing
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.noisy_bins import bins_of, cells_of, codes_among
-from cortec.curator.draft.noisy_edges import Spread
-from cortec.curator.draft.search import Search
-from cortec.curator.draft.tally import LIKELY, SURE
+from cortec.curator.draft.private.bins import bins_of, cells_of, codes_among
+from cortec.curator.draft.private.search import Search
+from cortec.curator.draft.private.spread import Spread
+from cortec.curator.draft.private.tally import LIKELY, SURE
+from cortec.curator.draft.ranges import ranged
+from cortec.curator.draft.values import catch_all, event, in_natural_order, truly_missing
 from cortec.curator.kinds import (
     MISSING_AMONG_DATES,
     MISSING_AMONG_NUMBERS,

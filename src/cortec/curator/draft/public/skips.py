@@ -13,8 +13,8 @@ from itertools import combinations
 import numpy as np
 
 from cortec.curator.draft.document import Forbid
-from cortec.curator.draft.places import EXPECTED, THIN, Mask, Places
-from cortec.curator.draft.seen import RULE_BY_CHANCE, Drafted
+from cortec.curator.draft.public.places import EXPECTED, THIN, Mask, Places
+from cortec.curator.draft.public.seen import RULE_BY_CHANCE, Drafted
 from cortec.model.tree.cliques import Tree
 from cortec.schema.keys import Condition, Range, Workload
 from cortec.schema.partition import Index

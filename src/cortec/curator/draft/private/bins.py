@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.curator.draft.edges import COMMON, bins_for
-from cortec.curator.draft.noisy_edges import Spread
-from cortec.curator.draft.numbers import SENTINEL
-from cortec.curator.draft.tally import LIKELY, SURE
+from cortec.curator.draft.private.spread import Spread
+from cortec.curator.draft.private.tally import LIKELY, SURE
+from cortec.curator.draft.values import SENTINEL
 from cortec.curator.kinds import (
     Kind,
 )

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cortec.curator.draft.cells import FEW_ROWS, REPEATS
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.numbers import amounts
-from cortec.curator.draft.seen import RULE_BY_CHANCE, SCREENED, Drafted, Seen, limits_of
-from cortec.curator.draft.skips import add_skips
-from cortec.curator.draft.times import clocked
+from cortec.curator.draft.public.cells import FEW_ROWS, REPEATS
+from cortec.curator.draft.public.numbers import amounts
+from cortec.curator.draft.public.seen import RULE_BY_CHANCE, SCREENED, Drafted, Seen, limits_of
+from cortec.curator.draft.public.skips import add_skips
+from cortec.curator.draft.ranges import clocked
 from cortec.schema.band import Band
 from cortec.schema.column import CLOCKS, Column
 from cortec.schema.derived import Derived

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cortec.curator.draft.cells import FEW_ROWS
 from cortec.curator.draft.document import Entry
 from cortec.curator.draft.edges import SINGLE_VALUES
+from cortec.curator.draft.public.cells import FEW_ROWS
 from cortec.schema.bounds import Bound, comparable
 from cortec.schema.column import Column
 from cortec.tables.matching import Matcher

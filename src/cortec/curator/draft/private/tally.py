@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cortec.curator.count.frequencies import Frequencies
 from cortec.curator.count.undeclared import ColumnCounter
-from cortec.curator.draft.columns import spellings_merged
+from cortec.curator.draft.values import spellings_merged
 from cortec.curator.gate.questions import Answer
 from cortec.curator.kinds import KINDS, PLACES, SENTINELS, Kind, Reading
 from cortec.model.numeric import Floats

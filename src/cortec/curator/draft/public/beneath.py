@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cortec import limits
-from cortec.curator.draft.across import final_values, order_of, summaries_in, unique_in
-from cortec.curator.draft.document import Beneath, Forbid
-from cortec.curator.draft.joins import Head, Joins
-from cortec.curator.draft.public import each_column
-from cortec.curator.draft.relations import add_rules
+from cortec.curator.draft.document import MOST_ROWS, Beneath, Forbid
+from cortec.curator.draft.public.across import final_values, order_of, summaries_in, unique_in
+from cortec.curator.draft.public.infer import each_column
+from cortec.curator.draft.public.joins import Head, Joins
+from cortec.curator.draft.public.relations import add_rules
+from cortec.curator.draft.public.seen import Drafted, limits_of
 from cortec.curator.draft.request import Choice
-from cortec.curator.draft.seen import Drafted, limits_of
 from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
 from cortec.schema.keys import key_words
@@ -22,7 +22,6 @@ from cortec.schema.ruler import Numbers
 from cortec.schema.table import RelatedTable
 from cortec.tables.arrays import to_numpy
 
-MOST_ROWS = 30  # that a drafted limit lets a person or a parent keep
 _COVERED = 0.99  # a drafted limit lets this share of the parents keep all their rows
 # A column still belongs to the person if a few people have two values in it: at most this share
 # of those who would have two by chance.

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 from cortec.curator.kinds import MISSING_SPELLINGS
-from cortec.schema.column import Column
 from cortec.tables.cells import folded
 
-MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
+SENTINEL = re.compile(r"-[1-9]|-?(6{2,}|7{2,}|8{2,}|9+[5-9])|9+\.9+")
+"""A number that is spelled as codes for "refused" or "unknown" are, such as -9, 88 or 997."""
+IDENTIFYING = re.compile(r"(?i)(^|[^a-z])(id|key|no|nbr|num|number|seq)$|(?-i:[a-z]I[dD]$)")
+"""The name of a key column, such as visit_id or visitId."""
 
 _CODE_WORDS = {
     *("#", "id", "uuid", "guid", "key", "mrn", "ssn", "seqn", "nbr", "row", "rownames", "unnamed"),
@@ -23,16 +24,6 @@ def named_like_a_code(name: str) -> bool:
     """Whether the header says that this column's numbers are labels rather than amounts."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
     return bool(words) and words[-1].lower() in _CODE_WORDS
-
-
-def ranged(cuts: Sequence[int], places: int, **keys: Any) -> Column:
-    """A column of numbers or times from cuts in ticks, the last of which lies above the top bin."""
-    keys["decimals"] = places if keys["type"] == "real" or places else None
-    edges = map(Column.model_construct(**keys).edge, [*cuts[:-1], cuts[-1] - 1])
-    short = [
-        int(e) if isinstance(e, float) and e.is_integer() and abs(e) < 1e15 else e for e in edges
-    ]
-    return Column.model_validate(keys | {"edges": short})
 
 
 def truly_missing(texts: Sequence[str]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """How the tables of a public data set join: which holds the people, and by what keys."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,14 +10,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cortec.curator.draft.document import Key
+from cortec.curator.draft.public.seen import Sampled
 from cortec.curator.draft.request import choose_columns, spelling_in
-from cortec.curator.draft.seen import Sampled
+from cortec.curator.draft.values import IDENTIFYING
 from cortec.errors import CortecError, quoted
 from cortec.tables.arrays import to_numpy
 from cortec.tables.cells import identifiers, one_key
 from cortec.tables.read.raw import RawTable
 
-IDENTIFYING = re.compile(r"(?i)(^|[^a-z])(id|key|no|nbr|num|number|seq)$|(?-i:[a-z]I[dD]$)")
 _UNIQUE = 0.95  # of a table's rows have a key of their own, allowing for a few that are repeated
 _KNOWN, _NEARLY_ALL = 0.5, 0.98  # of the keys beneath are found above
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from cortec.curator.draft.search import Search
+from cortec.curator.draft.private.search import Search
 from cortec.curator.methods.stages import apportion
 from cortec.progress import step
 

@@ -1,0 +1,1 @@
+"""Private discovery: drafting a schema from noisy counts that are charged to the ledger."""
