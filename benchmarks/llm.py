@@ -4,13 +4,14 @@
 
 prompt       A scripted server that obeys the prompt, on Adult: does the prompt carry enough?
 concurrency  Eight calls at a time against one, on a server that takes a second to answer.
-model        A real model on three columns of NHANES. It is the 135M model of .ci/llama.sh unless
-             --base-url and --model name another. So small a model proves the path and no more:
-             it does not reproduce the paper's figures, which are from a 14B model.
+model        Real models on three columns of NHANES, beside a script that obeys the prompt and one
+             that guesses. Each --model is one that .ci/llama.sh has installed, or that --base-url
+             serves. The default has 135M parameters; the paper's figures are from a 14B model.
 """
 
 import argparse
 import logging
+import os
 import tempfile
 import time
 import tomllib
@@ -20,13 +21,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.llm_llama import MODEL, llama
-from benchmarks.llm_server import obedient, serving
+from benchmarks.llm_server import guessing, obedient, serving
 from cortec.api.decode import decode
 from cortec.assess.fidelity import total_variation
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
 from cortec.decode.llm.settings import LanguageModel
+from cortec.errors import CortecError
 from cortec.privacy.budget import Budget
 from cortec.schema.model import Schema
 from cortec.tables.code.rows import read_rows
@@ -34,6 +36,7 @@ from cortec.tables.code.rows import read_rows
 SCHEMAS = Path(__file__).parent / "schemas"
 EPSILON = 2
 DRAWS = 2
+REFERENCE_DRAWS = 10  # enough to show how much a draw of a few dozen rows varies
 NARROW = ("age", "sex", "diabetes")
 
 
@@ -63,8 +66,14 @@ def report(title, train, schema, draws):
     coded["real sample"] = [train[:, start : start + n] for start in range(0, 10 * n, n)]
     print(f"\n{title}, epsilon {EPSILON}, {n:,} rows\n\n| Source | TV 1 | TV 2 |\n|---|---|---|")
     for name, samples in coded.items():
-        means = [np.mean([total_variation(train, s, sizes, k) for s in samples]) for k in (1, 2)]
-        print(f"| {name} | {means[0]:.4f} | {means[1]:.4f} |", flush=True)
+        found = (spread([total_variation(train, s, sizes, k) for s in samples]) for k in (1, 2))
+        print(f"| {name} | {' | '.join(found)} |", flush=True)
+
+
+def spread(values):
+    """The mean, and the range if there are several draws."""
+    ends = f" ({min(values):.3f} to {max(values):.3f})" if len(values) > 1 else ""
+    return f"{np.mean(values):.3f}{ends}"
 
 
 def prompt(options):
@@ -105,18 +114,30 @@ def concurrency(options):
 
 
 def model(options):
+    def written(url, name, seed=0):
+        decoder = LanguageModel(url, name, pool_factor=2, concurrency=1, timeout=3_600)
+        return decode(release, options.rows, seed=seed, decoder=decoder)
+
     schema, train = narrow_nhanes(options.data)
     release = released(train, schema, "paper")
+    seeds = range(REFERENCE_DRAWS)
+    draws = {"maximum entropy": [decode(release, options.rows, seed=seed) for seed in seeds]}
+    for script in (obedient, guessing):
+        with serving(script) as server:
+            name = f"{script.__name__} script"
+            draws[name] = [written(server.url, name, seed) for seed in seeds]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cortec").setLevel(logging.INFO)
-    with nullcontext(options.base_url) if options.base_url else llama() as url:
-        decoder = LanguageModel(url, options.model, pool_factor=2, concurrency=1)
-        rows = decode(release, options.rows, seed=0, decoder=decoder)
-    others = [decode(release, options.rows, seed=seed) for seed in range(5)]
-    draws = {options.model: [rows], "maximum entropy": others}
+    for name in options.model:
+        before = os.times()
+        with nullcontext(options.base_url) if options.base_url else llama(name) as url:
+            try:
+                draws[name] = [written(url, name)]
+            except CortecError as error:
+                print(f"{name} gave no table: {error}")
+        if not options.base_url:
+            print(f"{name}: {sum(os.times()[2:4]) - sum(before[2:4]):.0f} CPU s", flush=True)
     report("Three columns of NHANES, method paper", train, schema, draws)
-    if not options.base_url:
-        print("\nA 135M model proves the path. It does not reproduce the paper's 14B figures.")
 
 
 def main():
@@ -127,8 +148,8 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--base-url")
-    parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--rows", type=int, default=12, help="rows to decode with the real model")
+    parser.add_argument("--model", nargs="+", default=[MODEL])
+    parser.add_argument("--rows", type=int, default=30, help="rows to decode with the real model")
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
         parts[name](options)

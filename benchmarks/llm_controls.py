@@ -126,7 +126,7 @@ def main():
     schema = Schema.load(SCHEMAS / f"{options.table}.toml")
     print(f"Sending real rows of the public table {options.table} to {options.model}.\n")
     with (
-        nullcontext(options.base_url) if options.base_url else llama() as url,
+        nullcontext(options.base_url) if options.base_url else llama(options.model) as url,
         closing(Client(LanguageModel(url, options.model))) as client,
     ):
         print("| Control | Result |\n|---|---|")

@@ -9,23 +9,24 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cortec-llama"
-PROGRAM, WEIGHTS = CACHE / "server/bin/llama-server", CACHE / "model.gguf"
+PROGRAM = CACHE / "server/bin/llama-server"
 MODEL = "SmolLM2-135M-Instruct"
 NOT_INSTALLED = "llama.cpp and its model are not installed. Run: bash .ci/llama.sh"
 
 
-def installed():
-    return PROGRAM.exists() and WEIGHTS.exists()
+def installed(model=MODEL):
+    return PROGRAM.exists() and (CACHE / f"{model}.gguf").exists()
 
 
 @contextmanager
-def llama(context=4_096):
+def llama(model=MODEL, context=4_096):
     """Yields the server's address. It has one thread and answers one call at a time."""
-    if not installed():
-        raise RuntimeError(NOT_INSTALLED)
+    if not installed(model):
+        raise RuntimeError(f"{NOT_INSTALLED} PYTHON {model}")
     with socket.create_server(("127.0.0.1", 0)) as vacant:
         port = vacant.getsockname()[1]
-    command = [PROGRAM, "--model", WEIGHTS, "--alias", MODEL, "--host", "127.0.0.1", "--port", port]
+    command = [PROGRAM, "--model", CACHE / f"{model}.gguf", "--alias", model]
+    command += ["--host", "127.0.0.1", "--port", port]
     command += ["--ctx-size", context, "--parallel", 1, "--threads", 1, "--no-webui"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(list(map(str, command)), **quiet) as server:

@@ -46,6 +46,17 @@ def obedient(asked):
     return completion(json.dumps({"rows": obeying(asked)}))
 
 
+def guessing(asked):
+    """Ignores the counts, and picks each value at random among those that the reply may hold."""
+    rows = asked.body["response_format"]["json_schema"]["schema"]["properties"]["rows"]
+    cells = rows["items"]["properties"]
+    guesses = [
+        {column: random.choice(cell["enum"]) for column, cell in cells.items()}
+        for _ in range(asked.size)
+    ]
+    return completion(json.dumps({"rows": guesses}))
+
+
 def obeying(asked):
     """Rows that meet every count of single values, and of combinations as far as greed gets."""
     document = asked.document
