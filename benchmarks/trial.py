@@ -12,7 +12,7 @@ from cortec.assess.students import student_aucs
 from cortec.curator.count.memory import CodedCounter
 from cortec.curator.settings import Settings
 from cortec.curator.unpaid import measure
-from cortec.decode.pool.draw import Draw
+from cortec.decode.draw import Draw
 from cortec.decode.rows import draw_codes, typed_rows
 from cortec.model.distribution import Distribution
 from cortec.model.fit import fit_release

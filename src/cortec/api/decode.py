@@ -10,6 +10,7 @@ import numpy as np
 from cortec.api.inputs import ReleaseLike, as_checked_release
 from cortec.api.known import Known, data_of
 from cortec.decode.delivery import delivered, drawn_tables, table_files
+from cortec.decode.draw import Draw
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.package import (
     NAME,
@@ -20,7 +21,6 @@ from cortec.decode.package import (
     describes,
     write_package,
 )
-from cortec.decode.pool.draw import Draw
 from cortec.decode.rows import check_draw
 from cortec.errors import CortecError
 from cortec.files import Drafts, PathLike, check_distinct

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from cortec.decode.pool.draw import Draw
+from cortec.decode.draw import Draw
 from cortec.decode.rows import draw_codes, typed_rows
 from cortec.errors import CortecError, quoted
 from cortec.files import Drafts, PathLike

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.decode.agreement import warn_of_missed
-from cortec.decode.pool.draw import Draw
+from cortec.decode.draw import Draw
 from cortec.decode.rows import draw_codes, typed
 from cortec.errors import CortecError
 from cortec.model.context.family import Tables, of_people

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from cortec.decode.agreement import warn_of_missed
-from cortec.decode.pool.draw import Draw
+from cortec.decode.draw import Draw
 from cortec.decode.select import select
 from cortec.errors import CortecError
 from cortec.limits import MAX_DRAW

@@ -1,14 +1,14 @@
-"""Which counts to ask for in each batch, so that the pool gets all that it is owed.
+"""Which counts to ask for in each batch, so that the whole pool has the right counts.
 
-The counts are those of a *template*: a draw of the pool's size from the fitted model. Counts
-rounded table by table would contradict one another in a batch of 25 (ten husbands, nine men), and
-would never reach a value with under half a row to a batch. Counts of whole rows can always be met.
-A batch starts as the template's next rows, and is then bent to make up for what earlier replies
-got wrong. The model is shown only its counts.
+The counts come from a *template*: as many rows as the pool needs, drawn from the fitted model.
+Rounding each table's counts separately would not do. In a batch of 25 rows they would contradict
+one another (ten husbands, nine men), and a rare value would always round to zero. The counts of
+actual rows can always be met. A batch starts as the template's next rows, and some are then
+swapped to make up for what earlier replies got wrong. The model sees the counts, never the rows.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,7 +21,8 @@ from cortec.model.numeric import Codes
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.cells import row_cells
 
-_CANDIDATES = 300  # rows that compete for a place: a dozen default batches to choose from
+# A row of a batch may be swapped for any of this many later rows: a dozen batches of default size.
+_CANDIDATES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,13 @@ class Batch:
 
 @dataclass
 class _Account:
+    """What one stratum (a class within a cohort) should hold, and how far it has got."""
+
     template: Codes
     covered: int = 0
     """How many rows are in the pool or have been asked for."""
     shortfall: Counter[int] = field(default_factory=Counter)
-    """By cell: the count in that many rows of the template, less the count in those rows."""
+    """For each cell, its count in the template's first `covered` rows less its actual count."""
 
     @property
     def owed(self) -> int:
@@ -49,7 +52,7 @@ class _Account:
 
     @cached_property
     def most_copies(self) -> int:
-        """Rows of bins do coincide, the more so in a narrow table. Allow twice the template's."""
+        """Binned rows repeat by chance, so allow twice as many copies as the template has."""
         return 2 * max(Counter(row.tobytes() for row in self.template.T).values())
 
 
@@ -65,18 +68,20 @@ class Batcher:
             self._members[strata.cohort_of(stratum)].append(stratum)
         self._copies: Counter[bytes] = Counter()
         self._held = [template[:, :0]]
-        self._owed = Counter[int]()
-        for stratum, account in self._accounts.items():
-            self._owed[strata.cohort_of(stratum)] += account.owed
-        self.quotas = dict(self._owed)
-        """The size of each cohort in a full pool."""
+        self._quotas = self.owing()
+        self._asked: Counter[int] = Counter()
 
     def pool(self) -> Codes:
         return np.concatenate(self._held, axis=1)
 
     def owing(self) -> dict[int, int]:
         """By cohort, the rows that are neither in the pool nor asked for, where there are any."""
-        return +self._owed
+        owed = {c: sum(self._accounts[s].owed for s in own) for c, own in self._members.items()}
+        return {cohort: rows for cohort, rows in owed.items() if rows > 0}
+
+    def next_of(self, cohorts: Iterable[int]) -> int:
+        """Cohorts take turns in proportion to their sizes, so a run cut short has some of each."""
+        return min(cohorts, key=lambda cohort: self._asked[cohort] / self._quotas[cohort])
 
     def propose(self, cohort: int, size: int) -> Batch:
         """The next batch of a cohort, with its classes in proportion. This changes nothing."""
@@ -89,16 +94,18 @@ class Batcher:
         )
 
     def reserve(self, batch: Batch) -> None:
-        """Count a batch as if it had come, so that calls in flight ask for different rows."""
+        """Count a batch as if it had arrived, so that calls in flight ask for different rows."""
+        self._asked[batch.cohort] += batch.size
         for stratum, block in batch.blocks.items():
             self._move(stratum, block, 1)
 
     def release(self, batch: Batch) -> None:
+        """Make a reserved batch's rows owed again, once its call has ended."""
         for stratum, block in batch.blocks.items():
             self._move(stratum, block, -1)
 
     def admit(self, codes: Codes) -> tuple[Codes, Counter[Rejection]]:
-        """Add valid rows to the pool, each to its own stratum, whichever was asked for."""
+        """Add valid rows to the pool. A row counts for its own stratum, even if not asked for."""
         rejected: Counter[Rejection] = Counter()
         taken: dict[int, list[int]] = defaultdict(list)
         for index, stratum in enumerate(self._strata.of(codes).tolist()):
@@ -117,6 +124,7 @@ class Batcher:
         return self._held[-1], rejected
 
     def _move(self, stratum: int, rows: Codes, sign: int) -> None:
+        """Add rows to a stratum's account, or with a sign of -1 take them out again."""
         account = self._accounts[stratum]
         change = sign * rows.shape[1]
         low, high = sorted((account.covered, account.covered + change))
@@ -124,7 +132,6 @@ class Batcher:
         account.shortfall.update((due if sign > 0 else paid).tolist())
         account.shortfall.subtract((paid if sign > 0 else due).tolist())
         account.covered += change
-        self._owed[self._strata.cohort_of(stratum)] -= change
 
     def _block(self, account: _Account, size: int) -> Codes:
         # The rows wrap round, so that the last batches too have others to choose from.
@@ -134,8 +141,8 @@ class Batcher:
             return rows[:, :size]
         cells = self._cells(rows)
         known, places = np.unique(cells, return_inverse=True)
-        # This batch's share of the shortfall. A swap that raises its own sum of gaps lowers the
-        # squared distance to the wanted counts, since every row lies in one cell of each table.
+        # `gap` is this batch's share of the shortfall. Each row lies in one cell of each table, so
+        # the row whose cells have the largest sum of gaps cuts the squared error the most.
         gap = np.array([account.shortfall[cell] for cell in known.tolist()]) * (size / account.owed)
         chosen = np.arange(size)
         for slot in range(size):

@@ -17,16 +17,16 @@ from cortec.model.numeric import Codes
 from cortec.progress import Advance
 
 PATIENCE = 12
-"""Calls in a row that add nothing, after which a cohort is given up. Twice as many end the run."""
+"""A cohort is given up after this many calls in a row add nothing, and the run after twice that."""
 
-_LEAST_CONTEXT = 1_000  # a count of tokens below any real context shows no cut
+_LEAST_CONTEXT = 1_000  # no real context is smaller, so a shorter prompt cannot have been cut
 
 Reader = Callable[[str], tuple[Codes, Counter[Rejection]]]
-"""From a reply's text to its valid rows and the causes of the others."""
+"""Turns a reply's text into its valid rows, and a count of why the others were rejected."""
 
 
 class Calls:
-    """Only the waiting happens on other threads. All state is kept by the caller's."""
+    """Other threads only wait for replies. The caller's thread keeps all state, with no lock."""
 
     def __init__(
         self, client: Client, requester: Requester, batcher: Batcher, journal: Journal, read: Reader
@@ -40,7 +40,7 @@ class Calls:
         self._number = max((call.number for call in journal.calls), default=0)
         self._fruitless: Counter[int] = Counter()
         self._fruitless_in_all = 0
-        self._last_words = ""
+        self._last_fault = ""
         self._capped = False
         self._failure: Exception | None = None
 
@@ -52,7 +52,7 @@ class Calls:
                 in_flight += 1
             if not in_flight:
                 break
-            # After a failure too, the calls in flight are waited for: they are paid for.
+            # Even after a failure, wait for the calls in flight, since they have been paid for.
             request, answer = self._answers.get()
             in_flight -= 1
             self._batcher.release(request.batch)
@@ -66,21 +66,20 @@ class Calls:
             raise self._failure
         if self._capped:
             return f"The cap of {self._client.cap:,} calls was reached (see --max-calls)."
-        return f"The model gave nothing usable in {PATIENCE} calls in a row. {self._last_words}"
+        return f"The model gave nothing usable in {PATIENCE} calls in a row. {self._last_fault}"
 
     def _send_next(self) -> bool:
         cohorts = [cohort for cohort in self._batcher.owing() if self._fruitless[cohort] < PATIENCE]
         if not cohorts or self._failure or self._capped or self._fruitless_in_all >= 2 * PATIENCE:
             return False
         try:
-            request = self._requester.draft(self._number + 1, cohorts)
+            request = self._requester.draft(self._number + 1, self._batcher.next_of(cohorts))
         except CortecError as error:
             self._failure = error
             return False
         self._number += 1
-        self._requester.note_sent(request)
         self._batcher.reserve(request.batch)
-        # A daemon, so that Ctrl-C does not wait for a reply that may take minutes.
+        # The thread is a daemon, so that Ctrl-C does not wait for a reply that may take minutes.
         threading.Thread(target=self._wait_for, args=(request,), daemon=True).start()
         return True
 
@@ -112,14 +111,15 @@ class Calls:
         else:
             self._fruitless[request.batch.cohort] += 1
             self._fruitless_in_all += 1
-            self._last_words = self._describe(reply, rejected)
+            self._last_fault = self._describe(reply, rejected)
         return len(rows)
 
     def _learn_from(self, request: Request, reply: Reply, written: int) -> None:
+        """Change later requests if this reply was all thought, or it or its prompt was cut."""
         asked = request.batch.size
-        if not (answer_in(reply.text) or reply.refusal or request.form.thinks):
+        if not (answer_in(reply.text) or reply.refusal or request.thinks):
             self._requester.allow_for_thought()
-        elif reply.cut and written < asked and 2 * asked > request.form.rows:
+        elif reply.ending == "length" and written < asked and 2 * asked > request.most_rows:
             self._requester.shrink(max(written, asked // 2), "A reply was cut short.")
         # Ollama drops the start of a long prompt, and only its count of tokens shows it.
         if _LEAST_CONTEXT <= (reply.prompt_tokens or 0) < request.prompt.tokens / 2:

@@ -10,19 +10,18 @@ import os
 import re
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from cortec.decode.llm.settings import KEY_VARIABLE, LanguageModel
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 
-RETRIES = 4  # with the client's back-off, this outlasts a fault of a few seconds
+RETRIES = 4  # with the client's growing delays, four retries outlast a fault of a few seconds
 OLLAMA_CONTEXT = 4_096  # Ollama's default on a small GPU
 
 _HEADERS = {"accept", "accept-encoding", "content-length", "content-type", "user-agent"}
@@ -45,15 +44,6 @@ class TooLongError(RefusedError):
     """The request does not fit the model's context."""
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    refusal: str
-    cut: bool
-    prompt_tokens: int | None
-    reply_tokens: int | None
-
-
 _Count = Annotated[int, Field(ge=0, le=10**9)] | None
 
 
@@ -67,31 +57,40 @@ class _Message(BaseModel):
     refusal: str | None = None
 
 
-class _Choice(BaseModel):
-    message: _Message | None = None
-    finish_reason: str | None = None
+class Reply(BaseModel):
+    """The parts of a chat completion that are used. A server may send null for almost any."""
 
+    choices: list[dict[str, object]]
+    message: _Message | None = Field(None, validation_alias=AliasPath("choices", 0, "message"))
+    ending: str | None = Field(None, validation_alias=AliasPath("choices", 0, "finish_reason"))
+    prompt_tokens: _Count = Field(None, validation_alias=AliasPath("usage", "prompt_tokens"))
+    written: _Count = Field(None, validation_alias=AliasPath("usage", "completion_tokens"))
+    total: _Count = Field(None, validation_alias=AliasPath("usage", "total_tokens"))
 
-class _Usage(BaseModel):
-    prompt_tokens: _Count = None
-    completion_tokens: _Count = None
-    total_tokens: _Count = None
+    @property
+    def text(self) -> str:
+        content = (self.message and self.message.content) or ""
+        if isinstance(content, str):
+            return content
+        return "".join(part.text for part in content if part.type == "text")
 
+    @property
+    def refusal(self) -> str:
+        return (self.message and self.message.refusal) or ""
 
-class _Completion(BaseModel):
-    choices: list[_Choice]
-    usage: _Usage | None = None
-
-
-class _Meta(BaseModel):
-    n_ctx: _Count = None
+    @property
+    def reply_tokens(self) -> int | None:
+        if self.total and self.prompt_tokens:
+            # Some servers count reasoning only in the total, and it is billed as output.
+            return max(self.written or 0, self.total - self.prompt_tokens)
+        return self.written
 
 
 class _Listed(BaseModel):
     id: str
     owned_by: str | None = None
     max_model_len: _Count = None
-    meta: _Meta | None = None
+    n_ctx: _Count = Field(None, validation_alias=AliasPath("meta", "n_ctx"))
 
 
 class _Listing(BaseModel):
@@ -101,7 +100,7 @@ class _Listing(BaseModel):
 class _OpenAI(openai.OpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
-        """The client's own come partly from OPENAI_* variables, which may replace any of them."""
+        """Fixed headers, since the OPENAI_* variables could replace any of the client's own."""
         kind = "application/json"
         return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
 
@@ -115,7 +114,7 @@ class Client:
         if not re.fullmatch(r"[!-~]*", self._key):
             raise CortecError(f"{KEY_VARIABLE} holds a space or an odd character. Set it again.")
         address = urlsplit(settings.base_url)
-        # The client would put each path after the query. Messages leave it out too.
+        # The query is kept apart, or the client would append paths to it and errors would show it.
         self._url, self._query = address._replace(query="").geturl(), address.query
         local = bool(_LOOPBACK.fullmatch(address.hostname or ""))
         if self._key and address.scheme == "http" and not local:
@@ -158,10 +157,10 @@ class Client:
         for entry in listed:
             # llama.cpp answers to any name with the one model that it has.
             ours = entry.id == self._settings.model or len(listed) == 1
-            if ours and (stated := entry.max_model_len or (entry.meta and entry.meta.n_ctx)):
+            if ours and (stated := entry.max_model_len or entry.n_ctx):
                 return stated
-        # Ollama states no context and silently cuts a longer prompt, counts and all. So it is
-        # worth knowing by its mark: the alternative is rows that ignore the release.
+        # Ollama states no context, and silently cuts a longer prompt, which gives rows that ignore
+        # the release. It can be recognised by the owner that it lists for its models.
         return OLLAMA_CONTEXT if any(entry.owned_by == "library" for entry in listed) else None
 
     def complete(self, fields: Mapping[str, object]) -> Reply:
@@ -188,7 +187,7 @@ class Client:
                 f"{self.excerpt(str(error.__cause__))}. Check that it runs at that address."
             ) from None
         try:
-            return _as_reply(_Completion.model_validate(json.loads(answer)))
+            return Reply.model_validate(json.loads(answer))
         except (ValueError, RecursionError):
             raise CortecError(
                 f"{server} answered with something other than a chat completion: "
@@ -204,6 +203,7 @@ class Client:
         return quoted(" ".join(kept), 300)
 
     def _sending(self, request: httpx2.Request) -> None:
+        """Runs before each attempt: allow only known headers, add the key, and count the call."""
         for name in set(request.headers) - _HEADERS:
             del request.headers[name]
         request.url = request.url.copy_with(params=self._query)
@@ -219,7 +219,7 @@ class Client:
     def _explained(self, server: str, response: httpx2.Response) -> Exception:
         status = response.status_code
         if status in (401, 403):
-            # The body is left out: this is where servers repeat a key, in any disguise.
+            # The body is left out, because servers often repeat some of the key in it.
             mend = f"Check the key in {KEY_VARIABLE}" if self._key else f"Set {KEY_VARIABLE}"
             return CortecError(f"{server} denied access (HTTP {status}). {mend}.")
         if status < 400:
@@ -240,23 +240,8 @@ class Client:
 
 
 def _note_delay(response: httpx2.Response) -> None:
-    """Gemini gives its delay in the body. Unread, all retries fall within one minute's quota."""
+    """Copy Gemini's delay from the body to Retry-After, or every retry would come too soon."""
     if response.status_code == 429 and "retry-after" not in response.headers:
         response.read()
         if delay := _DELAY_IN_BODY.search(response.text):
             response.headers["retry-after"] = delay[1]
-
-
-def _as_reply(completion: _Completion) -> Reply:
-    choice = completion.choices[0] if completion.choices else _Choice()
-    message = choice.message or _Message()
-    content = message.content or ""
-    if not isinstance(content, str):
-        content = "".join(part.text for part in content if part.type == "text")
-    usage = completion.usage or _Usage()
-    written = usage.completion_tokens
-    if usage.total_tokens and usage.prompt_tokens:
-        # Some servers count thought in the total alone, and it is billed as output.
-        written = max(written or 0, usage.total_tokens - usage.prompt_tokens)
-    cut = choice.finish_reason == "length"
-    return Reply(content, message.refusal or "", cut, usage.prompt_tokens, written)

@@ -1,4 +1,4 @@
-"""The language-model decoder: from a draw that is wanted to its rows, or to what it would take."""
+"""The language-model decoder: it fills a pool and selects rows from it, or previews that run."""
 
 import hashlib
 import json
@@ -12,23 +12,25 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from cortec.decode.draw import Draw
 from cortec.decode.llm.batches import Batcher
 from cortec.decode.llm.journal import Journal, damaged, open_journal
 from cortec.decode.llm.prompt import Prompter, joint_tables
 from cortec.decode.llm.reply import Row, rows_in
 from cortec.decode.llm.request import Requester
 from cortec.decode.llm.settings import LanguageModel
-from cortec.decode.llm.summary import Usage, spent
+from cortec.decode.llm.summary import Usage, log_spent
 from cortec.decode.llm.vocabulary import neutral, plain
-from cortec.decode.pool.draw import Draw, check_pool_size
 from cortec.decode.pool.rejection import Rejection
+from cortec.decode.pool.selection import Selector, check_pool_size
 from cortec.errors import CortecError
 from cortec.files import PathLike
 from cortec.model.numeric import Codes
 from cortec.progress import log, step
 from cortec.release.model import as_json, contents
 
-_COHORTS_MEASURED = 20  # each takes a drafted prompt, and there may be hundreds
+# An estimate of the cost drafts a prompt for this many cohorts at most. There may be hundreds.
+_COHORTS_MEASURED = 20
 
 
 class Decoder:
@@ -39,18 +41,19 @@ class Decoder:
         held = contents(draw.release)
         words = (neutral if settings.anonymise else plain)(draw.release.table_schema)
         self._prompter = Prompter(words, joint_tables(held), held.layout.rules)
-        # Seeded even with no seed: a dry run and a resumed run must owe the same counts.
+        # The template is always seeded, so that dry runs and resumed runs ask for the same counts.
         template = draw.model.sample(self._size, np.random.default_rng(seed or 0))
         tables = [*((axis,) for axis in held.layout.axes), *self._prompter.joint]
-        self._batcher = Batcher(template, draw.strata, tables)
-        # The template stands for the size of the pool and for the group that is drawn.
+        self._selector = Selector(draw)
+        self._batcher = Batcher(template, self._selector.strata, tables)
+        # The template's hash changes with the size of the pool and with the group that is drawn.
         self._asked = f"{draw.n} {seed} {hashlib.sha256(template.tobytes()).hexdigest()}"
 
     def preview(self) -> str:
         """The first prompt, and what the run takes if no row is rejected. Calls no server."""
-        requester = self._requester(self._settings.context)
+        requester = Requester(self._settings, self._prompter, self._batcher, self._settings.context)
         estimate = self._estimate(requester).lines(self._settings, self._draw.n)
-        first = requester.draft(1, self._batcher.owing())
+        first = requester.draft(1, self._batcher.next_of(self._batcher.owing()))
         said = [f"--- {turn['role']} ---\n{turn['content']}" for turn in first.prompt.messages]
         return "\n".join([*said, "--- estimate ---", f"Pool: {self._size:,} rows", *estimate])
 
@@ -64,7 +67,7 @@ class Decoder:
         with open_journal(path, run) as journal:
             try:
                 pool, own = self._pool(journal, rng)
-                yield self._draw.choose(pool, own, rng)
+                yield self._selector.choose(pool, own, rng)
             except (CortecError, KeyboardInterrupt):
                 if any(call.rows for call in journal.calls):
                     log.info(f"Finished calls are kept in {path}. The same command carries on.")
@@ -78,23 +81,25 @@ class Decoder:
         try:
             why = self._ask(journal) if self._batcher.owing() else None
         finally:
-            for line in spent(journal.calls, self._settings, self._draw.n) if journal.calls else ():
-                log.info(line)
+            if journal.calls:
+                log_spent(journal.calls, self._settings, self._draw.n)
         pool = self._batcher.pool()
         if why is None:
             return pool, pool.shape[1]
         mend = "Run again for more calls, try another model"
-        covering = self._draw.covering(pool, rng, why=why, mend=mend)
+        covering = self._selector.covering(pool, rng, why=why, mend=mend)
         log.warning(f"{why} The model wrote {pool.shape[1]:,} of a pool of {self._size:,} rows.")
         return covering, pool.shape[1]
 
     def _ask(self, journal: Journal) -> str | None:
+        """Call the model until the pool is full. Returns why it is not full, if it is not."""
         from cortec.decode.llm.calls import Calls
         from cortec.decode.llm.client import Client
 
         settings = self._settings
         with closing(Client(settings)) as client:
-            requester = self._requester(settings.context or client.stated_context())
+            context = settings.context or client.stated_context()
+            requester = Requester(settings, self._prompter, self._batcher, context)
             planned = self._estimate(requester).calls
             client.cap = settings.max_calls or 4 * planned + 20
             log.info(f"About {planned:,} calls are planned, and at most {client.cap:,} allowed.")
@@ -102,16 +107,13 @@ class Decoder:
             with step("Asking the model for rows", sum(self._batcher.owing().values())) as advance:
                 return calls.run(settings.concurrency, advance)
 
-    def _requester(self, context: int | None) -> Requester:
-        return Requester(self._settings, self._prompter, self._batcher, context)
-
     def _estimate(self, requester: Requester) -> Usage:
-        """From each cohort's next request. Small cohorts borrow the figures of a larger one."""
+        """Scale up each cohort's next request. Small cohorts use the figures of a larger one."""
         owing = self._batcher.owing()
         calls = prompt_tokens = reply_tokens = 0
         for place, cohort in enumerate(sorted(owing, key=owing.__getitem__, reverse=True)):
             if place < _COHORTS_MEASURED:
-                sample = requester.draft(1, [cohort])
+                sample = requester.draft(1, cohort)
             count = math.ceil(owing[cohort] / sample.batch.size)
             calls += count
             prompt_tokens += count * sample.prompt.tokens
@@ -120,7 +122,7 @@ class Decoder:
 
     def _read(self, text: str) -> tuple[Codes, Counter[Rejection]]:
         found = list(rows_in(text, self._prompter.vocabulary))
-        rows, rejected = self._draw.acceptable(
+        rows, rejected = self._selector.acceptable(
             self._as_codes([row for row in found if isinstance(row, tuple)])
         )
         rejected.update(cause for cause in found if isinstance(cause, Rejection))
@@ -139,9 +141,12 @@ class Decoder:
         return np.array(rows, np.uint16).reshape(-1, len(self._prompter.vocabulary.terms)).T
 
     def _fingerprint(self) -> str:
-        """All that decides what is asked of whom. The address is left out: servers move."""
+        """A hash of what is asked of which model, by which a journal is matched to its run.
+
+        The server's address is left out, so that a run can carry on after the server has moved.
+        """
         settings = self._settings
-        # Journals hold paid replies, so a migration must not change their key.
+        # Journals hold replies that were paid for, so a newer file format must give the same hash.
         release = self._draw.release.model_copy(update={"format_version": 1})
         asked = [as_json(release), self._asked]
         of_whom = [settings.model, settings.anonymise, {**settings.extra_body}]

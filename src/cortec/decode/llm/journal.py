@@ -27,7 +27,7 @@ class Call(Frozen):
     prompt_tokens: int
     reply_tokens: int
     estimated: bool
-    """The server left a count of tokens out."""
+    """Whether a count of tokens is our estimate, because the server gave none."""
 
 
 class Journal:
@@ -51,7 +51,7 @@ class Journal:
                     "Repeat that run's command to finish it, delete the journal, or name another "
                     "with --journal."
                 )
-            # A run that gained no row, as with the wrong model, leaves nothing to protect.
+            # The other run gained no row, perhaps from a wrong model, so its calls can be dropped.
             database.execute("DELETE FROM calls")
             self.calls = []
         database.execute("COMMIT")

@@ -37,7 +37,7 @@ _TOKEN = re.compile(r"[A-Za-z]{1,6}|[\"\[\]{}:,]{1,2}|\S")
 class Prompt:
     document: str
     reply_schema: dict[str, object]
-    """A JSON Schema that admits only as many rows as were asked for, made of the owed values."""
+    """A JSON Schema that allows only the number of rows and the values that were asked for."""
     reply_tokens: int
 
     @property
@@ -53,14 +53,18 @@ class Prompt:
 
 
 def estimate_tokens(text: str) -> int:
-    """A rough count that needs no tokenizer: short runs of letters, and each digit apart."""
+    """A rough count with no tokenizer: up to six letters are one token, and so is each digit."""
     return sum(1 for _ in _TOKEN.finditer(text))
 
 
 def joint_tables(contents: Contents) -> tuple[Axes, ...]:
-    """The combinations of columns that the release measured. A block holds one class already."""
+    """The combinations of columns that the release measured, whose counts a prompt states.
+
+    The target is left out of them, since all rows of a block have the same class.
+    """
     crossings = [table.axes for table in contents.tables if table.purpose == "crossing"]
-    # The first crossings mended the most, and all of them would swell every prompt.
+    # Crossings are extra tables of two to four columns. The first ones correct the model most,
+    # and listing them all would make every prompt much longer.
     crossings = crossings[: len(contents.layout.axes)]
     measured = (contents.cohort_axes, *contents.levels, *contents.links, *crossings)
     tables = dict.fromkeys(frozenset(axes) - set(contents.layout.outcome) for axes in measured)
@@ -78,7 +82,7 @@ class Prompter:
     rules: Sequence[Axes]
 
     def prompt(self, number: int, blocks: Sequence[Codes]) -> Prompt:
-        """Ask for rows that have the same counts as each block, the rows of one class."""
+        """Ask for rows with the same counts as each block. A block holds the rows of one class."""
         rows = np.concatenate(blocks, axis=1)
         owed = [np.unique(column).tolist() for column in rows]
         terms = self.vocabulary.terms
@@ -122,7 +126,7 @@ class Prompter:
         }
 
     def _impossible(self, owed: Sequence[Sequence[int]]) -> list[dict[str, object]]:
-        """The rules that the owed values could break, cut down to those values."""
+        """The rules that the values asked for could break, each cut down to those values."""
         found: list[dict[str, object]] = []
         for rule in self.rules:
             bins = {a.column: [b for b in owed[a.column] if a.group_of[b]] for a in rule}

@@ -10,11 +10,11 @@ from cortec.decode.pool.rejection import Rejection
 Row = tuple[int, ...]
 """One bin for each column."""
 
-# A JSON object with no other inside it, whole or ended by the end of the reply. Finding these,
-# and not parsing the whole, gets past fences and chatter and saves the rows before a cut. No part
-# backtracks, and a backslash outside a string ends the attempt, so the search takes linear time.
+# This matches a JSON object with no other inside it, whole or cut off by the end of the reply.
+# Searching for these, rather than parsing the reply, skips code fences and chatter, and keeps the
+# rows before a cut. No part of the pattern backtracks, so the search takes linear time.
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}"\\]++|"(?:[^"\\\n]++|\\.)*+(?:"|\\?\Z))*+(?:(\})|\Z)')
-# A mark inside a row is a value, so rows are matched too, only to be stepped over.
+# A </think> inside a row is only a value, so this matches rows too, in order to skip them.
 _END_OF_THOUGHT = re.compile(rf"{_FLAT_OBJECT.pattern}|(?P<mark></think>)")
 
 
@@ -44,7 +44,10 @@ def rows_in(text: str, vocabulary: Vocabulary) -> Iterator[Row | Rejection]:
 
 
 def answer_in(text: str) -> str:
-    """A reply less its thought, which may hold drafts. Some templates open the thought unseen."""
+    """A reply without the model's reasoning, which may hold drafts of rows.
+
+    Some chat templates put <think> in the prompt, so a reply may have only the closing mark.
+    """
     for found in _END_OF_THOUGHT.finditer(text):
         if found["mark"]:
             return text[found.end() :].strip()

@@ -1,4 +1,4 @@
-"""What a run will take, and what it took."""
+"""The calls, tokens and money that a run is expected to take, or has taken."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cortec.decode.llm.journal import Call
 from cortec.decode.llm.settings import LanguageModel
 from cortec.decode.pool.rejection import Rejection, acceptance
+from cortec.progress import log
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,16 @@ class Usage:
         return lines
 
 
-def spent(calls: Sequence[Call], settings: LanguageModel, n: int) -> list[str]:
+def log_spent(calls: Sequence[Call], settings: LanguageModel, n: int) -> None:
     usage = Usage(
         len(calls),
         sum(call.prompt_tokens for call in calls),
         sum(call.reply_tokens for call in calls),
         any(call.estimated for call in calls),
     )
-    rejected: Counter[Rejection] = Counter()
-    for call in calls:
-        rejected.update(call.rejected)
-    lines = [*usage.lines(settings, n), acceptance(sum(len(c.rows) for c in calls), rejected)]
+    for line in usage.lines(settings, n):
+        log.info(line)
+    rejected = sum((Counter(call.rejected) for call in calls), Counter[Rejection]())
+    log.info(acceptance(sum(len(call.rows) for call in calls), rejected))
     if rowless := sum(not call.rows and not call.rejected for call in calls):
-        lines.append(f"Replies with no row: {rowless:,}")
-    return lines
+        log.info(f"Replies with no row: {rowless:,}")

@@ -78,6 +78,7 @@ class Vocabulary:
 
 
 def plain(schema: Schema) -> Vocabulary:
+    """The schema's own names, labels and descriptions."""
     terms = (Term(name, _described(c), c.labels, c) for name, c in schema.columns.items())
     return Vocabulary(schema.name, schema.description, tuple(terms))
 
@@ -89,7 +90,11 @@ def _described(column: Column) -> str:
 
 
 def neutral(schema: Schema) -> Vocabulary:
-    """The paper's anonymised schema: n1, k1, k1_v01, and y with A and B. Ranges keep their ends."""
+    """The paper's anonymised schema, in which only numeric ranges keep their real labels.
+
+    Numeric columns become n1, n2, ..., categories k1, k2, ... with values such as k1_v01, and the
+    target becomes y with the values A, B, ...
+    """
     taken = set(map(folded, _texts(schema)))
 
     def fresh(token: str) -> str:

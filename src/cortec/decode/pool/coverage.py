@@ -1,4 +1,7 @@
-"""The coverage guard. Selection can only keep rows, so the pool must hold every group's share."""
+"""Whether a pool has enough rows of every kind: the paper's coverage guard.
+
+Selection can only keep or drop rows, so it cannot make up for a group that the pool lacks.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +16,14 @@ from cortec.schema.partition import Index
 
 MARGIN = 1.1  # the paper asks the pool for each cohort's rows and a tenth more
 
-_STRATA_NAMED = 3  # more would bury the advice that follows them
+_STRATA_NAMED = 3  # a longer list in an error would bury the advice that follows it
 
 
 class Strata:
-    """Each class of each cohort. The cells that fell to the floor count as one last cohort."""
+    """The groups that a pool must cover. A stratum is one class of the target in one cohort.
+
+    Rows whose cohort was too small to be released count as one last cohort.
+    """
 
     def __init__(self, contents: Contents, model: Distribution) -> None:
         self._contents = contents
@@ -40,19 +46,19 @@ class Strata:
         """What the pool lacks for a draw of n rows, in words. Empty if it lacks nothing."""
         held, needed = self._held(pool), self._needed(n * margin)
         short = sorted(np.flatnonzero(held < needed).tolist(), key=lambda s: held[s] - needed[s])
+        if pool.shape[1] < n:
+            return f"it has {pool.shape[1]:,} usable rows"
         told = [
             f"{self._name(stratum)} has {held[stratum]:,} of the {needed[stratum]:,} needed"
             for stratum in short[:_STRATA_NAMED]
         ]
         if len(short) > _STRATA_NAMED:
             told.append(f"and {len(short) - _STRATA_NAMED:,} more groups are short")
-        if pool.shape[1] < n:
-            return f"it has {pool.shape[1]:,} usable rows"
         return "; ".join(told)
 
     def filling(self, pool: Codes, n: int, margin: float, rng: np.random.Generator) -> Codes:
-        """As few rows of the fitted model as close the gaps."""
-        # Four times over, so that even the smallest stratum is all but sure to be among them.
+        """The fewest rows of the fitted model that give the pool what it lacks."""
+        # With four times the rows, even the smallest stratum almost surely has enough of them.
         spare = self._model.sample(4 * n + 100, rng)
         strata = self.of(spare)
         order = np.argsort(strata, kind="stable")

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cortec.decode.pool.draw import Draw, check_pool_size
+from cortec.decode.draw import Draw
 from cortec.decode.pool.rejection import Rejection, acceptance
+from cortec.decode.pool.selection import Selector, check_pool_size
 from cortec.model.numeric import Codes
 from cortec.progress import log
 from cortec.tables.code.coding import coded_batches
@@ -18,10 +19,11 @@ def rows_from_table(draw: Draw, data: Data, rng: np.random.Generator) -> Codes:
         total += len(part.outside)
         check_pool_size(total)
     inside = np.concatenate(parts, axis=1)
-    pool, rejected = draw.acceptable(inside)
+    selector = Selector(draw)
+    pool, rejected = selector.acceptable(inside)
     rejected[Rejection.OUTSIDE] = total - inside.shape[1]
     log.info(acceptance(pool.shape[1], rejected))
     if rejected[Rejection.OUTSIDE]:
         log.info("To see which values are outside, run `cortec check POOL --schema RELEASE`.")
-    covering = draw.covering(pool, rng, why="", mend="Give a larger pool, lower -n")
-    return draw.choose(covering, pool.shape[1], rng)
+    covering = selector.covering(pool, rng, why="", mend="Give a larger pool, lower -n")
+    return selector.choose(covering, pool.shape[1], rng)
