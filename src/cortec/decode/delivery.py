@@ -1,4 +1,4 @@
-"""One decoding: from a fitted model to frames, or to files."""
+"""Delivering the rows of a fitted model, as data frames or as files."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -30,7 +30,7 @@ def table_files(output: PathLike, schema: Schema, format: str | None) -> dict[st
         return {schema.name: Path(output)}
     if (format or "csv") not in FORMATS:
         raise CortecError(f"--format is one of {', '.join(FORMATS)}, not {quoted(format)}.")
-    if str(output).lower().endswith(tuple(f".{own}" for own in FORMATS)):
+    if str(output).lower().endswith(tuple(f".{suffix}" for suffix in FORMATS)):
         raise CortecError("This release gives several tables. Name a folder, and any --format.")
     return {
         name: Path(output) / f"{name}.{format or 'csv'}" for name in (schema.name, *schema.tables)
@@ -40,9 +40,9 @@ def table_files(output: PathLike, schema: Schema, format: str | None) -> dict[st
 def drawn_tables(
     draw: Draw, sample: Distribution, rng: np.random.Generator, codes: Iterable[Codes] | None = None
 ) -> dict[str, Batches]:
-    """Each table's rows, not yet drawn. `codes` are rows that another decoder has chosen.
+    """Each table's batches of rows, drawn lazily. `codes` are rows that another decoder chose.
 
-    `sample` is the model of the whole top table, as it was counted.
+    `sample` is the model of the whole top table, before any survey weights or `--where`.
     """
     release, schema = draw.release, draw.release.table_schema
     if schema.tables:
@@ -62,6 +62,7 @@ def delivered(
     drafts: Drafts,
     about: Mapping[str, About],
 ) -> "pandas.DataFrame | dict[str, pandas.DataFrame] | int":
+    """Write the tables to `files` and return n. Without files, return them as data frames."""
     frames = {}
     for number, (name, batches) in enumerate(tables.items()):
         counted = _counted(
@@ -77,6 +78,7 @@ def delivered(
 
 
 def _counted(batches: Batches, what: str, total: int | None) -> Iterator[pa.RecordBatch]:
+    """The same batches, with a progress bar."""
     with step(what, total) as advance:
         for batch in batches:
             yield batch

@@ -22,8 +22,9 @@ def swap_rows(
 ) -> int:
     """Try pool row `rivals[i]` in place of `chosen[seats[i]]`, and keep each swap that helps.
 
-    `cells[row]` lists the row's cell in every table, and `excess` is count minus target.
-    Returns the number of swaps made.
+    `cells[row]` lists the row's cell in every marginal, and `excess` is count minus target. The
+    loss is the weighted sum of the excesses' squares, or else of their sizes. Returns the number of
+    swaps.
     """
     swaps = 0
     for turn in range(len(seats)):
@@ -36,9 +37,8 @@ def swap_rows(
             if out == into:
                 continue
             if squared:
-                change += weight[out] * (1 - 2 * excess[out]) + weight[into] * (
-                    1 + 2 * excess[into]
-                )
+                leaving = weight[out] * (1 - 2 * excess[out])
+                change += leaving + weight[into] * (1 + 2 * excess[into])
             else:
                 change += weight[out] * (abs(excess[out] - 1) - abs(excess[out]))
                 change += weight[into] * (abs(excess[into] + 1) - abs(excess[into]))

@@ -1,4 +1,4 @@
-"""A Frictionless Data Package beside decoded rows, so that they travel with their origin."""
+"""Writing a Frictionless Data Package beside decoded rows, which records where they came from."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from cortec.tables.write.rows import LABELLED, About, format_of
 NAME = "datapackage.json"
 
 _TYPES = {"category": "string", "real": "number"}
-# Frictionless reads Parquet through pandas, and meets a null as pandas spells it.
+# Frictionless reads Parquet through pandas, so it sees a null in pandas' spellings.
 _GAPS = ("", "nan", "NaT")
 _CLAIMS = ("description", "cortec")
 _PROFILE = "tabular-data-resource"
@@ -37,14 +37,14 @@ PRIOR_CAVEAT = (
 
 
 class Origin(NamedTuple):
-    """Where rows come from, which decides what may be said of them."""
+    """Where rows come from, which decides what may be claimed about their privacy."""
 
     release: Release
     source: RowSource
     totals: bool
 
     def about(self, files: Sequence[Path]) -> dict[str, About]:
-        """What each table's file says of itself, if its format has a place for that."""
+        """The title and note for each table's file, in formats that can store them."""
         if not any(format_of(file) in LABELLED for file in files):
             return {}
         claims = _claims(*self)
@@ -72,17 +72,17 @@ def check_package(path: Path) -> None:
 
 
 def write_package(origin: Origin, files: Mapping[str, Path], drafts: Drafts) -> None:
-    """Describe these files, and go on describing the others in their folder."""
+    """Describe these files, and keep the entries for other files in the same folder."""
     schema, claims = origin.release.table_schema, _claims(*origin)
     check_package(path := files[schema.name].with_name(NAME))
     package = _read(path) or {"profile": None, "name": _slug(schema.name, 0), "resources": []}
     before = package.pop("resources")
     kept = _still_true(before, path.parent, [file.name for file in files.values()])
-    tables, names, taken = tables_of(schema), {}, [own["name"] for own in kept]
+    tables, names, taken = tables_of(schema), {}, [resource["name"] for resource in kept]
     for number, name in enumerate(tables):
         slug = _slug(name, number)
         free = chain([slug], (f"{slug}-{copy}" for copy in count(2)))
-        names[name] = next(own for own in free if own not in taken)
+        names[name] = next(candidate for candidate in free if candidate not in taken)
         taken.append(names[name])
     resources = kept + [
         {"name": names[name], "title": name, "path": files[name].name}
@@ -90,30 +90,34 @@ def write_package(origin: Origin, files: Mapping[str, Path], drafts: Drafts) -> 
         | _layout(tables, name, names, format_of(files[name]))
         for name in tables
     ]
-    paths = [own["path"] for own in (*before, *resources)]
-    resources.sort(key=lambda own: paths.index(own["path"]))
+    paths = [resource["path"] for resource in (*before, *resources)]
+    resources.sort(key=lambda resource: paths.index(resource["path"]))
     # The package as a whole claims only what holds for every table in it.
-    if any(own.get(key) != claims[key] for own in kept for key in _CLAIMS):
+    if any(resource.get(key) != claims[key] for resource in kept for key in _CLAIMS):
         said = "Each resource says where its rows come from, and what guarantee covers them."
         claims = {"title": "Tables of several origins", "description": said, "cortec": {}}
     else:
         package["name"] = resources[0]["name"]
-    tabular = all(own.get("profile") == _PROFILE for own in resources)
+    tabular = all(resource.get("profile") == _PROFILE for resource in resources)
     package |= {"profile": "tabular-" * tabular + "data-package", **claims, "resources": resources}
     with drafts.of(path) as draft:
         draft.write_bytes(json.dumps(package, indent=2, ensure_ascii=False).encode() + b"\n")
 
 
 def _read(path: Path) -> Descriptor | None:
-    """A package that cortec wrote. Earlier versions made their claims only at its top."""
+    """The package at `path`, or None if cortec did not write it.
+
+    Earlier versions stated their claims only at the top level, so those are copied to each
+    resource.
+    """
     try:
         package: Descriptor = json.loads(read_text(path, "package", limits.MAX_RELEASE_BYTES))
         shared = {key: package[key] for key in _CLAIMS}
         resources = package["resources"]
-        earlier = not any("cortec" in own for own in resources)
-        for place, own in enumerate(resources):
-            ours = earlier and own.get("profile") == _PROFILE and "title" in own
-            resources[place] = {"name": own["name"], "path": own.get("path")} | own
+        earlier = not any("cortec" in resource for resource in resources)
+        for place, resource in enumerate(resources):
+            ours = earlier and resource.get("profile") == _PROFILE and "title" in resource
+            resources[place] = {"name": resource["name"], "path": resource.get("path")} | resource
             resources[place] |= shared if ours else {}
         return package
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -121,14 +125,15 @@ def _read(path: Path) -> Descriptor | None:
 
 
 def _still_true(resources: list[Descriptor], folder: Path, renewed: list[str]) -> list[Descriptor]:
-    """Without the tables that are gone or written anew, and without the keys that led to them."""
+    """The resources without those that are deleted or `renewed`, or foreign keys to those."""
     kept = [
-        own
-        for own in resources
-        if own["path"] not in renewed and ("cortec" not in own or (folder / own["path"]).exists())
+        resource
+        for resource in resources
+        if resource["path"] not in renewed
+        and ("cortec" not in resource or (folder / resource["path"]).exists())
     ]
-    lost = [own["name"] for own in resources if own not in kept]
-    for schema in (own.get("schema", {}) for own in kept if "cortec" in own):
+    lost = [resource["name"] for resource in resources if resource not in kept]
+    for schema in (resource.get("schema", {}) for resource in kept if "cortec" in resource):
         keys = schema.pop("foreignKeys", ())
         if keys := [key for key in keys if key["reference"]["resource"] not in lost]:
             schema["foreignKeys"] = keys
@@ -138,22 +143,23 @@ def _still_true(resources: list[Descriptor], folder: Path, renewed: list[str]) -
 def _layout(
     tables: Mapping[str, Table], name: str, names: Mapping[str, str], format: str
 ) -> Descriptor:
+    """The part of a resource that describes one table's columns and keys."""
     if format in LABELLED:  # such a file describes its own columns, under its own names and codes
         return {"type": "file", "profile": "data-resource"}
     table, spell = tables[name], defused if "csv" in format else str
-    fields = [_field(table.schema, own, spell) for own in written_names(table.schema)]
+    fields = [_field(table.schema, column, spell) for column in written_names(table.schema)]
     described: Descriptor = {"fields": fields}
     if len(tables) > 1:
-        fields[:0] = [_key_field(tables, name, own, spell) for own in table.added]
+        fields[:0] = [_key_field(tables, name, column, spell) for column in table.added]
         if key := table.key if table.beneath else table.person:
             described["primaryKey"] = list(map(spell, key))
         if links := links_of(tables, name):
             described["foreignKeys"] = [
                 {
-                    "fields": list(map(spell, own)),
-                    "reference": {"resource": names[above], "fields": list(map(spell, theirs))},
+                    "fields": list(map(spell, foreign)),
+                    "reference": {"resource": names[above], "fields": list(map(spell, referenced))},
                 }
-                for own, above, theirs in links
+                for foreign, above, referenced in links
             ]
     for field in fields:
         limited = field.get("constraints", {})
@@ -213,10 +219,10 @@ def _slug(name: str, number: int) -> str:
 
 
 def _key_field(tables: Mapping[str, Table], table: str, name: str, spell: Any) -> dict[str, Any]:
-    """A fresh number, or the copy of a column above that is a part of its key."""
-    for own, above, theirs in links_of(tables, table):
-        if name in own:
-            source = theirs[own.index(name)]
+    """The field of a key: a new integer, or a copy of a column of the parent's key."""
+    for foreign, above, referenced in links_of(tables, table):
+        if name in foreign:
+            source = referenced[foreign.index(name)]
             if source in tables[above].schema.columns:
                 return _field(tables[above].schema, source, spell) | {"name": spell(name)}
             return _key_field(tables, above, source, spell) | {"name": spell(name)}
@@ -224,31 +230,32 @@ def _key_field(tables: Mapping[str, Table], table: str, name: str, spell: Any) -
 
 
 def _field(schema: Schema, name: str, spell: Any) -> dict[str, Any]:
-    resolved, found = layout(schema), {"name": spell(name)}
+    resolved, field = layout(schema), {"name": spell(name)}
     if name in schema.derived:
         kind, words = resolved.derived[name].type, schema.derived[name].description
-        return found | {"type": _TYPES.get(kind, kind)} | ({"description": words} if words else {})
+        return field | {"type": _TYPES.get(kind, kind)} | ({"description": words} if words else {})
     if name in schema.bands:
-        return found | {"type": "string"}
+        return field | {"type": "string"}
     if name not in schema.columns:
-        return found | {"type": "number", "description": "The people that each row stands for."}
-    return found | _described(schema.columns[name], spell)
+        return field | {"type": "number", "description": "The people that each row stands for."}
+    return field | _described(schema.columns[name], spell)
 
 
 def _described(column: Column, spell: Any) -> dict[str, Any]:
-    found: dict[str, Any] = {"type": _TYPES.get(column.type, column.type)}
+    field: dict[str, Any] = {"type": _TYPES.get(column.type, column.type)}
     if column.description:
-        found["description"] = column.description
+        field["description"] = column.description
     if column.type == "datetime":
-        found["format"] = "%Y-%m-%d %H:%M:%S"
+        field["format"] = "%Y-%m-%d %H:%M:%S"
     constraints: dict[str, Any] = {"required": not column.nullable}
     if column.type == "category":
-        values = {own: own if spell is str else spell(own, column.values) for own in column.values}
-        constraints["enum"] = list(values.values())
-        found["categories"] = [
-            {"value": values[v], "label": column.legend.get(v, v)} for v in values
+        values = [v if spell is str else spell(v, column.values) for v in column.values]
+        constraints["enum"] = values
+        field["categories"] = [
+            {"value": written, "label": column.legend.get(value, value)}
+            for value, written in zip(column.values, values, strict=True)
         ]
-        found["categoriesOrdered"] = column.ordered
+        field["categoriesOrdered"] = column.ordered
     elif column.legend:
-        found["labels"] = column.legend
-    return found | {"constraints": constraints}
+        field["labels"] = column.legend
+    return field | {"constraints": constraints}

@@ -1,4 +1,4 @@
-"""People with the rows beneath them, as tables that join."""
+"""Decoding related tables: people and their child rows, with keys that join them."""
 
 import pickle
 import tempfile
@@ -19,21 +19,23 @@ from cortec.schema.keys import columns_of
 from cortec.schema.views import links_of, views
 from cortec.tables.arrays import from_numpy
 
-_BATCH_CELLS = 16_000_000  # of a view's rows, were everyone to have the most
-_FEWEST, _TRIES = 200, 20  # people drawn in place of faulty ones, and tries that may all fail
+_BATCH_CELLS = 16_000_000  # cells of one child table in a batch, if everyone had the most rows
+# Spare people drawn when replacing those who break a rule, and how many such tries in a row may
+# fail.
+_FEWEST, _TRIES = 200, 20
 
 
 class Related:
-    """All tables are drawn together. Those beneath wait their turn in temporary files."""
+    """All tables are drawn together, so child tables wait in temporary files to be read."""
 
     def __init__(self, draw: Draw, sample: Distribution, rng: np.random.Generator) -> None:
-        """`sample` is the model of all the people, as they were counted."""
+        """`sample` is the model of all the people, before any survey weights or `--where`."""
         self._draw, self._rng, self._views = draw, rng, views(draw.release.table_schema)
         self._family = fit_family(draw.release, sample, list(self._views.beneath), draw.priors)
         self._written = dict.fromkeys(self._views.tables, 0)
 
     def tables(self) -> dict[str, Iterator[pa.RecordBatch]]:
-        """The people must be read first."""
+        """Each table's batches. The top table must be read to its end first."""
         top, *beneath = self._views.tables
         files = {name: tempfile.TemporaryFile(prefix="cortec-") for name in beneath}  # noqa: SIM115
 
@@ -52,7 +54,7 @@ class Related:
         return {top: people()} | {name: waiting(name) for name in beneath}
 
     def _drawn(self) -> Iterator[Tables]:
-        """A person whose rows cannot keep every rule is replaced by another."""
+        """Batches of people. A person whose rows cannot keep every rule is replaced by another."""
         draw, rng, lacking, failed = self._draw, self._rng, self._draw.n, 0
         widest = max(view.reach * len(view.layout.axes) for view in self._views.beneath.values())
         most = max(_BATCH_CELLS // widest, 1)
@@ -62,7 +64,8 @@ class Related:
                 lacking -= len(tables[None].person)
                 yield tables
         while lacking:
-            # Totals would not hold in a part of those who are drawn, so none is drawn to spare.
+            # Published totals hold only for a whole batch, so with them no spares are drawn at
+            # first.
             spare = _FEWEST if failed or not draw.tally else 0
             codes = draw.model.sample(min(lacking + spare, most), rng)
             tables = self._beneath(codes, lacking)
@@ -75,23 +78,25 @@ class Related:
             yield tables
 
     def _beneath(self, codes: Codes, most: int) -> Tables:
+        """Draw child rows for these people, and keep up to `most` of those who break no rule."""
         draw, family = self._draw, self._family
         people = draw.model.with_values(draw.rounded(codes, self._rng), self._rng)
         drawn = family.beneath(people, family.models, self._rng, draw.selecting)
         tables, faulty = family.exact(drawn)
-        if draw.narrowed:  # a summary that has moved may have left the group
+        if draw.narrowed:  # a recomputed summary may have left the `--where` group
             before, after = (
-                people.layout.declared_bins(own[None].codes) for own in (drawn, tables)
+                people.layout.declared_bins(stage[None].codes) for stage in (drawn, tables)
             )
             faulty |= (before != after)[: len(draw.release.table_schema.columns)].any(axis=0)
         return of_people(tables, ~faulty & (np.cumsum(~faulty) <= most), family.views)
 
     def _typed(self, tables: Tables) -> dict[str, pa.RecordBatch]:
-        draw, found, top = self._draw, dict[str, pa.RecordBatch](), self._views.people.name
+        """Each table's rows in their output types, with new keys that continue the last batch's."""
+        draw, batches, top = self._draw, dict[str, pa.RecordBatch](), self._views.people.name
         weights = draw.weights(tables[None].codes)
         for name, table in self._views.tables.items():
             rows = tables[name if table.beneath else None]
-            # The tables beneath a survey are counted without its weights, which these rows reflect.
+            # A survey's child tables were counted unweighted, so these rows cannot be compared.
             weighted = table.beneath and rows.layout.weight is not None
             if draw.checked and len(rows.person) and not (self._written[name] or weighted):
                 people = len(tables[None].person)
@@ -99,14 +104,15 @@ class Related:
             place = np.arange(len(rows.parent)) - np.searchsorted(rows.parent, rows.parent)
             fresh = from_numpy(self._written[name] + 1 + np.arange(len(place)))
             keys = columns_of(table.schema.privacy.person)
-            columns = {own: fresh if own in keys else from_numpy(place + 1) for own in table.added}
-            for own, above, theirs in links_of(self._views.tables, name):
+            columns = {key: fresh if key in keys else from_numpy(place + 1) for key in table.added}
+            for foreign, above, referenced in links_of(self._views.tables, name):
                 places = from_numpy(rows.person if above == top else rows.parent)
                 columns |= {
-                    a: found[above][b].take(places) for a, b in zip(own, theirs, strict=True)
+                    a: batches[above][b].take(places)
+                    for a, b in zip(foreign, referenced, strict=True)
                 }
             batch = typed(table.schema, rows, weights[rows.person])
             columns |= zip(batch.schema.names, batch.columns, strict=True)
-            found[name] = pa.record_batch(columns)
+            batches[name] = pa.record_batch(columns)
             self._written[name] += len(rows.person)
-        return found
+        return batches

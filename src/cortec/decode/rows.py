@@ -18,11 +18,11 @@ from cortec.tables.arrays import from_numpy
 from cortec.tables.write.typed import typed_batch
 
 MOST_SELECTED = 60_000
-"""Past this many rows, sampling error is far under the noise, and the rest are drawn plainly."""
+"""The most rows whose sampling error is reduced. Past this it is far smaller than the noise."""
 
 _BATCH_CELLS = 4_000_000
 _SELECTED_CELLS = 1_000_000  # a wider table has fewer rows selected, so that its time stays linear
-_POOL_FACTOR = 3
+_POOL_FACTOR = 3  # the paper selects its rows from a pool this many times as large
 
 
 def check_draw(n: int | None, seed: int | None) -> None:
@@ -39,7 +39,8 @@ def draw_codes(
 ) -> Iterator[Codes]:
     """Exactly n rows of bins, in batches of bounded size."""
     selected = min(n, MOST_SELECTED) if selecting else 0
-    if model.population is None:  # whose tables only a whole selected draw keeps
+    # A population's marginals survive only if the whole draw is selected, so it gets no such limit.
+    if model.population is None:
         selected = min(selected, _SELECTED_CELLS // len(model.layout.axes))
     if selected:
         yield _selected(release, model, selected, rng)
@@ -51,7 +52,7 @@ def draw_codes(
 def typed_rows(
     draw: Draw, batches: Iterable[Codes], rng: np.random.Generator
 ) -> Iterator[pa.RecordBatch]:
-    """With each value drawn inside its bin. The first batch may be checked against the release."""
+    """Batches with values drawn inside their bins. The first may be checked against the release."""
     for number, codes in enumerate(batches):
         rows = draw.model.with_values(draw.rounded(codes, rng), rng)
         if draw.checked and not number:
@@ -60,9 +61,9 @@ def typed_rows(
 
 
 def typed(schema: Schema, rows: Rows, weights: Floats) -> pa.RecordBatch:
-    """One table's own columns, in their types, and for a survey these `weights`."""
+    """One table's declared columns in their output types, and for a survey these `weights`."""
     places = [rows.layout.names.index(name) for name in layout(schema).names]
-    ticks = {own: rows.ticks[place] for own, place in enumerate(places) if place in rows.ticks}
+    ticks = {index: rows.ticks[place] for index, place in enumerate(places) if place in rows.ticks}
     batch = typed_batch(schema, rows.layout.declared_bins(rows.codes)[places], ticks)
     if not schema.weight:
         return batch

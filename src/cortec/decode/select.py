@@ -1,7 +1,7 @@
-"""Selection: keeping the whole rows of a pool that together match the release best.
+"""Selection: keeping the rows of a pool that together match the release best.
 
-This is the paper's Algorithm 2 (rake, sample, refine). The counts to match are the fitted model's,
-which are the released ones made consistent.
+This is the paper's Algorithm 2: rake the pool, sample from it, and refine by swapping rows. The
+counts to match are the fitted model's, which are the released ones made consistent.
 """
 
 from dataclasses import dataclass
@@ -18,13 +18,15 @@ from cortec.release.model import Release, contents
 from cortec.schema.cells import row_cells
 from cortec.schema.partition import Index
 
-_MOST_ENTRIES = 2e7  # pool rows times tables
-_WORK = 1.5e8  # cells compared while swapping
+_MOST_ENTRIES = 2e7  # the limit on pool rows times marginals, which bounds the memory
+_WORK = 1.5e8  # cells compared while swapping: more matches better, and takes longer
 _RAKES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class _Goal:
+    """A marginal whose `shares` the selected rows should match."""
+
     cells: Index
     """Each pool row's cell."""
     shares: Floats
@@ -34,7 +36,7 @@ class _Goal:
 def select(
     release: Release, model: Distribution, pool: Codes, n: int, rng: np.random.Generator
 ) -> Index:
-    """The places of exactly n different rows of `pool`, in random order."""
+    """The indices of exactly n different rows of `pool`, in random order."""
     from cortec.decode.kernels import swap_rows
 
     size, linked = pool.shape[1], release.method == "linked"
@@ -86,12 +88,12 @@ def _pair_goals(model: Distribution, pool: Codes) -> list[_Goal]:
 
 
 def _rake_and_sample(goals: list[_Goal], classes: Index, n: int, rng: np.random.Generator) -> Index:
-    """A systematic sample under inclusion weights raked to every goal. None may pass one."""
+    """A systematic sample, with inclusion probabilities that are raked to every goal."""
     weights = np.full(len(classes), n / len(classes))
     for _ in range(_RAKES):
         for goal in goals:
             now = sums(goal.cells, weights, len(goal.shares))
-            # A pool can lack cells that the goals want, so no one step may empty the others.
+            # A pool can lack cells that a goal wants. Bounded steps stop that emptying the others.
             weights *= np.clip(ratio(n * goal.shares, now), 0.1, 10)[goal.cells]
         weights = _capped(weights, n)
     order = np.lexsort((rng.random(len(classes)), classes))
@@ -101,7 +103,7 @@ def _rake_and_sample(goals: list[_Goal], classes: Index, n: int, rng: np.random.
 
 
 def _capped(weights: Floats, n: int) -> Floats:
-    """Weights scaled to sum to n, with those that would pass one held at one."""
+    """Weights scaled to sum to n, with none over one, so that they are probabilities."""
     weights = np.maximum(weights / weights.max(), 1e-12)
     falling = np.sort(weights)[::-1]
     factors = (n - np.arange(n)) / np.cumsum(falling[::-1])[::-1][:n]
@@ -112,7 +114,10 @@ def _capped(weights: Floats, n: int) -> Floats:
 def _proposals(
     pool: Codes, classes: Index, chosen: NDArray[np.int32], rng: np.random.Generator
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Pair each pool row with a chosen row that resembles it, since a near swap disturbs least."""
+    """Pair each pool row with a similar chosen row, since such a swap disturbs fewest cells.
+
+    Rows are similar if they sort together on a few random columns, and usually on the target.
+    """
     key = classes.astype(np.int64) if rng.random() < 0.9 else np.zeros(len(classes), np.int64)
     for column in rng.permutation(len(pool))[: rng.integers(min(len(pool), 8) + 1)]:
         key = key * 61 + pool[column]

@@ -1,6 +1,6 @@
 """Linear, logistic, Poisson and Cox regression on weighted rows.
 
-SciPy's trust-region method maximises the likelihood. A Cox model treats tied times as Breslow does.
+SciPy's trust-region method maximises the likelihood. Cox models use Breslow's method for ties.
 """
 
 from dataclasses import dataclass
@@ -13,22 +13,26 @@ from cortec.model.numeric import Floats, ratio, sums
 from cortec.schema.analysis import Analysis
 from cortec.schema.design import Design, Fitted, Model, expected
 
-_SINGULAR = 1e-9
-_SEPARATED = 1e-6  # of the information along some term: a fit that far out has no finite limit
+_SINGULAR = 1e-9  # a term with less than this left after projecting out the others is collinear
+# Less information than this in some direction means perfect separation: a coefficient is infinite.
+_SEPARATED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
     fitted: Fitted
     information: Floats
-    """For one row on average, along the fit's own basis."""
+    """The Fisher information of an average row, in the orthonormal basis of the fit."""
 
     @property
     def coefficients(self) -> Floats:
         return self.fitted.coefficients @ self.fitted.basis
 
     def influence(self, design: Design) -> Floats:
-        """As (terms, rows). A row moves a coefficient by this, times its share of all weight."""
+        """The influence function, with shape (terms, rows).
+
+        A row moves a coefficient by this much, times its share of the total weight.
+        """
         steps = self.fitted.basis.T @ np.linalg.inv(self.information)
         return np.asarray(steps @ self.fitted.scores(design))
 
@@ -39,9 +43,9 @@ class Regression:
         back = np.linalg.inv(basis)
         information, alone = back @ self.information @ back.T, {}
         for read in set(design.read):  # all the terms of one category share an inverse
-            own = [n for n, other in enumerate(design.read) if read & other]
-            inverse = np.linalg.inv(information[np.ix_(own, own)])
-            alone[read] = dict(zip(own, inverse.diagonal(), strict=True))
+            related = [n for n, other in enumerate(design.read) if read & other]
+            inverse = np.linalg.inv(information[np.ix_(related, related)])
+            alone[read] = dict(zip(related, inverse.diagonal(), strict=True))
         return [
             float(np.clip(1 - alone[read][place] / variances[place], 0, 1))
             for place, read in enumerate(design.read)
@@ -49,7 +53,7 @@ class Regression:
 
 
 def model_for(analysis: Analysis, design: Design) -> Model:
-    """Raises CortecError where the outcome cannot be modelled so."""
+    """The kind of regression that suits the outcome. Raises CortecError if it cannot be used."""
     binary, name = np.isin(design.outcome, (0, 1)).all(), quoted(analysis.outcome.label)
     model: Model = (
         "cox" if analysis.time else analysis.family or ("logistic" if binary else "linear")
@@ -62,7 +66,7 @@ def model_for(analysis: Analysis, design: Design) -> Model:
 
 
 def regression(model: Model, design: Design, weights: Floats, ridge: float = 0.0) -> Regression:
-    """Raises CortecError if it is singular, unless a `ridge` pulls it towards zero."""
+    """Fit by maximum likelihood. Without a `ridge` penalty, a singular fit raises CortecError."""
     from scipy.optimize import minimize
 
     share = weights / weights.sum()
@@ -72,14 +76,14 @@ def regression(model: Model, design: Design, weights: Floats, ridge: float = 0.0
     centre = design.terms @ share * (model == "cox")
     basis = _basis(design.terms - centre[:, None], share, design.names, ridge)
     likelihood = _Likelihood(model, design, basis @ (design.terms - centre[:, None]), share, ridge)
-    found, typical = likelihood.start(), likelihood.typical
+    beta, typical = likelihood.start(), likelihood.typical
     if model != "linear":
         options: Any = {"gtol": 1e-9 * typical, "maxiter": 100}
         hessian = likelihood.information
-        found = minimize(
-            likelihood.loss, found, jac=True, hess=hessian, method="trust-exact", options=options
+        beta = minimize(
+            likelihood.loss, beta, jac=True, hess=hessian, method="trust-exact", options=options
         ).x
-    information = likelihood.information(found)
+    information = likelihood.information(beta)
     if (
         not ridge
         and model != "linear"
@@ -89,11 +93,13 @@ def regression(model: Model, design: Design, weights: Floats, ridge: float = 0.0
             "The regression is singular: some term settles the outcome outright. Leave it out, or "
             "use a band of it."
         )
-    baseline = likelihood.baseline(found) if model == "cox" else np.zeros(0)
-    return Regression(Fitted(model, centre, basis, found, baseline), information)
+    baseline = likelihood.baseline(beta) if model == "cox" else np.zeros(0)
+    return Regression(Fitted(model, centre, basis, beta, baseline), information)
 
 
 class _Likelihood:
+    """The likelihood of coefficients `beta`. `share` is each row's share of the total weight."""
+
     def __init__(
         self, model: Model, design: Design, terms: Floats, share: Floats, ridge: float
     ) -> None:
@@ -102,7 +108,7 @@ class _Likelihood:
         self._times, self._at = np.unique(design.time, return_inverse=True)
         self._events = sums(self._at, share * design.outcome, 0)
         self.typical = max(float(share @ design.outcome), 1e-9) if model == "poisson" else 1.0
-        """The size of the information."""
+        """The order of magnitude of the information, which scales the tolerances."""
 
     def start(self) -> Floats:
         """Least squares, which is already the answer for a linear model."""
@@ -119,20 +125,20 @@ class _Likelihood:
         else:
             whole = self._share @ (np.logaddexp(0, linear) if self._model == "logistic" else means)
         loss = whole - self._share @ (self._outcome * linear) + self._ridge * beta @ beta / 2
-        return float(loss), self._terms @ (
-            self._share * (means - self._outcome)
-        ) + self._ridge * beta
+        gradient = self._terms @ (self._share * (means - self._outcome)) + self._ridge * beta
+        return float(loss), gradient
 
     def information(self, beta: Floats) -> Floats:
         means = self._fitted(beta)[1]
         slopes = {"linear": means**0, "logistic": means * (1 - means)}.get(self._model, means)
-        found = (self._terms * (self._share * slopes)) @ self._terms.T
+        hessian = (self._terms * (self._share * slopes)) @ self._terms.T
         if self._model == "cox":
             at_risk = self.baseline(beta)[2 : 2 + len(beta)]
-            found -= (at_risk * self._events) @ at_risk.T
-        return np.asarray(found + self._ridge * np.eye(len(beta)))
+            hessian -= (at_risk * self._events) @ at_risk.T
+        return np.asarray(hessian + self._ridge * np.eye(len(beta)))
 
     def baseline(self, beta: Floats) -> Floats:
+        """A Cox model's baseline hazard and risk-set means, laid out as `Fitted.baseline` says."""
         risk = np.exp(self._fitted(beta)[0])
         at_risk = self._at_risk(risk)
         hazard = self._events / at_risk
@@ -140,7 +146,7 @@ class _Likelihood:
         return np.vstack([self._times, hazard.cumsum(), means, (means * hazard).cumsum(axis=1)])
 
     def _fitted(self, beta: Floats) -> tuple[Floats, Floats]:
-        """Each row's sum of terms, and its expected outcome."""
+        """Each row's linear predictor, and its expected outcome."""
         linear = beta @ self._terms + self._offset
         if self._model == "linear":
             return linear, linear
@@ -151,11 +157,12 @@ class _Likelihood:
         return linear, means
 
     def _at_risk(self, values: Floats) -> Floats:
-        """For each time, the sum over the rows that are still followed then."""
+        """For each time, the weighted sum of `values` over the rows that are still at risk."""
         return sums(self._at, self._share * values, 0)[::-1].cumsum()[::-1]
 
 
 def _basis(terms: Floats, share: Floats, names: tuple[str, ...], ridge: float) -> Floats:
+    """The matrix that makes the terms orthonormal under the weights, by QR decomposition."""
     scaled = terms * np.sqrt(share)
     sizes = np.linalg.norm(scaled, axis=1)
     sizes[sizes == 0] = 1

@@ -1,7 +1,7 @@
-"""Published totals, and weights under which rows add up to them.
+"""Published totals, and row weights that add up to them.
 
-The weights are those nearest to the rows' own in entropy, which is the raking that survey offices
-use (Deville and Särndal). A total may cover any set of bins, so totals can overlap freely.
+The weights are the nearest in entropy to the rows' present ones. This is the raking that survey
+offices use (Deville and Särndal). A total may cover any set of bins, so totals can overlap freely.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from cortec.errors import CortecError
-from cortec.model.denoise.merge import merge
+from cortec.model.denoise.merge import grand_total, merge
 from cortec.model.distribution import Distribution
 from cortec.model.numeric import SEED, Codes, Floats, one_blas_thread, sums
 from cortec.model.rows.population import Population
@@ -27,45 +27,48 @@ from cortec.schema.resolve import Layout
 from cortec.schema.weight import UNITS
 
 CLOSE = 0.005
-"""The part of a total by which rows may miss it."""
+"""The fraction of a total by which rows may miss it."""
 
-# How softly each total is held. Totals that disagree then share the miss, and that names them.
+# A small ridge penalty. Totals that contradict each other then share the error, which shows which
+# ones they are.
 _SOFT = 1e-6
-_FEWEST_ROWS = 30  # that a population is given in each total's cells, if it has fewer
-_MIXED_ROWS = 10_000  # that together weigh a tenth of a row, and so count only if they are needed
-# A lone total is far off if it lies this many deviations from the release. One over several columns
-# may never have been measured, and is also allowed this part of the model's count.
+_FEWEST_ROWS = 30  # rows that are added for a total that has almost none in the model
+# Shuffled rows that together weigh a tenth of a row, and matter only if needed.
+_MIXED_ROWS = 10_000
+# A total draws a warning if it lies this many standard deviations from the release. One over
+# several columns may never have been measured, so it may also differ by this fraction of the
+# model's count.
 _FAR, _UNKNOWN = 3.5, 0.3
-_NAMED = 4  # totals, in one message
+_NAMED = 4  # the most totals that one message lists
 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
     names: Sequence[str]
     groups: Sequence[Axes]
-    """Each total is of the rows in the last cell of these axes, which are as declared."""
+    """For each total, axes over the declared bins. It counts the rows in their last cell."""
     counts: Floats
 
     @cached_property
     def columns(self) -> list[set[int]]:
         """The sets of columns that totals are given over."""
-        found = dict.fromkeys(frozenset(axis.column for axis in own) for own in self.groups)
-        return [set(own) for own in found]
+        distinct = dict.fromkeys(frozenset(axis.column for axis in axes) for axes in self.groups)
+        return list(map(set, distinct))
 
     @cached_property
     def every_column(self) -> set[int]:
         return set().union(*self.columns)
 
     def members(self, layout: Layout, codes: Codes) -> sparse.csr_array:
-        """As (totals, rows), with a one where a row counts towards a total."""
+        """A matrix of shape (totals, rows), with a one where a row counts towards a total."""
         declared = layout.declared_bins(codes)
-        rows = [np.flatnonzero(breaks_a_rule(declared, [own])) for own in self.groups]
+        rows = [np.flatnonzero(breaks_a_rule(declared, [axes])) for axes in self.groups]
         ends = np.cumsum([0, *map(len, rows)])
         shape = (len(rows), codes.shape[1])
         return sparse.csr_array((np.ones(ends[-1]), np.concatenate(rows), ends), shape=shape)
 
     def listed(self, sizes: Floats, beside: Floats | None = None) -> str:
-        """Those whose `sizes` are above zero, the largest first, each with what is `beside` it."""
+        """Text that names the totals with positive `sizes`, largest first, against any `beside`."""
         order = [place for place in np.argsort(-sizes, kind="stable") if sizes[place] > 0]
         words = [
             f"{self.counts[place]:,.10g} for {self.names[place]}"
@@ -77,31 +80,37 @@ class Totals:
 
 @one_blas_thread()
 def raked(members: sparse.csr_array, weights: Floats, counts: Floats) -> Floats:
-    """Weights under which the rows add up to these counts, or else come as near as they can."""
-    ridge, tilt = _SOFT * (counts + counts.mean() / 1_000 + 1e-9), np.zeros(len(counts))
+    """Weights under which the rows add up to `counts`, or come as near as they can.
 
-    def at(tilt: Floats) -> tuple[float, Floats]:
-        found = weights * np.exp(np.minimum(tilt @ members, 200))
-        return float(found.sum() - tilt @ counts + ridge @ tilt**2 / 2), found
+    This minimises the dual problem, which has a log-factor for each total, by Newton's method.
+    """
+    ridge, log_factors = _SOFT * (counts + counts.mean() / 1_000 + 1e-9), np.zeros(len(counts))
 
-    loss, found = at(tilt)
-    for _ in range(100):  # of Newton's method, of which five are usual
-        lack = counts - members @ found - ridge * tilt
-        if (np.abs(lack) <= ridge).all():
+    def evaluate(log_factors: Floats) -> tuple[float, Floats]:
+        adjusted = weights * np.exp(np.minimum(log_factors @ members, 200))
+        return float(adjusted.sum() - log_factors @ counts + ridge @ log_factors**2 / 2), adjusted
+
+    loss, adjusted = evaluate(log_factors)
+    for _ in range(100):  # five iterations are usual
+        shortfall = counts - members @ adjusted - ridge * log_factors
+        if (np.abs(shortfall) <= ridge).all():
             break
-        curvature = ((members * found) @ members.T).toarray() + np.diag(ridge)
-        step = linalg.cho_solve(linalg.cho_factor(curvature), lack)
-        tries = ((own, *at(own)) for own in (tilt + step / 2**n for n in range(50)))
-        if (better := next((one for one in tries if one[1] < loss), None)) is None:
+        curvature = ((members * adjusted) @ members.T).toarray() + np.diag(ridge)
+        step = linalg.cho_solve(linalg.cho_factor(curvature), shortfall)
+        for halvings in range(50):
+            trial = log_factors + step / 2**halvings
+            if (outcome := evaluate(trial))[0] < loss:
+                break
+        else:
             break
-        tilt, loss, found = better
-    return found
+        log_factors, (loss, adjusted) = trial, outcome
+    return adjusted
 
 
 def calibrated(model: Distribution, totals: Totals, size: float) -> Distribution:
-    """The model of so many people, moved to the totals. Its `people` are what those then make.
+    """The model of `size` people, raked to the totals, which may change its number of `people`.
 
-    Totals that contradict each other are refused.
+    Raises CortecError if the totals contradict each other.
     """
     layout, rows, tree = model.layout, _covering(model, totals), model.tree.copy()
     members = totals.members(layout, rows.codes)
@@ -116,32 +125,32 @@ def calibrated(model: Distribution, totals: Totals, size: float) -> Distribution
 
 
 def _covering(model: Distribution, totals: Totals) -> Weighted:
-    """The model's rows, with a few light ones wherever a total would have next to none."""
+    """The model's rows, plus a few of tiny weight for each total that would have almost none."""
     codes, rng = [model.stand_in()], np.random.default_rng(SEED + 6)
-    size, held = codes[0].shape[1], totals.members(model.layout, codes[0]).sum(axis=1)
-    for place in np.flatnonzero((held < _FEWEST_ROWS / 10) & (totals.counts > 0)).tolist():
+    size, row_counts = codes[0].shape[1], totals.members(model.layout, codes[0]).sum(axis=1)
+    for place in np.flatnonzero((row_counts < _FEWEST_ROWS / 10) & (totals.counts > 0)).tolist():
         tree = model.tree
         for axis in model.layout.over(totals.groups[place]):
             tree = tree.given(tree.view((axis,)), np.array([False, True]))
         if tree.beliefs()[0].any():
             codes.append(tree.sample(_FEWEST_ROWS, rng))
-    more = np.full(_FEWEST_ROWS * (len(codes) - 1), 0.1 / _FEWEST_ROWS)
+    light = np.full(_FEWEST_ROWS * (len(codes) - 1), 0.1 / _FEWEST_ROWS)
     # Totals of two columns may call for pairs of values that the model never puts together.
     mixed = rng.permutation(np.hstack(codes), axis=1)[:, :_MIXED_ROWS]
     for column in totals.every_column:
         mixed[column] = rng.permutation(mixed[column])
     mixed = mixed[:, ~breaks_a_rule(mixed, model.layout.rules)]
-    weights = np.concatenate([np.ones(size), more, np.full(mixed.shape[1], 0.1 / _MIXED_ROWS)])
+    weights = np.concatenate([np.ones(size), light, np.full(mixed.shape[1], 0.1 / _MIXED_ROWS)])
     return Weighted(np.hstack([*codes, mixed]), weights / size)
 
 
 def check_agreement(totals: Totals, reached: Floats) -> None:
-    """Published figures are rounded, so they may disagree by a little."""
-    lack = (totals.counts - reached) / (totals.counts + 1)
+    """Raise CortecError if raking `reached` further from the totals than rounding explains."""
+    shortfall = (totals.counts - reached) / (totals.counts + 1)
     if (np.abs(totals.counts - reached) <= CLOSE / 2 * totals.counts + 0.5).all():
         return
-    involved = np.abs(lack) > min(np.abs(lack).max() / 4, CLOSE / 2)
-    large, small = (totals.listed(own * involved) for own in (lack, -lack))
+    involved = np.abs(shortfall) > min(np.abs(shortfall).max() / 4, CLOSE / 2)
+    large, small = (totals.listed(signed * involved) for signed in (shortfall, -shortfall))
     if large and small:
         raise CortecError(
             f"The totals contradict each other. Too large: {large}. Too small beside those: "
@@ -154,26 +163,29 @@ def check_agreement(totals: Totals, reached: Floats) -> None:
 
 
 def warn_if_far(totals: Totals, layout: Layout, rows: Weighted, measured: Measured) -> bool:
-    """Whether it warned. `rows` are the model's, and weigh as much as the people they stand for."""
+    """Warn of totals that the release contradicts, and return whether there were any.
+
+    `rows` are the model's, each weighted by the number of people that it stands for.
+    """
     expected, size = totals.members(layout, rows.codes) @ rows.weights, rows.weights.sum()
     layout, unit = layout.declared, 1.0
     tables = (measured := measured.on(layout)).counts()
-    each = size / max(merge((), tables).counts[0], 1)  # the people that a row stands for
+    people_per_row = size / grand_total(tables)
     if layout.weight is not None:
         tables, unit = weighted_tables(measured), layout.columns[layout.weight].cuts[-1] / UNITS
     noise = {i: merge((layout.axes[i],), tables).variance for i in totals.every_column}
     variance = unit**2 * np.array(
         [
             merge((), tables).variance[0]
-            if not own
-            else sum(noise[a.column] @ a.group_of for a in own)
-            for own in totals.groups
+            if not axes
+            else sum(noise[a.column] @ a.group_of for a in axes)
+            for axes in totals.groups
         ]
     )
     # The totals may be of a population that the table was drawn from, with uneven weights.
-    deviation = np.sqrt(variance + 2 * each * np.maximum(expected, totals.counts))
-    unknown = _UNKNOWN * expected * [len(own) > 1 for own in totals.groups]
-    limit = _FAR + np.log(len(expected)) / 2  # the more totals, the further chance takes one
+    deviation = np.sqrt(variance + 2 * people_per_row * np.maximum(expected, totals.counts))
+    unknown = _UNKNOWN * expected * [len(axes) > 1 for axes in totals.groups]
+    limit = _FAR + np.log(len(expected)) / 2  # a correction for multiple comparisons
     far = (np.abs(totals.counts - expected) - unknown) / (deviation + 1e-9) - limit
     if far.max() > 0:
         log.warning(

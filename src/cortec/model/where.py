@@ -1,4 +1,4 @@
-"""Rows of one group only: the model conditioned on `COLUMN=VALUE`, or on a range."""
+"""Conditioning the model on `--where`: some values of a column, or a range of them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
@@ -19,7 +19,7 @@ _Point = str | int | float | date | time | None
 _Value = _Point | range | slice | Mapping[str, _Point]
 Where = Mapping[Any, _Value | Iterable[_Value]]
 
-_LEAST_SHARE = 1e-11  # the fit leaves about 1e-14 in cells that it wants empty
+_LEAST_SHARE = 1e-11  # a smaller group is empty: the fit leaves about 1e-14 in an empty cell
 SIGNS = {">=": "min", ">": "above", "<=": "max", "<": "below"}
 _ENDS = tuple(SIGNS.values())
 
@@ -45,12 +45,12 @@ def condition(model: Distribution, where: Where) -> tuple[Distribution, float]:
 
 
 def group(layout: Layout, where: Where) -> Iterator[tuple[Axis, NDArray[np.bool_]]]:
-    """Each named axis with its wanted places. A row must lie at one of them, on every axis."""
+    """For each condition, its axis and a mask of the bins that meet it. A row must meet all."""
     for name, wanted in where.items():
         axis = named_axis(layout, name)
         column, cells = layout.columns[axis.column], np.zeros(axis.size, dtype=np.bool_)
-        whole = isinstance(wanted, str | Mapping) or _is_run(wanted, column)
-        several = isinstance(wanted, Iterable) and not whole
+        single = isinstance(wanted, str | Mapping) or _is_run(wanted, column)
+        several = isinstance(wanted, Iterable) and not single
         for value in cast("Iterable[Any]", wanted if several else [wanted]):
             if _is_run(value, column):
                 value = {"min": value.start, "below": value.stop}
@@ -62,6 +62,7 @@ def group(layout: Layout, where: Where) -> Iterator[tuple[Axis, NDArray[np.bool_
 
 
 def named_axis(layout: Layout, name: object) -> Axis:
+    """The axis of the column or band that a user named."""
     if (place := find(list(layout.named), str(name).strip())) is None:
         if (place := find(others := list(layout.elsewhere), str(name).strip())) is not None:
             raise CortecError(misplaced(others[place], layout.elsewhere[others[place]]))
@@ -72,15 +73,18 @@ def named_axis(layout: Layout, name: object) -> Axis:
 
 
 def passes_an_edge(column: Column, ends: Iterable[object]) -> bool:
+    """Whether any of these values lies outside the column's outermost edges."""
     return any(not column.cuts[0] <= _point(column, end) <= column.cuts[-1] for end in ends)
 
 
 def _is_run(value: object, column: Column) -> bool:
+    """Whether this is a `range` or `slice` of consecutive values of a numeric column."""
     is_run = isinstance(value, range | slice) and value.step in (None, 1)
     return is_run and bool(column.spans)
 
 
 def _point(column: Column, value: object) -> float:
+    """A number, date or time on the scale of the column's edges, or NaN if it is none."""
     try:
         number = float(value) if isinstance(value, str) else value
     except ValueError:
@@ -92,6 +96,7 @@ def _point(column: Column, value: object) -> float:
 
 
 def _place(column: Column, axis: Axis, value: str) -> int:
+    """The bin of `axis` that a value names: by its label, its legend, or its only number."""
     code = {label: code for code, label in column.legend.items() if axis.is_full}
     for names in (axis.labels, list(code)):
         if (place := find(names, value or MISSING_LABEL)) is not None:
@@ -114,7 +119,7 @@ def _place(column: Column, axis: Axis, value: str) -> int:
 
 
 def _places(column: Column, axis: Axis, ends: Mapping[str, object]) -> list[int]:
-    """The places of a range, whose ends must not cut any of them."""
+    """The bins of `axis` inside a range. Raises CortecError if the range splits a bin."""
     points = {end: _point(column, value) for end, value in ends.items() if value is not None}
     if column.each:
         raise CortecError(
@@ -144,6 +149,7 @@ def _places(column: Column, axis: Axis, ends: Mapping[str, object]) -> list[int]
 
 
 def find(names: Sequence[str], name: str) -> int | None:
+    """The index of `name`, or else of the only entry that differs from it just in case."""
     if name in names:
         return names.index(name)
     alike = [place for place, other in enumerate(names) if other.casefold() == name.casefold()]
@@ -151,4 +157,5 @@ def find(names: Sequence[str], name: str) -> int | None:
 
 
 def some(names: Sequence[str]) -> str:
+    """The first twenty names, quoted for a message."""
     return ", ".join(map(quoted, names[:20])) + (", and more" if len(names) > 20 else "")

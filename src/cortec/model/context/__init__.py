@@ -1,1 +1,1 @@
-"""Rows beneath the people, each drawn given its person and the rows before it."""
+"""Drawing the rows of child tables, each conditioned on its parent and its earlier rows."""

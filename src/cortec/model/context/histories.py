@@ -1,8 +1,8 @@
-"""Each parent's rows in one table beneath, drawn one position at a time.
+"""Drawing each parent's rows in one child table (its *history*), one position at a time.
 
-A row's context is the rows above it, its position, and copies of the first and the previous row.
-The rules may leave some parents no possible row, and noise may still give such a parent rows. Its
-history then ends early, so drawing never fails and never breaks a rule.
+A row is drawn given its context: its parent's columns, its position, and copies of the parent's
+first and previous rows. The rules may allow a parent no further row although its noisy number of
+rows calls for one. Its history then ends early, so drawing never fails and never breaks a rule.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from cortec.model.context.clock import Moment, Timing
+from cortec.model.context.clock import Timing, Window
 from cortec.model.context.steering import Mask, Steering
 from cortec.model.context.thinning import halvings, thinned
 from cortec.model.distribution import Distribution, Rows
@@ -24,17 +24,19 @@ from cortec.schema.grid import bins_at
 from cortec.schema.partition import Index
 from cortec.schema.related import View
 
-_AT_ONCE = 2**23  # cells of factors, of which each history may have a large one of its own
-_TRIES = 20  # to find values inside bins that keep `unique`
+_AT_ONCE = 2**23  # cells of factors in memory, since each parent may have a large factor
+_TRIES = 20  # redraws of values inside their bins, to satisfy `unique`
 
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
+    """Child rows whose bins are drawn, but not yet all their values."""
+
     codes: Codes
-    """With several copies of each row in turn, if those were asked for."""
+    """Each row's bins. If several copies of a row were asked for, they are adjacent."""
     parent: Index
     ticks: dict[int, Floats]
-    """Those that are settled already, such as the times. Others are NaN."""
+    """The values that are already fixed, such as the times. The others are NaN."""
 
     @classmethod
     def joined(cls, parts: list["Drawn"]) -> "Drawn":
@@ -45,56 +47,56 @@ class Drawn:
         return cls(np.hstack([part.codes for part in parts]), parents, ticks)
 
     def taken(self, rows: Index | Mask) -> "Drawn":
-        ticks = {place: own[rows] for place, own in self.ticks.items()}
+        ticks = {place: values[rows] for place, values in self.ticks.items()}
         return Drawn(self.codes[:, rows], self.parent[rows], ticks)
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """The rows of a view, for some parents."""
+    """Draws the rows of one child table for the given parents."""
 
     view: View
     parents: Rows
-    """In the view's own layout, with the columns above and beside filled in."""
+    """In the child table's layout, with the context that the parents supply filled in."""
 
     def sample(
         self, model: Distribution, rng: np.random.Generator, *, balanced: bool = False
     ) -> Rows:
-        """Each parent's rows together, and in order. `balanced` takes out most sampling error."""
+        """Rows with values, sorted by parent and position. `balanced` reduces sampling error."""
         view, axes = self.view, model.layout.over(model.layout.declared.axes)
         pairs = [(a, b) for b in view.own for a in (*view.above, *view.own) if a <= b]
         scopes = [(axes[a], axes[b]) for a, b in (*pairs, *view.layout.standing)]
-        turns = balanced * halvings(int(self.parents.ticks[view.rows].sum()), len(scopes))
-        several = self.parents.taken(np.arange(len(self.parents.person)).repeat(2**turns))
-        drawn = Histories(view, several).drawn(model, 1, rng)
-        if turns and len(drawn.parent):
-            kept = thinned(drawn.codes, drawn.parent, scopes, turns, rng)
+        times = balanced * halvings(int(self.parents.ticks[view.rows].sum()), len(scopes))
+        repeated = self.parents.taken(np.arange(len(self.parents.person)).repeat(2**times))
+        drawn = Histories(view, repeated).drawn(model, 1, rng)
+        if times and len(drawn.parent):
+            kept = thinned(drawn.codes, drawn.parent, scopes, times, rng)
             drawn = drawn.taken(np.isin(drawn.parent, kept))
         drawn = drawn.taken(np.argsort(drawn.parent, kind="stable"))
-        rows = self._with_values(model, replace(drawn, parent=drawn.parent // 2**turns), rng)
+        rows = self._with_values(model, replace(drawn, parent=drawn.parent // 2**times), rng)
         for _ in range(_TRIES if any(view.layout.columns[i].spans for i in view.unique) else 0):
             if not (again := rows.kin().repeats(view)).any():
                 break
-            some = replace(drawn.taken(again), parent=rows.parent[again])
-            for place, own in self._with_values(model, some, rng).ticks.items():
-                rows.ticks[place][again] = own
+            duplicates = replace(drawn.taken(again), parent=rows.parent[again])
+            for place, ticks in self._with_values(model, duplicates, rng).ticks.items():
+                rows.ticks[place][again] = ticks
         return rows
 
     def drawn(self, model: Distribution, copies: int, rng: np.random.Generator) -> Drawn:
-        """A history goes on from the first copy of each row."""
+        """Draw `copies` alternatives for each row. A history continues from the first of them."""
         view, layout, count = self.view, model.layout, len(self.parents.person)
         widest = (layout.timed, view.distinct, *((axis,) for axis in layout.features))
-        most = _AT_ONCE // max(map(cell_count, widest)) + 1
+        batch_size = _AT_ONCE // max(map(cell_count, widest)) + 1
         parts = [Drawn(self.parents.codes[:, :0], np.zeros(0, np.intp), {})]
-        for start in range(0, count, most):
-            some = Histories(view, self.parents.taken(slice(start, start + most)))
-            for part in some._positions(model, copies if view.ordered else 1, rng):
+        for start in range(0, count, batch_size):
+            batch = Histories(view, self.parents.taken(slice(start, start + batch_size)))
+            for part in batch._positions(model, copies if view.ordered else 1, rng):
                 parts.append(replace(part, parent=part.parent + start))
         drawn = Drawn.joined(parts)
         if view.ordered:
             return drawn
-        # Rows without an order were counted in a random one. Counting ours so too makes the fit
-        # match how all of a person's rows resemble each other, and not only those drawn in turn.
+        # Unordered rows were counted in a random order, so these are shuffled too. The fit then
+        # matches how all of a parent's rows resemble each other, and not only consecutive ones.
         placed = drawn.codes[:, np.argsort(drawn.parent, kind="stable")]
         drawn = drawn.taken(np.lexsort((rng.random(len(drawn.parent)), drawn.parent)))
         drawn.codes[[view.position, view.remaining]] = placed[[view.position, view.remaining]]
@@ -102,7 +104,7 @@ class Histories:
         return drawn
 
     def _with_values(self, model: Distribution, drawn: Drawn, rng: np.random.Generator) -> Rows:
-        known = {index: own[drawn.parent] for index, own in self.parents.ticks.items()}
+        known = {index: values[drawn.parent] for index, values in self.parents.ticks.items()}
         if (clock := self.view.time) in drawn.ticks and model.layout.columns[clock].spans:
             known[clock] = drawn.ticks[clock].astype(np.int64)
         ticks = model.values.draw(drawn.codes, rng, known, drawn.ticks)
@@ -113,6 +115,10 @@ class Histories:
     def _positions(
         self, model: Distribution, copies: int, rng: np.random.Generator
     ) -> Iterator[Drawn]:
+        """Yield every parent's first row, then every second row, and so on.
+
+        `who` lists the parents that still have rows to draw.
+        """
         view, layout, sizes = self.view, model.layout, self.parents.ticks[self.view.rows]
         timing, clock = Timing(model) if view.timed else None, view.time
         steering, used = Steering(view, model, self.parents, timing), _Used(view, model, len(sizes))
@@ -123,11 +129,15 @@ class Histories:
         declared = layout.over(layout.declared.axes)
 
         def draw(
-            rules: list[Factor], some: Mask, wishes: list[Factor], moment: Moment, copies: int = 1
+            rules: list[Factor],
+            subset: Mask,
+            steers: list[Factor],
+            window: Window,
+            copies: int = 1,
         ) -> tuple[Codes, Mask]:
-            factors = [replace(own, lines=own.lines[some]) for own in (*rules, *wishes)]
-            factors += [timing.factor(moment.taken(some))] if timing else []
-            return model.sample_given(codes[:, some], rng, copies, factors)
+            factors = [replace(factor, lines=factor.lines[subset]) for factor in (*rules, *steers)]
+            factors += [timing.factor(window.taken(subset))] if timing else []
+            return model.sample_given(codes[:, subset], rng, copies, factors)
 
         for position in range(int(sizes.max(initial=0))):
             active = np.flatnonzero(sizes[who] > position)
@@ -141,21 +151,22 @@ class Histories:
                 codes[previous] = row_cells(codes, (declared[column],))
                 if first is not None and position == 1:
                     codes[first] = codes[previous]
-            known = {i: own[who] for i, own in self.parents.ticks.items()} if layout.bounds else {}
+            known = self.parents.taken(who).ticks if layout.bounds else {}
             limits = limits_ahead(layout, codes, known, {clock: times})
             ends = limits.pop(clock, [times, 0 * times + (timing.latest if timing else 0)])
-            moment = Moment(not position, times, left, ends[0], ends[1], ends[1])
-            rules = [*(_within(model, *own) for own in limits.items()), *used.factors(who)]
-            wishes, moment = steering.plan(
-                who, self._started(moment, who), partial(draw, rules), rng
+            window = Window(not position, times, left, ends[0], ends[1], ends[1])
+            rules = [_within(model, place, allowed) for place, allowed in limits.items()]
+            rules += used.factors(who)
+            steers, window = steering.plan(
+                who, self._started(window, who), partial(draw, rules), rng
             )
-            drawn, possible = draw(rules, np.ones(len(who), np.bool_), wishes, moment, copies)
+            drawn, possible = draw(rules, np.ones(len(who), np.bool_), steers, window, copies)
             drawn = drawn[:, np.repeat(possible, copies)]
             codes, who, times = drawn[:, ::copies].copy(), who[possible], times[possible]
             if timing:
-                known = {index: own[possible] for index, own in known.items()}
+                known = {index: values[possible] for index, values in known.items()}
                 within = limits_in_bins(layout, codes, known).get(clock)
-                times = timing.ticks(codes, moment.taken(possible), within, rng)
+                times = timing.ticks(codes, window.taken(possible), within, rng)
             used.add(who, codes, times)
             ticks = steering.note(who, codes, times, possible, rng)
             if timing:
@@ -163,21 +174,21 @@ class Histories:
             if len(who):
                 yield Drawn(drawn, who, ticks)
 
-    def _started(self, moment: Moment, who: Index) -> Moment:
-        """A first row lies at its parent's start."""
+    def _started(self, window: Window, who: Index) -> Window:
+        """Pin each first row to the start time that was drawn as a column of its parent."""
         parents, view = self.parents, self.view
-        if not (view.timed and moment.first):
-            return moment
+        if not (view.timed and window.first):
+            return window
         bins = parents.codes[view.start].astype(np.int64)
-        start = np.clip(parents.ticks.get(view.start, bins)[who], moment.low, moment.high)
-        # Noise can give someone rows but no start. Theirs may then be at any time.
-        free = (bins[who] == parents.layout.axes[view.start].size - 1) | (moment.low > moment.high)
-        low, high = (np.where(free, own, start) for own in (moment.low, moment.high))
-        return replace(moment, low=low, high=high)
+        start = np.clip(parents.ticks.get(view.start, bins)[who], window.low, window.high)
+        # Noise can give a parent rows but a missing start. Its first row may then have any time.
+        free = (bins[who] == parents.layout.axes[view.start].size - 1) | (window.low > window.high)
+        low, high = (np.where(free, end, start) for end in (window.low, window.high))
+        return replace(window, low=low, high=high)
 
 
 def _within(model: Distribution, place: int, limits: Ints) -> Factor:
-    """The part of each bin that lies within each row's limits. A missing value keeps to any."""
+    """A factor: the fraction of each bin within each row's limits, and 1 for missing values."""
     column, (low, high) = model.layout.columns[place], limits[:, :, None]
     firsts, lasts = np.array(column.spans).T
     values = np.ones((len(low), column.size))
@@ -187,7 +198,10 @@ def _within(model: Distribution, place: int, limits: Ints) -> Factor:
 
 
 class _Used:
-    """The cells that each parent's rows have taken, for `unique`. A wide bin holds several."""
+    """Enforces `unique` by counting each parent's rows in each cell of the unique columns.
+
+    A cell has room for as many rows as it has distinct values.
+    """
 
     def __init__(self, view: View, model: Distribution, parents: int) -> None:
         self._axes, layout = model.layout.over(view.distinct), view.layout
@@ -202,7 +216,7 @@ class _Used:
     def factors(self, who: Index) -> Iterator[Factor]:
         if self._axes:
             values = (1 - self._taken[who] / self._room).clip(0)
-            # A row at a later time may have any values.
+            # If the time is one of the unique columns, a row at a later time may take any cell.
             values = np.hstack([np.ones_like(values), values]) if self._timed else values
             yield Factor(self._axes, values, np.arange(len(who)))
 

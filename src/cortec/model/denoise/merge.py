@@ -1,4 +1,4 @@
-"""Merging what several measurements say about the same counts."""
+"""Combining several noisy measurements of the same counts, by inverse-variance weighting."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -10,25 +10,27 @@ from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.partition import cell_index, common
 
-_OFF_THE_GUIDE = 0.15  # how far a cell's true count lies from a first fit's, as a part of it
+_OFF_THE_GUIDE = 0.15  # the assumed relative error of a first fit's count in one cell
 
 Summing = Callable[[Measurement, Axes], Measurement]
 
 
 def summed_like(guide: Floats, table: Measurement, axes: Axes) -> Measurement:
-    """The table over coarser axes, given a first guess at its counts.
+    """Sum a marginal to coarser `axes` with less noise, given a first fit `guide` of its counts.
 
-    A plain sum takes the noise of every cell, though most cells of a link, or of a rare class, hold
-    next to no rows. Here the guide says how each sum is spread, and nothing of its size. This is
-    the best linear estimate under that spread, and tends to the plain sum as the noise fades.
+    A plain sum collects the noise of every cell, although most cells may be almost empty. Here the
+    guide says how each sum is divided among its cells, but not how large it is. The result is the
+    best linear estimate under that division, and tends to the plain sum as the noise vanishes.
     """
     index, size = cell_index(table.axes, axes), cell_count(axes)
     noise, guide = table.variance, guide.ravel() + 1e-6
-    spread, doubt = guide / sums(index, guide, size)[index], guide + (_OFF_THE_GUIDE * guide) ** 2
-    precision = 1 / (doubt + noise)
-    known, owed = (sums(index, spread * own * precision, size) for own in (spread, noise))
-    weight = (doubt + (owed / known)[index] * spread) * precision
-    variance = sums(index, doubt * noise * precision, size) + owed**2 / known
+    share = guide / sums(index, guide, size)[index]
+    guide_variance = guide + (_OFF_THE_GUIDE * guide) ** 2
+    precision = 1 / (guide_variance + noise)
+    information = sums(index, share * share * precision, size)
+    shortfall = sums(index, share * noise * precision, size)
+    weight = (guide_variance + (shortfall / information)[index] * share) * precision
+    variance = sums(index, guide_variance * noise * precision, size) + shortfall**2 / information
     return Measurement(axes, sums(index, weight * table.counts, size), variance, table.amount)
 
 
@@ -41,18 +43,18 @@ def pooled(same: Iterable[Measurement]) -> Measurement:
 
 
 def absorb(known: Measurement, coarse: Measurement) -> Measurement:
-    """Update cells with noisy sums of them. The least certain cell of a sum moves most."""
+    """Update cells with noisy sums of them (a Kalman update). The least certain cells move most."""
     index, size = cell_index(known.axes, coarse.axes), len(coarse.counts)
-    held, noise = sums(index, known.variance, size)[index], coarse.variance[index]
-    gain = ratio(known.variance, held + noise)
+    sum_variance, noise = sums(index, known.variance, size)[index], coarse.variance[index]
+    gain = ratio(known.variance, sum_variance + noise)
     counts = known.counts + gain * (coarse.counts - sums(index, known.counts, size))[index]
-    return replace(known, counts=counts, variance=gain * (held - known.variance + noise))
+    return replace(known, counts=counts, variance=gain * (sum_variance - known.variance + noise))
 
 
 def merge(
     axes: Axes, tables: Iterable[Measurement], summed: Summing = Measurement.summed
 ) -> Measurement:
-    """All that `tables` say about the cells of `axes`. At least one must cover them."""
+    """The best estimate of the cells of `axes` from all `tables`. At least one must cover them."""
     views: dict[Axes, list[Measurement]] = {}
     for table in tables:
         shared = common(axes, table.axes)
@@ -63,6 +65,11 @@ def merge(
     return known
 
 
+def grand_total(tables: Iterable[Measurement]) -> float:
+    """The best estimate of what each of these tables sums to. It is at least 1."""
+    return max(float(merge((), tables).counts[0]), 1.0)
+
+
 def positive(table: Measurement) -> Floats:
-    """Counts kept above zero, for a table with nothing smaller to lean on."""
+    """The counts, raised to a small positive floor, for when there is nothing to shrink towards."""
     return np.maximum(table.counts, 0.1 * np.sqrt(table.variance))

@@ -1,4 +1,4 @@
-"""The rows of a prior, and what they suggest for a table that the release measured."""
+"""Public rows (a prior), and what they suggest for a marginal that the release measured."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,48 +13,49 @@ from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
 STEADY = 0.3
-"""Rows that are added to both sides of a ratio of counts, so that chance does not empty a cell."""
+"""A pseudocount for both sides of a ratio of counts, so that chance does not empty a cell."""
 
-# The power to which a prior's departure from a table is taken. It is under one, since a prior from
-# another population is usually right in direction and too strong in size.
+# The power applied to the ratio of a prior's count to the expected count. It is under one, because
+# the associations in another population are usually right in direction but too strong.
 _PULL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Public rows of one view."""
+    """The public rows for one table."""
 
     layout: Layout
     codes: Codes
     ticks: Ticks
-    """Of the numbers that were read on the public grid, the lowest of each row's cell."""
+    """For each number that was read on the fine grid, the lowest tick of each row's grid cell."""
     lacking: frozenset[int]
     """The columns that the rows do not have, whose codes mean nothing."""
     weights: Floats
-    """Scaled so that their sum in a cell is about as uncertain as a count of that size."""
+    """Row weights, scaled so that their sum in a cell varies about as a count of that size does."""
     trust: Floats
-    """For each column, how much is taken on the prior's word alone, from 0 to 1."""
+    """For each column, how far the prior is believed where nothing was measured, from 0 to 1."""
     near: float = 0.0
-    """1 if the rows match every released table as another sample might, and 0 if under half."""
+    """1 if the rows fit all released marginals as a second sample would, and 0 if half or fewer."""
 
     @classmethod
     def of(cls, layout: Layout, codes: Codes, lacking: frozenset[int] = frozenset()) -> Self:
-        """Of rows that are coded on the grid `layout`. Nothing is trusted yet."""
+        """From rows that are coded on the fine grid `layout`, with no trust yet."""
         ticks = {
-            index: np.take(starts(own), codes[index], mode="clip")
-            for index, own in enumerate(layout.columns)
-            if own.size > layout.declared.columns[index].size
+            index: np.take(starts(column), codes[index], mode="clip")
+            for index, column in enumerate(layout.columns)
+            if column.size > layout.declared.columns[index].size
         }
         return cls(layout, codes, ticks, lacking, np.ones(codes.shape[1]), np.zeros(len(codes)))
 
     def held(self, axes: Axes) -> Axes:
+        """Those of `axes` whose columns the prior has."""
         return tuple(axis for axis in axes if axis.column not in self.lacking)
 
     def table(self, axes: Axes) -> Floats:
         return sums(row_cells(self.codes, axes), self.weights, cell_count(axes))
 
     def detail(self, index: int) -> tuple[tuple[int, ...], Floats] | None:
-        """Of a number that the rows have: the lowest tick of each cell, and the cell's count."""
+        """A number's fine histogram, as each grid cell's lowest tick and count, if there is one."""
         if index in self.lacking or index not in self.ticks:
             return None
         lows = grid(self.layout.declared.columns[index])
@@ -63,17 +64,18 @@ class Prior:
         return lows, sums(cells, self.weights * inside, len(lows))
 
     def centre(self, axes: Axes, guess: Floats, denoised: Floats) -> Floats | None:
-        """`guess`, with its columns depending on each other as they do in the prior.
+        """Counts to shrink towards: `guess`, with the prior's dependence between the columns.
 
-        A cell that the prior leaves empty gets no more than the release alone has `denoised`.
+        A cell that is empty in the prior gets no more than `denoised`, the estimate without a
+        prior.
         """
-        if len(held := self.held(axes)) < 2:
+        if len(shared := self.held(axes)) < 2:
             return None
-        index, seen = cell_index(axes, held), self.table(held)
-        expected = rake(sums(index, guess, len(seen)) + 1e-9, own_margins(held, seen))
+        index, seen = cell_index(axes, shared), self.table(shared)
+        expected = rake(sums(index, guess, len(seen)) + 1e-9, own_margins(shared, seen))
         start = np.where(seen[index] > 0, guess, np.minimum(guess, denoised))
         return np.asarray(start * ((seen + STEADY) / (expected + STEADY))[index] ** _PULL)
 
 
 Priors = dict[str | None, Prior]
-"""By the name of the table beneath, and the top one by None."""
+"""Priors by the name of their child table. The key of the top table is None."""

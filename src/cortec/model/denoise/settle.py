@@ -1,7 +1,9 @@
-"""Finding the values of one column that settle another, as a town settles its region.
+"""Finding values of one column that determine another, as a town determines its region.
 
-Shrinking cell by cell leaves a few rows in every empty cell. Across a whole slice of a table the
-evidence is stronger: all its rows are in one cell, and the others sum to no more than noise.
+Shrinking each cell separately leaves a few rows in every empty cell. A *slice*, the cells with one
+value of the first column, gives stronger evidence: all its rows are in one cell, and the others sum
+to no more than noise. Those others are then emptied. Like any test this can err, and empty a real
+cell whose count is no larger than a few standard deviations of the noise.
 """
 
 import itertools
@@ -14,53 +16,65 @@ from cortec.release.measurement import Measurement
 from cortec.schema.partition import cell_index
 from cortec.schema.resolve import Layout
 
-_TELLING = 6.0  # deviations: a slice tells only if independence would put this much elsewhere
-# Deviations of what was seen elsewhere. The first is for a slice that no others bear out.
+# A slice is informative only if, were the columns independent, its other cells would hold this many
+# standard deviations of noise.
+_TELLING = 6.0
+# Limits on a slice's other cells, in standard deviations of noise. A lone slice is emptied under
+# the first. If most slices are under the second, the columns are nested, and all under the third
+# are emptied. Lower limits spare more small real cells, and leave more rows in cells that are truly
+# empty.
 _SURE, _EMPTY, _REFUTED = 2.0, 2.5, 4.0
-_NESTED = 0.9  # if this much of the telling slices is settled, so are those too small to tell
+_NESTED = 0.9  # the share of informative slices that must be empty for the columns to be nested
 
 
 def settle(layout: Layout, table: Measurement, cells: Floats, laplace: bool) -> Floats:
-    """`cells`, emptied where the noisy table shows that one column settles another."""
+    """The denoised `cells`, emptied where the noisy table shows one column determining another."""
     for pair in itertools.permutations((axis for axis in table.axes if axis != layout.target), 2):
         index, noisy = cell_index(table.axes, pair), table.summed(pair)
-        seen, variance, now = (
-            each.reshape(pair[0].size, -1)
-            for each in (noisy.counts, noisy.variance, sums(index, cells, 0))
+        seen, variance, denoised = (
+            array.reshape(pair[0].size, -1)
+            for array in (noisy.counts, noisy.variance, sums(index, cells, 0))
         )
-        # A range of a number is seldom alone: its neighbours hold a few rows too.
+        # Only a category or a single value is exact. A range usually spills into its neighbours.
         spans = layout.columns[pair[1].column].spans
-        alone = np.array(
+        exact = np.array(
             [
-                own[0] >= len(spans) or (len(own) == 1 and len(set(spans[own[0]])) == 1)
-                for own in pair[1].groups
+                bins[0] >= len(spans) or (len(bins) == 1 and len(set(spans[bins[0]])) == 1)
+                for bins in pair[1].groups
             ]
         )
-        cells = cells * ratio(_settled(seen, variance, now, alone, laplace), now).ravel()[index]
+        settled = _settled(seen, variance, denoised, exact, laplace)
+        cells = cells * ratio(settled, denoised).ravel()[index]
     return cells
 
 
 def _settled(
-    seen: Floats, variance: Floats, now: Floats, alone: NDArray[np.bool_], laplace: bool
+    seen: Floats, variance: Floats, denoised: Floats, exact: NDArray[np.bool_], laplace: bool
 ) -> Floats:
-    """One slice by itself may settle only on the places that can stand `alone`."""
-    totals, overall = now.sum(axis=1, keepdims=True), ratio(now.sum(axis=0), now.sum())
+    """The `denoised` counts with each determined slice moved into one cell. Slices are rows.
+
+    Unless the columns are nested, that cell must be one of the `exact` values.
+    """
+    totals = denoised.sum(axis=1, keepdims=True)
+    overall = ratio(denoised.sum(axis=0), denoised.sum())
+    # For each cell, the log-odds that it holds its whole slice. The likeliest is the candidate.
     apart, at_zero = (np.abs(seen - rows) / np.sqrt(variance) for rows in (totals, 0))
-    odds = np.sqrt(2) * (at_zero - apart) if laplace else (at_zero**2 - apart**2) / 2
-    odds = np.where(now > 0, odds + np.log(overall + 1e-12), -1e300)
-    elsewhere = np.arange(seen.shape[1]) != odds.argmax(axis=1)[:, None]
+    log_odds = np.sqrt(2) * (at_zero - apart) if laplace else (at_zero**2 - apart**2) / 2
+    log_odds = np.where(denoised > 0, log_odds + np.log(overall + 1e-12), -1e300)
+    elsewhere = np.arange(seen.shape[1]) != log_odds.argmax(axis=1)[:, None]
     noise = np.sqrt((variance * elsewhere).sum(axis=1)) + 1e-9
     summed = (seen * elsewhere).sum(axis=1) / noise
-    # One cell stands out of heavy-tailed noise at about twice the deviations that a sum does.
+    # Under heavy-tailed noise, a single cell needs about twice the z-score that a sum does.
     strays = np.maximum(summed, (seen * elsewhere / np.sqrt(variance)).max(axis=1) / 2)
-    telling = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
-    nested = telling.sum() > 2 and (strays[telling] < _EMPTY).mean() >= _NESTED
-    # Strays that each slice hides in its noise can show when the slices are taken together.
-    empty = summed[telling & (strays < _EMPTY)]
+    informative = (totals * overall * elsewhere).sum(axis=1) / noise > _TELLING
+    nested = informative.sum() > 2 and (strays[informative] < _EMPTY).mean() >= _NESTED
+    # Rows that the noise hides in each slice can still show in the sum over all slices.
+    empty = summed[informative & (strays < _EMPTY)]
     nested = nested and empty.sum() < _EMPTY * len(empty) ** 0.5
-    sure = strays < _REFUTED if nested else telling & (strays < _SURE) & alone[odds.argmax(axis=1)]
-    # Squared, because a guess at the likelier cell misplaces fewer rows than a spread does. No cell
-    # becomes quite zero, so that `--where` and later tables can still reach it.
-    chances = np.exp(2 * (odds - odds.max(axis=1, keepdims=True))) + 1e-8
+    lone = informative & (strays < _SURE) & exact[log_odds.argmax(axis=1)]
+    sure = strays < _REFUTED if nested else lone
+    # The odds are squared, because favouring the likelier cell misplaces fewer rows. No cell
+    # becomes exactly zero, so that `--where` and later marginals can still reach it.
+    chances = np.exp(2 * (log_odds - log_odds.max(axis=1, keepdims=True))) + 1e-8
     settled = totals * chances / chances.sum(axis=1, keepdims=True)
-    return np.where(sure[:, None], settled, now)
+    return np.where(sure[:, None], settled, denoised)

@@ -1,1 +1,1 @@
-"""Public rows, which the fit leans on as far as they agree with the release."""
+"""Using public rows (a prior) in the fit, as far as they agree with the release."""

@@ -1,9 +1,9 @@
-"""How far a prior can be trusted, judged by the release's noisy tables alone.
+"""How far a prior can be trusted, judged by the release's noisy marginals alone.
 
-A prior from another place or year may have other shares of every value, which the histograms put
-right. What matters is whether its columns depend on each other as the real ones do. So each noisy
-table's departure from independence is regressed on the prior's. A slope of one bears the prior out,
-and a slope of zero shows that its dependence is chance, or wrong.
+A prior from another place or year may have different histograms, which the release corrects. What
+matters is whether its columns depend on each other as the real ones do. So each noisy marginal's
+departure from independence is regressed on the prior's. A slope of one confirms the prior, and a
+slope of zero shows that its dependence is chance, or wrong.
 """
 
 from collections.abc import Sequence
@@ -20,19 +20,20 @@ from cortec.release.measurement import UNMEASURED, Measured, Measurement
 from cortec.schema.cells import row_cells
 from cortec.schema.resolve import Layout
 
-# Under the first slope a prior adds no tables, and from the second it adds them in full. Lower
-# figures gain more from a poor prior, and risk more.
+# Trust rises from 0 at the first slope to 1 at the second. Lower values gain more from a poor
+# prior, and risk more.
 _DOUBTED, _TRUSTED = 0.15, 0.6
-_FAINT = 1.2  # the slope past which a prior's dependence is too weak for it to count as near
-_SPREAD = 0.25  # of the slopes of a prior's tables, so that no one table decides
-# A table nudges the rows in full while its chi-square is under this for each cell. Past that, this
-# many times the excess counts as noise. Gentler figures let a distant prior fit the noise.
+_FAINT = 1.2  # above this slope, a prior's dependence is too weak for it to count as `near`
+_SPREAD = 0.25  # the assumed standard deviation of slopes between marginals, so that none dominates
+# The prior is reweighted fully to a marginal whose chi-square per cell is under the first value.
+# The excess, times the second, counts as extra noise. Laxer values let a distant prior fit the
+# noise.
 _NEAR, _DISCOUNT = 2.0, 10.0
-_NUDGES = 4  # sweeps over the tables: more change nothing of note
+_NUDGES = 4  # sweeps of reweighting over the marginals: more change little
 
 
 def weighed(prior: Prior, measured: Measured, name: str) -> Prior:
-    """The prior as the fit takes it: with its trust, which is also told, and nudged."""
+    """The prior with its trust estimated and logged, and its rows reweighted to the release."""
     prior, tables = _counted(prior, measured), measured.counts()
     trust = np.interp(slopes := _slopes(prior, tables), (_DOUBTED, _TRUSTED), (0, 1))
     how = "in full" if trust[-1] == 1 else "in part" if trust[-1] else "only where counts check it"
@@ -47,65 +48,66 @@ def weighed(prior: Prior, measured: Measured, name: str) -> Prior:
 
 
 def recut(prior: Prior, layout: Layout) -> Prior:
-    """Over another cutting of its numbers."""
+    """The same prior, coded on the bins of `layout`."""
     codes = recoded(prior.codes, prior.ticks, prior.layout, layout)
     return replace(prior, layout=layout, codes=codes)
 
 
 def _counted(prior: Prior, measured: Measured) -> Prior:
-    """With each row counted as the release counted the real ones."""
+    """Weight each row as the release weighted real ones, scaled to the effective sample size."""
     prior = recut(prior, measured.layout)
-    each = measured.amount.by_row(prior.codes).astype(np.float64)
-    return replace(prior, weights=each * each.sum() / (each @ each))
+    amounts = measured.amount.by_row(prior.codes).astype(np.float64)
+    return replace(prior, weights=amounts * amounts.sum() / (amounts @ amounts))
 
 
 def _slopes(prior: Prior, tables: Sequence[Measurement]) -> Floats:
-    """For each column, and last for all together."""
-    found = np.zeros((len(prior.layout.axes) + 1, 2))
+    """The pooled slope of each column's marginals, followed by that of all marginals."""
+    totals = np.zeros((len(prior.layout.axes) + 1, 2))
     for table in tables:
         if len(axes := prior.held(table.axes)) > 1 and table.variance.max() < UNMEASURED:
-            found[[*(a.column for a in axes), -1]] += _slope(table.summed(axes), prior.table(axes))
-    slopes, weights = found.T
+            totals[[*(a.column for a in axes), -1]] += _slope(table.summed(axes), prior.table(axes))
+    slopes, weights = totals.T
     overall = slopes[-1] / (weights[-1] + 1)
-    # The slope of all columns counts as one more table of each.
-    each = (slopes + overall / _SPREAD**2) / (weights + 1 / _SPREAD**2)
-    return np.append(each[:-1], overall)
+    # Each column's slope is shrunk towards the overall one, which counts as one more marginal.
+    by_column = (slopes + overall / _SPREAD**2) / (weights + 1 / _SPREAD**2)
+    return np.append(by_column[:-1], overall)
 
 
 def _slope(table: Measurement, prior: Floats) -> Floats:
-    """The slope times its weight, and that weight."""
-    margins = [(index, own.clip(1e-6)) for index, own in own_margins(table.axes, table.counts)]
-    apart = rake(np.ones(len(prior)), margins)
-    unrelated = rake(apart, own_margins(table.axes, prior))
-    like = rake(apart * (prior + 1) / (unrelated + 1), margins)
-    chance = table.variance + (apart + like) / 2
-    # Where much of the table is unexplained, a slope may well come about by chance.
-    weighted = (like - apart) / chance / max(((table.counts - like) ** 2 / chance).mean(), 1)
-    information = float(weighted @ (like - apart))
-    slope = np.clip(weighted @ (table.counts - apart) / max(information, 1e-9), -0.5, 1.5)
+    """One marginal's weighted least-squares slope, as (slope * weight, weight)."""
+    margins = [(index, total.clip(1e-6)) for index, total in own_margins(table.axes, table.counts)]
+    independent = rake(np.ones(len(prior)), margins)
+    prior_independent = rake(independent, own_margins(table.axes, prior))
+    predicted = rake(independent * (prior + 1) / (prior_independent + 1), margins)
+    variance = table.variance + (independent + predicted) / 2
+    # Where the prior explains the marginal badly, the variance is inflated (overdispersion).
+    dispersion = max(((table.counts - predicted) ** 2 / variance).mean(), 1)
+    weighted = (predicted - independent) / variance / dispersion
+    information = float(weighted @ (predicted - independent))
+    slope = np.clip(weighted @ (table.counts - independent) / max(information, 1e-9), -0.5, 1.5)
     weight = information / (1 + information * _SPREAD**2)
     return np.array([slope * weight, weight])
 
 
 def _nudged(prior: Prior, tables: Sequence[Measurement]) -> tuple[Floats, float]:
-    """Weights that move the rows towards the noisy tables, and the share that they matched anyway.
+    """Row weights raked towards the noisy marginals, and the share of those that already fitted.
 
-    What one table shows then reaches all others, through the rows. A table that lies further off
-    than two samples may differ counts for less, or a few rows would get all the weight.
+    Through the rows, what one marginal shows then informs all the others. A marginal that differs
+    by more than two samples would gets a ridge penalty, or a few rows would take all the weight.
     """
     scale = positive(merge((), tables))[0] / prior.weights.sum()
     weights, fits, matched = prior.weights * scale, [], 0.0
-    for table in (own.summed(prior.held(own.axes)) for own in tables):
+    for table in (whole.summed(prior.held(whole.axes)) for whole in tables):
         cells = row_cells(prior.codes, table.axes)
-        now = sums(cells, weights, len(table.counts))
-        chance = table.variance + (1 + scale) * (now + 1)
-        off = max(((table.counts - now) ** 2 / chance).mean() - _NEAR, 0)
-        ridge = (table.variance + _DISCOUNT * off * chance) / (1 + scale)
-        fits.append((cells, table.counts, ridge, np.zeros(len(now))))
-        matched += float(off == 0) / len(tables)
-    for cells, counts, ridge, tilt in fits * _NUDGES:
-        now = sums(cells, weights, len(counts))
-        step = np.clip((counts - now - ridge * tilt) / (now + ridge), -1, 1)
-        tilt += step
+        current = sums(cells, weights, len(table.counts))
+        variance = table.variance + (1 + scale) * (current + 1)
+        excess = max(((table.counts - current) ** 2 / variance).mean() - _NEAR, 0)
+        ridge = (table.variance + _DISCOUNT * excess * variance) / (1 + scale)
+        fits.append((cells, table.counts, ridge, np.zeros(len(current))))
+        matched += float(excess == 0) / len(tables)
+    for cells, counts, ridge, log_factors in fits * _NUDGES:
+        current = sums(cells, weights, len(counts))
+        step = np.clip((counts - current - ridge * log_factors) / (current + ridge), -1, 1)
+        log_factors += step
         weights *= np.exp(step)[cells]
     return weights * prior.weights.sum() / weights.sum(), matched

@@ -1,4 +1,4 @@
-"""Coarser views of a column, chosen from released numbers alone."""
+"""Merging a column's bins into fewer, to keep marginals small. It reads only released numbers."""
 
 from typing import Protocol
 
@@ -8,8 +8,8 @@ from cortec.model.numeric import Floats
 from cortec.schema.axis import Axes, Axis, cell_count, regroup
 from cortec.schema.resolve import Layout
 
-_MOST_PLACES = 32  # of one column, in a table with other columns
-_MOST_PAIR_CELLS = 3e6  # in all pair-by-outcome tables together
+_MOST_PLACES = 32  # bins of one column, in a marginal with other columns
+_MOST_PAIR_CELLS = 3e6  # cells in all marginals of two columns by the target, together
 
 
 class Tabulated(Protocol):
@@ -20,12 +20,12 @@ class Tabulated(Protocol):
 
 
 def by_class(model: Tabulated, axis: Axis) -> Floats:
-    """The model's shares of a column, as (places, classes)."""
+    """The model's shares of a column by the target, with shape (bins, classes)."""
     return model.table((axis, *model.layout.outcome)).reshape(axis.size, -1)
 
 
 def pair_views(model: Tabulated, least_share: float) -> Axes:
-    """Each column but the target, with its rare bins merged and not too many places left."""
+    """An axis for each column but the target, coarse enough for all pairs to be counted."""
     layout = model.layout
     room = (_MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 / len(layout.axes)
     most = int(np.clip(room, 2, _MOST_PLACES))
@@ -37,7 +37,7 @@ def pair_views(model: Tabulated, least_share: float) -> Axes:
 
 
 def whole_views(layout: Layout, views: Axes) -> Axes:
-    """`views`, but with categories and short runs of integers whole, while there is room."""
+    """`views`, with merging undone for categories and small integers, while the cells allow."""
     room = (2 * _MOST_PAIR_CELLS / cell_count(layout.outcome)) ** 0.5 - sum(v.size for v in views)
     whole = {}
     for view in sorted(views, key=lambda view: len(view.group_of)):
@@ -49,11 +49,11 @@ def whole_views(layout: Layout, views: Axes) -> Axes:
 
 
 def merge_bins(layout: Layout, axis: Axis, counts: Floats, most: int, least_share: float) -> Axis:
-    """Merge places of `axis` until at most `most` remain, each with `least_share` of the rows.
+    """Merge bins of `axis` until at most `most` remain, each with `least_share` of the rows.
 
-    `counts` is (places, classes). The smallest place goes first. A number joins its smaller
-    neighbour, and a category the one that costs least to join: a small one with like outcomes.
-    Missing values of a number have no neighbour, and join one only when they are too few.
+    `counts` has shape (bins, classes). The smallest bin is merged first, into a small bin with
+    similar class rates. A bin of an ordered column may only join a neighbour. A bin of missing
+    values has no neighbours, and may join any.
     """
     column = layout.columns[axis.column]
     shares = np.maximum(counts, 0) + 1e-9 * max(float(counts.sum()), 1e-9)

@@ -1,7 +1,7 @@
-"""Fitting by reweighting rows, for tables of what the tree does not draw: a context, or a weight.
+"""Fitting marginals by reweighting rows, where they involve a context or a survey weight.
 
-Each step scales the rows in each cell of one table. The steps' factors, multiplied up, are what the
-fit has learned.
+The junction tree cannot fit those, because it does not draw such columns. Each step scales the rows
+in each cell of one marginal. The product of a marginal's factors over all steps is its *tilt*.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -19,12 +19,12 @@ from cortec.schema.cells import row_cells
 from cortec.schema.partition import cell_index, common
 
 Tilts = Mapping[Axes, Floats]
-"""For tables whose given axes come first, the factor by which each cell multiplies the tree."""
+"""For each marginal, the factor by which each cell multiplies the tree. Context axes come first."""
 
-# In people, the pull of a prior on the log of each tilt. Without one, tables that overlap chase
-# each other's chance features. A stronger one leaves more rows in cells that should be empty.
+# A ridge penalty on the log of each tilt, in people. Without one, overlapping marginals chase each
+# other's noise. A stronger one leaves more rows in cells that should be empty.
 _RIDGE = 0.3
-_LAST_TURNS = 0.25  # more, as a part of all turns, that match single columns alone
+_LAST_TURNS = 0.25  # extra iterations that match only the histograms, as a fraction of the others
 
 
 @dataclass(eq=False)
@@ -33,18 +33,21 @@ class Weighted:
     weights: Floats
 
     def resampled(self, n: int) -> Codes:
-        """Rows of equal weight, by systematic sampling."""
+        """`n` rows of equal weight, by systematic sampling."""
         marks = (np.arange(n) + 0.5) / n * self.weights.sum()
         return self.codes[:, np.searchsorted(np.cumsum(self.weights)[:-1], marks)]
 
     def match(
         self, axes: Axes, wanted: Callable[[Axes, Floats], Floats], pace: float = 1
     ) -> Floats:
-        """Move towards the table that is `wanted`, given the present one. Returns the factors."""
-        cells, faint = row_cells(self.codes, axes), self.weights.mean()
-        now = sums(cells, self.weights, cell_count(axes))
-        # One row more on both sides keeps a cell that no row happens to be in from running away.
-        change = ((wanted(axes, now) + faint) / (now + faint)) ** pace
+        """Take one step of raking towards `wanted(axes, current counts)`, and return the factors.
+
+        A `pace` under 1 damps the step.
+        """
+        cells, one_row = row_cells(self.codes, axes), self.weights.mean()
+        current = sums(cells, self.weights, cell_count(axes))
+        # Adding a row to both counts keeps the factor finite in a cell that no row is in.
+        change = ((wanted(axes, current) + one_row) / (current + one_row)) ** pace
         self.weights = self.weights * change[cells]
         return np.asarray(change)
 
@@ -53,11 +56,11 @@ Simulation = Callable[[Tilts], Weighted | None]
 
 
 class TiltFit:
-    """Brings `tilts` to where rows that are drawn given their contexts agree with `tables`.
+    """Adjusts `tilts` in place, until child rows drawn given their contexts agree with `tables`.
 
-    Each turn simulates rows and reweights them, which is Monte Carlo maximum likelihood (Geyer and
-    Thompson). The contexts hold earlier rows of the model's own, and are drawn anew each turn. So
-    errors do not build up from one row to the next.
+    Each iteration simulates rows and reweights them, which is Monte Carlo maximum likelihood (Geyer
+    and Thompson). The earlier rows in each context are simulated too, and are drawn again in each
+    iteration. So errors do not build up from one row to the next.
     """
 
     def __init__(
@@ -71,12 +74,13 @@ class TiltFit:
         self._layout = layout = tree.model.layout
         scopes = ((*layout.given(table.axes), *layout.drawn(table.axes)) for table in tables)
         self._links = list(dict.fromkeys(axes for axes in scopes if layout.given(axes)))
-        self._columns = {own[-1].axes: own[-1].counts for own in tree.histograms.values() if own}
+        finest = (histograms[-1] for histograms in tree.histograms.values() if histograms)
+        self._columns = {histogram.axes: histogram.counts for histogram in finest}
 
     def run(
         self, simulate: Simulation, more: Callable[[Weighted], list[Measurement]] | None = None
     ) -> None:
-        """Given rows that fit the measured tables, `more` gives others that need no denoising."""
+        """Fit the tilts. Halfway, `more` may supply extra marginals, which need no denoising."""
         layout, turns = self._layout, self._denoiser.sweeps
         limited = layout.timed or layout.bounds or any(layout.steered)
         if not (self._links or more or limited or any(map(layout.given, layout.rules))):
@@ -87,12 +91,13 @@ class TiltFit:
                 for table in more(rows):
                     added.append(axes := (*layout.given(table.axes), *layout.drawn(table.axes)))
                     self._denoiser.known[axes] = table.summed(axes).counts
-            # Links go in over the first quarter of the turns, as they were measured, so that each
-            # is shrunk towards what the earlier ones imply.
+            # Marginals enter over the first quarter of the iterations, in the order in which they
+            # were measured, so that each is shrunk towards what the earlier ones imply.
             entered = self._links[: -(-len(self._links) * turn * 4 // turns)]
             # Later steps are shorter, and so average out the simulation's own sampling error.
             self._step(simulate, [*added, *self._tree.links, *entered], min(4 / turn, 1))
-        # A link's step echoes down a history and moves the columns too, so they get the last word.
+        # A change to one row carries on to the later rows and shifts the histograms, so the last
+        # iterations match only those.
         for turn in range(int(_LAST_TURNS * turns)):
             self._step(simulate, [], 2 / (turn + 2))
 
@@ -107,27 +112,28 @@ class TiltFit:
                 change = rows.match(axes, self._wanted, pace)
                 self._tilts[axes] = np.clip(self._tilts.get(axes, 1) * change, 1e-9, 1e9)
 
-    def _wanted(self, axes: Axes, now: Floats) -> Floats:
-        """A link sets how its columns move together, and leaves their own shares to histograms."""
+    def _wanted(self, axes: Axes, current: Floats) -> Floats:
+        """The target of one step. A marginal sets only dependence, and keeps the margins."""
         if axes in self._columns:
             return self._columns[axes]
         parts = [*((axis,) for axis in self._layout.drawn(axes)), self._layout.given(axes)]
-        margins = [(index := cell_index(axes, own), sums(index, now, 0)) for own in parts]
-        known, (context, simulated) = self._denoised(axes, now, margins[-1:]), margins[-1]
-        # Where the simulation has more of a context than the table had, the rest stay as they are.
+        margins = [(index := cell_index(axes, part), sums(index, current, 0)) for part in parts]
+        known, (context, simulated) = self._denoised(axes, current, margins[-1:]), margins[-1]
+        # If a context has more simulated rows than measured ones, the surplus is left unchanged.
         surplus = np.maximum(1 - ratio(sums(context, known, 0), simulated), 1e-6)
-        goal = rake(known + surplus[context] * now, margins)
-        change = (goal + _RIDGE * (1 - np.log(self._tilts.get(axes, 1)))) / (now + _RIDGE)
-        # The rows say little of what would happen far from where they lie, so a step is bounded.
-        return rake(now * np.clip(change, 1 / np.e, np.e), margins, rounds=5)
+        goal = rake(known + surplus[context] * current, margins)
+        change = (goal + _RIDGE * (1 - np.log(self._tilts.get(axes, 1)))) / (current + _RIDGE)
+        # Importance weights are unreliable far from the simulated rows, so the step is bounded.
+        return rake(current * np.clip(change, 1 / np.e, np.e), margins, rounds=5)
 
-    def _denoised(self, axes: Axes, now: Floats, context: Margins) -> Floats:
+    def _denoised(self, axes: Axes, current: Floats, context: Margins) -> Floats:
+        """The marginal's noisy counts, shrunk towards the simulated ones when first asked for."""
         known = self._denoiser.known
         if axes not in known:
             noisy = merge(axes, (t for t in self._tables if len(common(axes, t.axes)) > 1))
-            # The simulated contexts are only a guess: early on, the rows before are far from right.
+            # The contexts' margins are not imposed, since early simulations get them far wrong.
             margins = self._tree.margins(axes)
-            # No cell is impossible only because the simulation missed it.
-            implied = now + 0.01 * rake(np.ones(len(now)), [*margins, *context])
+            # A cell must not become impossible only because the simulation missed it.
+            implied = current + 0.01 * rake(np.ones(len(current)), [*margins, *context])
             known[axes] = self._denoiser.cells(noisy, implied, margins)
         return known[axes]

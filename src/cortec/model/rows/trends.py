@@ -1,8 +1,9 @@
-"""The moments of all pairs, as an energy in the editor's chain.
+"""The measured moments of all pairs of columns, as a penalty in the row editor's sampler.
 
-The mean product of each two scores is held to its target as a cell of a table is. The force on one
-row is then a quadratic form in its scores, so the rows tend to the distribution of greatest entropy
-that has these moments. Rows are clipped as the gate clipped the real ones, which undoes that bias.
+Each column is coded as a few numeric *scores*. The mean product of each two scores has a target,
+and missing it costs a quadratic penalty, as for a cell of a marginal. The penalty's gradient is the
+*force*. Under it the rows tend to the maximum-entropy distribution with these moments. Rows are
+clipped as the real ones were, so clipping causes no bias.
 """
 
 import math
@@ -17,42 +18,42 @@ from cortec.release.measurement import Measured
 from cortec.release.vectors.moments import Moments
 from cortec.schema.resolve import Layout
 
-# How many times its sampling variance a moment's true variance about the tree is taken to be. More
-# keeps more of the dependence that no table holds, and more of the noise.
+# The assumed variance of a true moment about the tree's, as a multiple of its sampling variance. A
+# larger value keeps more of the dependence that no marginal measured, and more of the noise.
 _TRUST = 30.0
-# The force changes after each row. Under a greater weight one row would swing it too far, and
-# `tilt` then does the rest.
+# The largest penalty weight that the sampler uses directly. Under a larger one, a single edit would
+# swing the force too far. `tilt` makes up the rest, as in an augmented Lagrangian.
 _STIFFEST = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Trends:
-    """Scores are in units of the norm at which a row is clipped. Pairs are square matrices."""
+    """Scores are in units of the clipping norm. Values for pairs of scores are square matrices."""
 
     columns: NDArray[np.intp]
     """The column of each score, in rising order."""
     values: Floats
-    """As (scores, bins)."""
+    """The value of each score in each bin of its column, with shape (scores, bins)."""
     means: Floats
     """The target for the mean product of each two scores."""
     weight: float
-    """A sum of products costs weight * excess^2 / 2."""
+    """A sum of products that misses its target by `excess` costs weight * excess^2 / 2."""
     tilt: Floats
-    """What a row pays besides, for each unit of a product."""
+    """An extra linear cost for each unit of a product: its Lagrange multiplier."""
 
     @classmethod
     def of(cls, measured: Measured, layout: Layout, rows: float) -> Self | None:
-        """For a table of so many `rows`, if its moments were measured."""
+        """The targets for a table with this many `rows`, or None if no moments were measured."""
         for vector in measured.vectors:
             if isinstance(vector.function, Moments) and vector.amount is None:
                 break
         else:
             return None
         scores, unit = vector.function.scores, vector.norm**2
-        axes = [layout.named[own.column] for own in scores]
+        axes = [layout.named[score.column] for score in scores]
         values = np.zeros((len(axes), max(len(axis.group_of) for axis in axes)))
-        for line, axis, own in zip(values, axes, scores, strict=True):
-            line[: len(axis.group_of)] = np.take(own.values, axis.group_of) / vector.norm
+        for line, axis, score in zip(values, axes, scores, strict=True):
+            line[: len(axis.group_of)] = np.take(score.values, axis.group_of) / vector.norm
         means = np.zeros((len(axes), len(axes)))
         means[np.triu_indices(len(axes), 1)] = np.array(vector.sums, np.float64) / (unit * rows)
         columns = np.array([axis.column for axis in axes], np.intp)
@@ -63,7 +64,7 @@ class Trends:
 
     @property
     def stiffness(self) -> Floats:
-        """The weight that the chain can bear. A column's own scores are left to its histogram."""
+        """Each pair's capped weight. Pairs within one column get none: its histogram fixes them."""
         return np.where(self.columns[:, None] == self.columns, 0.0, min(self.weight, _STIFFEST))
 
     def force(self, codes: Codes) -> Floats:
@@ -72,16 +73,16 @@ class Trends:
         return np.asarray(self.tilt + self.stiffness * excess)
 
     def tightened(self, force: Floats) -> Self:
-        """After a sweep. At rest the force is weight * excess, however soft the chain is."""
+        """Update `tilt` after a sweep, so that the force converges to the full weight * excess."""
         rest = max(1 - _STIFFEST / self.weight, 0)
         return replace(self, tilt=(self.tilt + force * rest) / 2)
 
     def kept_from(self, codes: Codes) -> Self:
-        """For a sample of these rows, which should have their moments exactly."""
+        """Targets under which a sample of these rows keeps their moments exactly."""
         return replace(self, means=self._sums(codes) / codes.shape[1], weight=math.inf)
 
     def _sums(self, codes: Codes) -> Floats:
         lines = zip(self.values, self.columns, strict=True)
-        scores = np.array([own.take(codes[column]) for own, column in lines])
+        scores = np.array([by_bin.take(codes[column]) for by_bin, column in lines])
         scores /= np.sqrt(np.einsum("ij,ij->j", scores, scores).clip(1))
         return np.asarray(scores @ scores.T)

@@ -1,9 +1,9 @@
-"""Drawing rows from a junction tree, each given a context of its own.
+"""Drawing rows from a junction tree, each conditioned on its own context.
 
-The tree is over the drawn columns alone. A row's context multiplies it by factors, each a table of
-some given columns by some drawn ones that a clique holds. That is a conditional random field, and
-every row is drawn from it exactly: messages pass up the tree, and cells are picked on the way down.
-So a value is never picked if the rules would then leave a later column with none.
+The tree covers only the columns that are drawn. A row's context multiplies it by factors, each over
+some columns of one clique. That is a conditional random field. Every row is drawn from it exactly,
+by passing messages up the tree and then sampling on the way down. So a value is never drawn if the
+rules would then leave no value for a later column.
 """
 
 from collections.abc import Sequence
@@ -20,19 +20,22 @@ from cortec.schema.partition import Index
 
 @dataclass(frozen=True, eq=False)
 class Factor:
+    """Multipliers for the cells of some `drawn` columns, which may differ from row to row."""
+
     drawn: Axes
     values: Floats
-    """As (lines, cells of `drawn`)."""
+    """The distinct sets of multipliers, with shape (lines, cells of `drawn`)."""
     lines: Index
-    """Each row's line of `values`."""
+    """For each row, which line of `values` applies."""
 
 
 class Conditional:
-    """For factors over these `scopes` of drawn columns."""
+    """A sampler for a tree times factors, whose columns must be among these `scopes`."""
 
     def __init__(self, model: Model, scopes: Sequence[Axes]) -> None:
         cliques, self._layout = model.tree.cliques, model.layout
-        # A row's factors and messages lie in one list of slots. Each cell reads one slot of each.
+        # One row's factors and messages are stored end to end, in numbered slots. For each factor
+        # or message that enters a clique, `inputs` gives the slot that each cell reads.
         inputs: list[list[Index]] = [[] for _ in cliques]
         self._slot_of: dict[Axes, int] = {}
         self._slots = 0
@@ -42,7 +45,7 @@ class Conditional:
             self._slots += view.size
         messages = np.full(len(cliques), -1)
         for place in range(len(cliques) - 1, 0, -1):
-            if inputs[place]:  # or else its message is the same for all, and is in the tree already
+            if inputs[place]:  # without inputs, its message is already part of the tree
                 messages[place] = self._slots
                 inputs[cliques[place].parent].append(self._slots + model.parent_separator[place])
                 self._slots += cell_count(cliques[place].separator)
@@ -53,17 +56,18 @@ class Conditional:
     def draw(
         self, context: Codes, factors: Sequence[Factor], copies: int, rng: np.random.Generator
     ) -> tuple[Codes, NDArray[np.bool_]]:
-        """Whole rows, `copies` of each in turn; and for each context, whether any row is possible.
+        """`copies` adjacent rows for each context, and whether the rules allow that context any.
 
-        Neighbours get unlike luck, so sampling error is least if like contexts lie together.
+        Consecutive rows get stratified random numbers, so sorting by context lessens sampling
+        error.
         """
         from cortec.model.tree.kernels import draw_given
 
         rows, sizes = context.shape[1], [factor.values.size for factor in factors]
         values = np.concatenate([[], *(f.values.ravel() for f in factors)])
         starts = np.zeros((len(factors), rows), np.intp)
-        for own, factor, end in zip(starts, factors, np.cumsum(sizes), strict=True):
-            own += end - factor.values.size + factor.lines * factor.values.shape[1]
+        for start, factor, end in zip(starts, factors, np.cumsum(sizes), strict=True):
+            start += end - factor.values.size + factor.lines * factor.values.shape[1]
         spans = [(self._slot_of[f.drawn], f.values.shape[1]) for f in factors]
         cells = np.zeros((len(self._arrays[0]), rows * copies), np.int32)
         possible = np.ones(rows, np.bool_)
@@ -78,7 +82,7 @@ class Conditional:
 def _laid_out(
     model: Model, inputs: Sequence[Sequence[Index]], messages: Index
 ) -> tuple[Index, Index, Index, Floats, Index, Index]:
-    """All cliques end to end, as `draw_given` takes them."""
+    """The arrays of all cliques, concatenated in the form that `draw_given` takes."""
     lines, parts = [], []
     at = np.zeros(4, np.intp)
     for place, chances in enumerate(model.conditionals()):
@@ -87,7 +91,7 @@ def _laid_out(
         cells = cells[np.argsort(separator[cells], kind="stable")]
         groups = cell_count(model.tree.cliques[place].separator)
         bounds = at[1] + np.searchsorted(separator[cells], np.arange(groups + 1))
-        slots = np.array([own[cells] for own in inputs[place]], np.intp).T.ravel()
+        slots = np.array([slot_of_cell[cells] for slot_of_cell in inputs[place]], np.intp).T.ravel()
         parent = model.tree.cliques[place].parent
         lines.append((parent, messages[place], groups, len(inputs[place]), at[0], at[2], at[3]))
         parts.append((bounds, cells, chances[cells], slots, above))

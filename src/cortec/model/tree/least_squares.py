@@ -14,10 +14,10 @@ from cortec.model.tree.junction import Model, View
 from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.resolve import Layout
 
-_WARM_SWEEPS = 3
+_WARM_SWEEPS = 3  # sweeps of proportional fitting that give the starting point
 _MAX_STEPS = 1_000
-_WORK = 3e8  # cells visited, which caps the steps of a large model
-_SETTLED = 0.05  # a fall in the chi-square over 25 steps that no longer matters
+_WORK = 3e8  # the most cells visited in all, which limits the steps of a large model
+_SETTLED = 0.05  # the fit stops once 25 steps lower the chi-square by less than this
 
 
 @one_blas_thread()
@@ -44,18 +44,19 @@ def fit_least_squares(layout: Layout, tables: Sequence[Measurement], total: floa
 
     theta = previous = _warm_start(model, pairs, total)
     loss = checkpoint = evaluate(theta)[0]
-    step, run = 1 / (weight.max() * total), 0
+    step, streak = 1 / (weight.max() * total), 0
     steps = int(np.clip(_WORK / sum(len(view.index) for view in views), 50, _MAX_STEPS))
     best = theta
     for turn in range(1, steps + 1):
-        ahead = theta + run / (run + 3) * (theta - previous)
+        ahead = theta + streak / (streak + 3) * (theta - previous)
         ahead_loss, gradient = evaluate(ahead)
+        # If the loss rose, go back to the best point, halve the step and restart the momentum.
         if ahead_loss > loss * (1 + 1e-12):
             theta = previous = best
-            step, run = step / 2, 0
+            step, streak = step / 2, 0
             continue
         loss, best = ahead_loss, ahead
-        previous, theta, step, run = theta, ahead - step * gradient, step * 1.05, run + 1
+        previous, theta, step, streak = theta, ahead - step * gradient, step * 1.05, streak + 1
         if turn % 25 == 0:
             if checkpoint - loss < _SETTLED:
                 break
@@ -69,9 +70,9 @@ def _warm_start(model: Model, pairs: Sequence[tuple[Measurement, View]], total: 
     thetas = [np.zeros(view.size) for _, view in pairs]
     for _ in range(_WARM_SWEEPS):
         for (table, view), theta in zip(pairs, thetas, strict=True):
-            now = total * model.marginal(view)
-            wanted = np.where(table.variance < UNMEASURED, positive(table), now)
-            factors = np.clip(ratio(wanted, now), 1e-8, 1e8)
+            current = total * model.marginal(view)
+            wanted = np.where(table.variance < UNMEASURED, positive(table), current)
+            factors = np.clip(ratio(wanted, current), 1e-8, 1e8)
             theta += np.log(factors)
             model.scale(view, factors)
     return np.concatenate(thetas)

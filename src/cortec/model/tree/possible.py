@@ -1,4 +1,4 @@
-"""Whether a schema can be decoded at all, which is known before any budget is spent."""
+"""Checking that a schema can be decoded at all, before any budget is spent."""
 
 from copy import copy
 
@@ -12,21 +12,22 @@ from cortec.schema.views import released, views
 
 
 def named_scopes(resolved: Layout) -> list[Axes]:
-    """The columns that the schema's own workload ties together."""
+    """The marginals that the schema's workload requires the junction tree to hold."""
     by_cohort = (
         [(*resolved.cohorts, axis) for axis in resolved.features] if resolved.cohorts else []
     )
-    # Given a context, rows are drawn from the tree alone, so it must hold every named table.
-    held = resolved.tables if resolved.context else ()
-    return [*by_cohort, *resolved.levels, *resolved.links, *held]
+    # Child rows are drawn from the tree alone, so it must hold their named tables too.
+    tables = resolved.tables if resolved.context else ()
+    return [*by_cohort, *resolved.levels, *resolved.links, *tables]
 
 
 def check_possible(schema: Schema) -> None:
     """Refuse rules that leave no row possible, and a workload too large to fit."""
+    # Building a `Model` raises in both cases.
     beneath = views(schema).beneath.values() if schema.tables else ()
     for resolved in (layout(released(schema)), *(view.layout for view in beneath)):
         Model(Tree(resolved, named_scopes(resolved)))
-    for view in beneath:  # the rules must leave a first row possible in some context, too
+    for view in beneath:  # some context must also allow a first row
         whole = copy(view.layout)
         whole.context, whole.features = frozenset(), whole.axes
         whole.forbid([{view.position: set(range(1, whole.axes[view.position].size))}])

@@ -1,1 +1,1 @@
-"""Stage 4: a value inside each bin."""
+"""Drawing a number or date inside each row's bin."""

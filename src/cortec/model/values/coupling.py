@@ -1,9 +1,9 @@
-"""Letting values move together inside their bins, at no cost in privacy.
+"""A copula that correlates numbers inside their bins. It reads only the model, so costs no budget.
 
-Each number is read as a latent score, of which its bin gives only a range. The scores' correlations
-are fitted to the model's bins, by stochastic EM. A row's scores are then drawn given their ranges,
-and their order inside a bin is the order of the values. So no column's own distribution changes.
-The latent law is logistic, whose quantiles need no special function.
+Each number has a latent score, of which its bin gives only a range. The scores' correlations are
+fitted to the model's bins by stochastic EM. A row's scores are then drawn given their ranges, and
+only set the order of the values inside a bin, so no column's own distribution changes. The scores
+are logistic, not normal, because logistic quantiles need no special function.
 """
 
 from collections.abc import Mapping
@@ -13,19 +13,21 @@ import numpy as np
 from cortec.model.numeric import SEED, Codes, Floats, one_blas_thread
 from cortec.schema.resolve import Layout
 
-_LEAST_EXPLAINED = 0.4  # of a score's variance: under this, its place in a bin is as good as free
-_MOST_COLUMNS = 20  # a draw costs their square
-_DEVIATION = np.pi / np.sqrt(3)  # of the standard logistic
+# A column is coupled only if the others explain this much of its score's variance. With less, they
+# say almost nothing about where it lies inside its bin.
+_LEAST_EXPLAINED = 0.4
+_MOST_COLUMNS = 20  # the time of a draw grows with the square of this
+_DEVIATION = np.pi / np.sqrt(3)  # the standard deviation of the standard logistic distribution
 
 
 class Coupling:
     @one_blas_thread()
     def __init__(self, layout: Layout, shares: Mapping[int, Floats], codes: Codes) -> None:
-        """`shares` are those of each number's bins, and `codes` a few thousand rows to fit on."""
+        """`shares` are each number's histogram, and `codes` are a few thousand rows to fit on."""
         self._ranges = {}
-        for index, own in shares.items():
+        for index, histogram in shares.items():
             column = layout.columns[index]
-            inside = own[: len(column.spans)] + 1e-9
+            inside = histogram[: len(column.spans)] + 1e-9
             ends = _logit(np.clip(np.cumsum([0, *inside]) / inside.sum(), 1e-6, 1 - 1e-6))
             # A special or missing value may lie anywhere.
             self._ranges[index] = np.tile(ends[[0, -1], None], column.size)
@@ -48,7 +50,7 @@ class Coupling:
 
     @one_blas_thread()
     def draw(self, codes: Codes, rng: np.random.Generator) -> dict[int, Floats]:
-        """For each column that moves with others, each row's score."""
+        """Each row's latent score, for each coupled column."""
         if not self._columns:
             return {}
         return dict(zip(self._columns, self._scores(codes, None, 3, rng), strict=True))
@@ -56,15 +58,16 @@ class Coupling:
     def _scores(
         self, codes: Codes, start: Floats | None, sweeps: int, rng: np.random.Generator
     ) -> Floats:
+        """Gibbs sampling: redraw each column's scores given the others, inside their ranges."""
         ranges = [self._ranges[index][:, codes[index]] for index in self._columns]
         scores = start
         if scores is None:
-            scores = np.array([_within(own, 0.0, 1.0, rng) for own in ranges])
+            scores = np.array([_within(limits, 0.0, 1.0, rng) for limits in ranges])
         for _ in range(sweeps):
-            for place, own in enumerate(ranges):
+            for place, limits in enumerate(ranges):
                 weights = self._precision[place]
                 centre = scores[place] - weights @ scores / weights[place]
-                scores[place] = _within(own, centre, weights[place] ** -0.5 / _DEVIATION, rng)
+                scores[place] = _within(limits, centre, weights[place] ** -0.5 / _DEVIATION, rng)
         return scores
 
 
@@ -73,7 +76,7 @@ def _within(
 ) -> Floats:
     """A logistic draw for each row, given that it lies in the row's range."""
     low, high = ranges
-    # Beyond a few scales the tail is exponential, and has the same shape wherever its centre is.
+    # Far out the tail is exponential whatever the centre, so this clip only prevents underflow.
     centre = np.clip(centre, low - 12 * scale, high + 12 * scale)
     first, last = (np.tanh((end - centre) / (2 * scale)) for end in (low, high))
     drawn = np.clip(first + (last - first) * rng.random(len(low)), -1 + 1e-15, 1 - 1e-15)

@@ -1,4 +1,4 @@
-"""Values inside bins: evenly for method `paper`, and by the model's shapes for `linked`."""
+"""Drawing values inside bins: uniformly for method `paper`, and by fitted shapes for `linked`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,11 +17,12 @@ from cortec.schema.grid import bins_at
 from cortec.schema.resolve import Layout
 
 Drift = Mapping[int, Sequence[Floats]]
-"""By number, how far each bin of each column moves its place inside its bins, in log-odds."""
+"""For each numeric column, a shift for each bin of every column. The shifts of a row's bins are
+added to the log-odds of its quantile inside its bin. See `plausible.py`."""
 
 
 def insides(layout: Layout, shapes: Mapping[int, Shape]) -> dict[int, "Inside"]:
-    """For each drawn number and date. One without a shape lies evenly."""
+    """The quantile functions of each drawn number and date. Without a shape, one is uniform."""
     classes, declared = cell_count(layout.outcome), layout.declared.columns
     return {
         index: Inside(declared[index], column, shapes.get(index) or even_shape(column, classes))
@@ -31,6 +32,8 @@ def insides(layout: Layout, shapes: Mapping[int, Shape]) -> dict[int, "Inside"]:
 
 
 class Values:
+    """Draws all the numbers and dates of rows whose bins are known."""
+
     def __init__(
         self, layout: Layout, inside: Mapping[int, "Inside"], coupling: Coupling, drift: Drift
     ) -> None:
@@ -45,10 +48,11 @@ class Values:
     ) -> Ticks:
         """Ticks for each number and date column. A missing value's tick means nothing.
 
-        The `known` are kept. So are the `wished` that are not NaN, where the limits allow.
+        The `known` values are kept. So are `wished` values other than NaN, if the limits allow
+        them.
         """
         classes, coupled = row_cells(codes, self._layout.outcome), self._coupling.draw(codes, rng)
-        found = {}
+        drawn = {}
         for index, inside in self._inside.items():
             groups = classes * self._layout.axes[index].size + codes[index]
             scores = coupled[index] if index in coupled else rng.random(len(classes))
@@ -57,35 +61,39 @@ class Values:
                 moves = zip(self._drift[index], codes, strict=True)
                 odds = quantiles * np.exp(sum(move[bins] for move, bins in moves))
                 quantiles = odds / (odds + 1 - quantiles)
-            found[index] = inside.at(codes[index], classes, quantiles)
+            drawn[index] = inside.at(codes[index], classes, quantiles)
             if wished and index in wished:
                 wish = wished[index]
-                found[index] = np.where(np.isnan(wish), found[index], wish).astype(np.int64)
+                drawn[index] = np.where(np.isnan(wish), drawn[index], wish).astype(np.int64)
+        # Redraw values that break `at_least` or `at_most`, given the columns fixed before them.
         known = dict(known or {})
         for index in (index for index in bounded(self._layout.bounds) if index not in known):
-            limits, own = limits_in_bins(self._layout, codes, known)[index], found[index]
-            if (rows := (own < limits[0]) | (own > limits[1])).any():
+            limits, ticks = limits_in_bins(self._layout, codes, known)[index], drawn[index]
+            if (rows := (ticks < limits[0]) | (ticks > limits[1])).any():
                 inside = self._inside[index]
-                own[rows] = inside.between(codes[index, rows], classes[rows], limits[:, rows], rng)
-            known[index] = own
-        return found | known
+                ticks[rows] = inside.between(
+                    codes[index, rows], classes[rows], limits[:, rows], rng
+                )
+            known[index] = ticks
+        return drawn | known
 
 
 def recoded(codes: Codes, ticks: Ticks, source: Layout, onto: Layout) -> Codes:
-    """The same rows, on another cutting of their numbers."""
+    """The bins that these rows have in the layout `onto`, which cuts numbers differently."""
     found = codes.copy()
-    for index, own in ticks.items():
+    for index, values in ticks.items():
         old, new = source.columns[index], onto.columns[index]
-        inside = bins_at(new, own)
+        inside = bins_at(new, values)
         beyond = codes[index].astype(np.intp) + new.size - old.size
         found[index] = np.where(codes[index] < len(old.spans), inside, beyond)
     return found
 
 
 def _spread_evenly(scores: Floats, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
-    """Quantiles in the order of the scores, one in each equal part of a group's range.
+    """Stratified uniform quantiles within each group, in the same order as the scores.
 
-    Free draws would differ between classes by chance, and a student would learn the difference.
+    Independent draws would differ between the target's classes by chance, and a model trained on
+    the rows would learn that difference.
     """
     order, sizes = np.argsort(scores), np.bincount(groups)
     small = groups[order].astype(np.min_scalar_type(len(sizes)))  # which NumPy sorts in linear time
@@ -96,7 +104,7 @@ def _spread_evenly(scores: Floats, groups: NDArray[np.intp], rng: np.random.Gene
 
 
 def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A special code inside a range is not a value of it. Its nearest neighbour stands in."""
+    """Replace each tick that is a special code, such as 99, by the nearest ordinary value."""
     taken = column.special_ticks
     for low, high in column.spans if taken else ():
         for tick in (tick for tick in taken if low <= tick <= high):
@@ -106,7 +114,11 @@ def _off_special(column: Column, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 class Inside:
-    """The quantiles of each bin in each class, laid end to end for one search."""
+    """One column's quantile function inside each bin, for each class of the target.
+
+    Group number g, a pair of class and bin, has its cumulative shares stored from g to g + 1. So
+    one sorted search serves all rows.
+    """
 
     def __init__(self, declared: Column, column: Column, shape: Shape) -> None:
         self._declared, self._edges = declared, shape.edges
@@ -114,7 +126,7 @@ class Inside:
         self._lows = np.tile(shape.edges[:-1], classes)
         self._widths = np.tile(np.diff(shape.edges), classes)
         group = (np.arange(classes)[:, None] * self._bins + shape.cells_of(column)).ravel()
-        # A class that has no rows in a bin still gets a value there, if a pool asks for one.
+        # A class with no rows in a bin must still get a value there, since a pool may have one.
         shares = (shape.shares + 1e-9 * shape.shares.sum(axis=1, keepdims=True) + 1e-30).T.ravel()
         self._shares = shares / sums(group, shares, 0)[group]
         self._ends = np.cumsum(self._shares)
@@ -122,6 +134,7 @@ class Inside:
         self._last = np.append(self._first[1:], len(group)) - 1
 
     def at(self, bins: Codes, classes: NDArray[np.intp], quantiles: Floats) -> NDArray[np.int64]:
+        """The tick at each quantile of its bin and class."""
         group = classes * self._bins + np.minimum(bins, self._bins - 1)
         reached = group + quantiles
         cell = np.clip(np.searchsorted(self._ends, reached), self._first[group], self._last[group])
@@ -133,7 +146,7 @@ class Inside:
     def between(
         self, bins: Codes, classes: NDArray[np.intp], limits: Ints, rng: np.random.Generator
     ) -> Ints:
-        """Ticks within the limits, which lie in these bins."""
+        """Draw ticks from these bins, truncated to each row's `limits`."""
         bins, cells = np.minimum(bins, self._bins - 1), len(self._edges) - 1
         at = np.interp(limits + np.array([[0], [1]]), self._edges, np.arange(cells + 1))
         reached = np.interp(at + classes * cells, np.arange(len(self._ends) + 1), [0, *self._ends])
