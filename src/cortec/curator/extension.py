@@ -1,4 +1,4 @@
-"""What must hold before more budget is spent on an earlier release. None of it reads the table."""
+"""The checks that `--extend` must pass before it spends. None of them reads the private table."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,7 @@ from cortec.schema.views import released
 
 
 def extending(old: Release, schema: Schema, settings: Settings) -> Settings:
-    """The settings of a step that adds to `old`, whose delta and floor it keeps."""
+    """The settings for extending `old`, whose delta and floor are kept. Raises if it cannot be."""
     delta, floor = float(f"{float(own_cost(old).delta):.12g}"), old.workload.floor
     cohorts, asked = contents(old).cohort_axes, layout(released(schema)).cohorts
     if "paper" in (old.method, settings.method):
@@ -50,13 +50,13 @@ def extending(old: Release, schema: Schema, settings: Settings) -> Settings:
 
 
 def _check_analyses(old: Release, schema: Schema) -> None:
-    """The new file names those of all steps, and must be able to hold each one's scores."""
+    """The new file lists the analyses of all steps, and must have room for all their scores."""
     if len(set(named := schema.workload.analyses)) < len(named):
         raise _refusal("workload.analyses names one analysis twice. Remove one.")
     whole = whole_schema(old, schema)
 
-    def with_scores(own: Schema) -> set[object]:
-        return {own.workload.analyses[place] for place in scored(layout(released(own)))}
+    def with_scores(candidate: Schema) -> set[object]:
+        return {candidate.workload.analyses[place] for place in scored(layout(released(candidate)))}
 
     if (with_scores(old.table_schema) | with_scores(schema)) - with_scores(whole):
         raise _refusal(
@@ -70,10 +70,10 @@ def _refusal(reason: str) -> CortecError:
 
 
 def _fixed(schema: Schema) -> dict[str, Any]:
-    """The keys that may not change."""
+    """The schema's keys that an extension may not change: all but the workloads and the caps."""
     keys = keys_of(schema)
-    for own in (keys, *keys.get("tables", {}).values()):
-        own.pop("workload", None)
+    for table in (keys, *keys.get("tables", {}).values()):
+        table.pop("workload", None)
     for cap in ("budget", "delta_budget"):
         keys["privacy"].pop(cap, None)
     return keys

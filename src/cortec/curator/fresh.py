@@ -1,4 +1,4 @@
-"""Stage C's fresh estimate: one more noisy count of a level, at a budget of its own."""
+"""A new noisy count of one level, with its own budget, for `cortec bound` (the paper's Stage C)."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a cell may hold, where no schema says. Fixed lists and rules, with nothing private."""
+"""Recognising what a cell holds when there is no schema. These rules are fixed, and so public."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,7 +11,7 @@ from cortec.schema.column import MISSING_LABEL
 
 MISSING_SPELLINGS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "\\N", "?", ".", MISSING_LABEL)
 MISSING_AMONG_NUMBERS = (*MISSING_SPELLINGS, "NaT", "None", "-", "--", "unknown", "missing")
-"""Among words, the ones added here may well be real answers."""
+"""In a column of words, the spellings added here may well be real answers."""
 MISSING_AMONG_DATES = (*MISSING_AMONG_NUMBERS, "0000-00-00", "9999-12-31")
 
 MAX_LENGTH = 200  # of a category's value; anything longer is prose
@@ -27,7 +27,7 @@ PLACES = (0, 1, 2, 3, 4, 6, 9)
 """The decimal places that a column of numbers may be given."""
 
 SENTINELS = (-999, -99, -9, -8, -7, -1, 77, 88, 97, 98, 99, 777, 888, 998, 999, 9_999, 99_999)
-"""Numbers that are often codes. Discovery counts each apart from the amounts."""
+"""Numbers that are often codes, such as 99 for "no answer". Discovery counts each separately."""
 
 
 class Kind(IntEnum):
@@ -40,7 +40,7 @@ class Kind(IntEnum):
     MONTH_FIRST = 4
     EITHER_FIRST = 5
     MONTH = 6
-    """Packed into an integer, as 202312 is."""
+    """A year and month written as one integer, such as 202312."""
     EXTREME = 7
     """A number too near zero, or too far from it, for any of `PLACES`."""
     SENTINEL = 8
@@ -53,7 +53,7 @@ KINDS = Kind.NUMBER + len(PLACES)
 
 @dataclass(frozen=True)
 class Reading:
-    """How cells are put on one line of whole ticks."""
+    """How a column's cells are converted to ticks: whole numbers of its smallest step."""
 
     kind: Kind
     """A kind of date, `MONTH` or `NUMBER`."""
@@ -73,7 +73,7 @@ def is_a_month(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def two_digit_years() -> tuple[int, int]:
-    """The century for a year of two digits. Most lie in the past: think of dates of birth."""
+    """The hundred years that a two-digit year may mean. Most are past, to suit dates of birth."""
     year = date.today().year
     return year - 89, year + 10
 

@@ -37,7 +37,7 @@ _TABLES = (
         inputs TEXT, release TEXT)""",
     f"PRAGMA user_version = {LEDGER_VERSION}",
 )
-# The last is what a missing table or column gives.
+# A missing table or column gives SQLITE_ERROR.
 _SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
@@ -74,7 +74,7 @@ class Account:
 class Charge:
     number: int
     result: str | None
-    """A digest of what it bought, once that is known."""
+    """A digest of the result that it paid for, once that is known."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Payer:
     budget: float | None = None
     delta_budget: float | None = None
     discovery: Budget | None = None
-    """What discovering the schema cost these people. It belongs in this account too."""
+    """What discovering the schema cost. It concerns the same people, so this account owes it
+    too."""
     schema_name: str | None = None
     """The account that discovery was charged to, unless the schema was renamed since."""
 
@@ -118,10 +119,10 @@ class Ledger:
         inputs: str | None = None,
         ahead: Budget | None = None,
     ) -> int:
-        """Record a spend for good, or refuse it. Call this before any noise is drawn.
+        """Record a spend and return its number, or refuse. Call this before drawing any noise.
 
-        `inputs` are digests of the schema, the settings and last the table. Returns its number.
-        `ahead` is charged too, for one release to `claim`.
+        `inputs` are digests of the schema, the settings and the table, in that order. `ahead` is a
+        second cost that is prepaid now, and that one later release may `claim`.
         """
         whole = cost + ahead if ahead else cost
         with self._transaction() as db:
@@ -149,12 +150,12 @@ class Ledger:
         return number
 
     def claim(self, payer: Payer, cost: Budget, purpose: str, inputs: str | None) -> int:
-        """Use up a charge that was made together with the payer's discovery, or refuse.
+        """Use the charge that was prepaid with the payer's discovery, or refuse.
 
-        Without `inputs`, only see that there is one.
+        Returns its number. Without `inputs`, this only checks that there is one.
         """
-        found = payer.discovery or Budget(Fraction(0))
-        amounts = (cost.epsilon, cost.delta, found.epsilon, found.delta)
+        discovery = payer.discovery or Budget(Fraction(0))
+        amounts = (cost.epsilon, cost.delta, discovery.epsilon, discovery.delta)
         with self._transaction() as db:
             row = db.execute(
                 "SELECT own.id FROM spends own JOIN spends init ON init.id = own.id - 1 WHERE"
@@ -171,7 +172,7 @@ class Ledger:
         return int(row[0])
 
     def charges(self, payer: Payer, cost: Budget, purpose: str) -> dict[str, Charge]:
-        """The latest such spend on each of the inputs that have had one."""
+        """The latest spend of this cost and purpose, for each `inputs` that has had one."""
         with self._transaction() as db:
             rows = db.execute(
                 "SELECT inputs, id, release FROM spends WHERE inputs IS NOT NULL AND "
@@ -192,7 +193,7 @@ class Ledger:
         return None if row is None else str(row[0])
 
     def set_caps(self, payer: Payer) -> None:
-        """Change an account's caps in the open. This is the only way to raise one."""
+        """Change an account's caps explicitly. This is the only way to raise one."""
         with self._transaction() as db:
             if not db.execute("SELECT 1 FROM accounts WHERE name = ?", (payer.account,)).fetchone():
                 log.info("Opened the new account %s.", quoted(payer.account))
@@ -209,6 +210,7 @@ class Ledger:
     def _admit(
         self, db: sqlite3.Connection, payer: Payer, cost: Budget
     ) -> tuple[Budget, list[Fraction | None]]:
+        """The account's total and caps after this cost. Raises if it would pass or raise a cap."""
         name = quoted(payer.account)
         spent, owed = _spent(db, payer.account), _owed(db, payer)
         spent = sum((discovery for discovery, _ in owed), spent)
@@ -263,7 +265,7 @@ class Ledger:
             ) from None
 
     def _create(self) -> None:
-        """A ledger is whole before it has its name, so an empty one is always a damaged one."""
+        """The file gets its name only once it is complete, so an empty ledger is a damaged one."""
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(NameTakenError), whole_file(self.path, overwrite=False) as draft:
             draft.chmod(0o600)
@@ -283,12 +285,12 @@ class Ledger:
 def _owed(db: sqlite3.Connection, payer: Payer) -> list[tuple[Budget, str | None]]:
     """The cost and inputs of each discovery that the payer's account does not count yet.
 
-    A schema knows only what its discovery cost. So every discovery of that cost under its name is
-    owed. If it was renamed or came from another machine, one is owed, whose inputs are unknown.
+    A schema records only what its discovery cost, so every discovery of that cost under its name is
+    owed. If the schema was renamed or came from another machine, one with unknown inputs is owed.
     """
     if (cost := payer.discovery) is None:
         return []
-    named, own = (
+    under_name, counted = (
         Counter(
             inputs
             for (inputs,) in db.execute(
@@ -299,9 +301,11 @@ def _owed(db: sqlite3.Connection, payer: Payer) -> list[tuple[Budget, str | None
         )
         for account in (payer.schema_name, payer.account)
     )
-    if not named:
-        return [] if own else [(cost, None)]
-    return [(cost, inputs) for inputs in (named - own).elements()][(own - named)[None] :]
+    if not under_name:
+        return [] if counted else [(cost, None)]
+    missing = [(cost, inputs) for inputs in (under_name - counted).elements()]
+    # Each discovery that was counted with unknown inputs settles one of those that are missing.
+    return missing[(counted - under_name)[None] :]
 
 
 def _record(
@@ -316,7 +320,7 @@ def _record(
 
 
 def _warn_of_other_accounts(db: sqlite3.Connection, account: str, inputs: str | None) -> None:
-    """A renamed schema opens a new account with no cap. The digest of its rows gives it away."""
+    """A renamed schema opens a new account with no cap. The digest of its rows reveals that."""
     if inputs is None:
         return
     rows = inputs.split()[-1]

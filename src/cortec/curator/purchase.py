@@ -1,7 +1,7 @@
-"""Paying for a result only once, whatever fails. The gate charges and draws; this keeps.
+"""Paying for a result only once, whatever fails. The gate charges the ledger and draws the noise.
 
-What the noise gave is kept beside the ledger until it has been delivered. So after any failure in
-delivery, the same purchase finds it there and is not charged again.
+This module keeps a copy of the noisy result beside the ledger until it has been delivered. If the
+delivery fails, the same purchase later finds that copy, and is not charged again.
 """
 
 import hashlib
@@ -38,7 +38,7 @@ class Purchase:
     cost: Budget
     purpose: str
     request: str
-    """Digests of all that decides the result, apart from the table."""
+    """Digests of everything that determines the result, apart from the table."""
     room: int
     """The most bytes that the result is expected to take."""
     output: PathLike | None = None
@@ -48,7 +48,7 @@ class Purchase:
     ahead: Budget | None = None
     """The cost of a release that is to follow this discovery, which is charged together with it."""
     prepaid: bool = False
-    """Whether this is that release."""
+    """Whether this is a release that an earlier discovery paid for as `ahead`."""
 
     def check(self) -> None:
         """Refuse early what `result` would refuse, before a large table is read."""
@@ -67,16 +67,16 @@ class Purchase:
 
     @contextmanager
     def result(self, table: str, buy: Callable[[str], tuple[int, str]]) -> Iterator[str]:
-        """The text, kept from before or bought now. It counts as delivered when the block ends.
+        """The result's text, kept from before or bought now. It is delivered when the block ends.
 
         `table` is a digest of the rows. `buy` takes the digests to record with its charge, and
-        gives that charge's number and the text.
+        returns that charge's number and the text.
         """
         if self.table not in (None, table):
             raise OtherTableError(table)
         inputs = f"{self.request} {table}"
-        with _turn(self.ledger):
-            self._check_output()  # whoever had the last turn may have taken the name
+        with _exclusive(self.ledger):
+            self._check_output()  # the previous holder of the lock may have taken the name
             kept = self._undelivered(inputs)
             try:
                 if kept is None:
@@ -101,6 +101,7 @@ class Purchase:
             kept.unlink(missing_ok=True)
 
     def _buy(self, inputs: str, buy: Callable[[str], tuple[int, str]], kept: Path) -> str:
+        """Reserve disk space before the charge, so that a full disk cannot lose a paid result."""
         with _signals_held(), ExitStack() as keeping:
             try:
                 draft = keeping.enter_context(whole_file(kept))
@@ -127,6 +128,7 @@ class Purchase:
         return text
 
     def _collect(self, inputs: str, kept: Path) -> str:
+        """Read a kept result, and check it against the digest in the ledger."""
         last = self.ledger.charges(self.payer, self.cost, self.purpose)[inputs]
         text = kept.read_bytes().decode(errors="replace")
         if last.result is None:
@@ -141,7 +143,7 @@ class Purchase:
         return text
 
     def _undelivered(self, start: str) -> Path | None:
-        """A kept result whose inputs start so. Only one that the ledger charged for counts."""
+        """A kept result whose inputs begin with `start`, if the ledger has a charge for it."""
         paid = self.ledger.charges(self.payer, self.cost, self.purpose)
         places = (self._place(inputs) for inputs in paid if inputs.startswith(start))
         return next(filter(os.path.exists, places), None)
@@ -160,7 +162,7 @@ def digest(text: str) -> str:
 
 
 @contextmanager
-def _turn(ledger: Ledger) -> Iterator[None]:
+def _exclusive(ledger: Ledger) -> Iterator[None]:
     """One purchase at a time. SQLite's lock works on every system, and ends with its process."""
     path = ledger.path.with_suffix(".lock")
     with ExitStack() as stack:

@@ -16,9 +16,9 @@ class Settings:
     method: Method = "linked"
     floor: int = FLOOR
     alpha: Fraction = Fraction(1, 5)
-    """Method `paper`: the share of the conditional table."""
+    """Method `paper`: the share of the budget for the levels."""
     gamma: Fraction = Fraction(1, 50)
-    """Method `paper`: the share of the cohorts' sizes."""
+    """Method `paper`: the share of the budget for the cohorts' sizes."""
     extends: Release | None = None
     """The release that `budget` is added to."""
     joint: bool = False
@@ -34,7 +34,7 @@ class Settings:
         alpha: float | None,
         gamma: float | None,
     ) -> "Settings":
-        """Settings as a user gave them."""
+        """Check and convert the settings that a user gave."""
         if method not in ("linked", "paper"):
             raise CortecError(f"There is no method {quoted(method)}. Choose linked or paper.")
         if not isinstance(floor, Integral) or not 1 <= floor <= 10**9:

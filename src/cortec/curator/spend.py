@@ -38,7 +38,7 @@ class Job:
 
 
 def spend(job: Job, output: PathLike | None, table: str | None = None) -> Release:
-    """If the rows must be a certain `table`, that is their digest."""
+    """Charge the ledger and make the release. Any `table` is a digest that the rows must have."""
     payer, room = Payer.of(job.schema), check_feasible(job.schema, job.settings)
     cost, old = job.settings.budget, job.settings.extends
     purpose = "extension" if old else "release"
@@ -55,14 +55,14 @@ def spend(job: Job, output: PathLike | None, table: str | None = None) -> Releas
         release = Release._from_json(text, "The result")
     if (warning := drowned(release)) is not None:
         log.warning("%s", warning)
-    costs = (one.noise.cost for one in release.mechanisms if one.kind == "table")
-    if not old and (advice := delta_advice(cost, [float(own / cost.epsilon) for own in costs])):
+    costs = (mechanism.noise.cost for mechanism in release.mechanisms if mechanism.kind == "table")
+    if not old and (advice := delta_advice(cost, [float(part / cost.epsilon) for part in costs])):
         log.info("%s", advice)
     return release
 
 
 def extended(job: Job, old: Release, output: PathLike | None) -> Release:
-    """Only the ledger knows which rows `old` was made from, and that its cost was charged."""
+    """Spend more on `old`. Only the ledger can show that it was paid for, and from which rows."""
     job = replace(job, settings=extending(old, job.schema, job.settings))
     if (recorded := job.ledger.inputs_of(fingerprint(old))) is None:
         raise CortecError(
@@ -72,10 +72,10 @@ def extended(job: Job, old: Release, output: PathLike | None) -> Release:
         )
     try:
         return spend(job, output, table := recorded.split()[-1])
-    except OtherTableError as found:
+    except OtherTableError as error:
         if _older_digest(job) != table:
             raise
-        return spend(job, output, found.table)
+        return spend(job, output, error.table)
 
 
 def reuse(job: Job, path: Path) -> Release:
@@ -103,12 +103,15 @@ def reuse(job: Job, path: Path) -> Release:
 
 
 def _older_digest(job: Job) -> str:
-    """Flat tables in format 1, and tables beneath in format 2, were read on the declared bins."""
+    """The table's digest as older versions recorded it, from rows coded on the declared bins.
+
+    That applies to flat tables in format 1, and to child tables in format 2.
+    """
     return replace(job.table, fine=False).digest()
 
 
 def _request(job: Job) -> str:
-    """Digests of the schema and the settings. Ledgers store them, so keep the recipe."""
+    """Digests of the schema and the settings. Ledgers store them, so they must never change."""
     settings = job.settings
     chosen = (settings.budget.epsilon, settings.budget.delta, settings.method, settings.floor)
     # A cap says how much may be spent, and changes nothing that a release measures.

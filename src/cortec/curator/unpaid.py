@@ -1,4 +1,4 @@
-"""A release with real noise and no ledger: for the audit and benchmarks, never for private rows."""
+"""Releases with real noise but no ledger: for the audit and benchmarks, never for private rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,7 +45,7 @@ def measure_views(counters: Sequence[Counter], schema: Schema, settings: Setting
 
 
 def discoveries(data: Data, column: str, person: str, budget: Budget) -> Iterator[Entry]:
-    """One column's entry, discovered again and again from one reading."""
+    """Discover one column's schema entry again and again, reading the table only once."""
     with open_table(data) as table:
         private = PrivateColumns([Undeclared(table, [column], person)], None, 1)
         counter = ColumnCounter(private.tables[0].read(None)[0])

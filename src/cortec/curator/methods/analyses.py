@@ -1,7 +1,8 @@
-"""Measuring a named regression by its own score, as one step of Newton's method would need it.
+"""Measuring a named regression by its score, the gradient of its log-likelihood.
 
-The regression is fitted to the model's rows. The real rows' scores at that fit sum to zero if it is
-right, and otherwise say which way to move it. A second sum is taken where the first one points.
+The regression is first fitted to the model's rows. If that fit is right, the real rows' scores sum
+to zero. Otherwise their sum says how to correct it, as in a step of Newton's method. The score is
+then measured a second time, at the corrected fit.
 """
 
 from dataclasses import replace
@@ -24,32 +25,36 @@ from cortec.schema.design import Design
 from cortec.schema.numbers import middle_numbers
 
 STEPS = (Fraction(1, 3), Fraction(2, 3))
+"""How an analysis's budget is split between its two measurements."""
 
-# What clipping takes off the scores is left to the model, which may be this far off in it, in
-# standard deviations. A larger figure clips less, and so lets in more noise.
+# The model has to supply what clipping removes from the scores. This is its assumed error in doing
+# so, in standard deviations. A larger value clips less, and so needs more noise.
 _DOUBT = 0.06
 _RIDGE = 1e-4  # keeps the first guess finite, whatever the model's rows are
 
 
 @one_blas_thread()
 def measure_analysis(meter: Meter, rows: Rows, total: float, place: int, share: Fraction) -> None:
-    """`rows` are the model's, and stand for a `total` of real ones."""
+    """Spend `share` on analysis number `place`. The model's `rows` stand for `total` real ones."""
     weights, sums = np.ones(len(rows.person)), list[Vector]()
     for step in STEPS:
-        found = score_for(rows, weights, total, place, meter.allowance, share)
-        if found is None:  # the share is then left for the histograms
+        planned = score_for(rows, weights, total, place, meter.allowance, share)
+        if planned is None:  # the unspent share later goes to the histograms
             formula = quoted(meter.layout.analyses[place].text)
             log.warning("%s cannot be fitted to the model's rows, so it was not measured.", formula)
             return
-        sums.append(meter.vector(found[0], MAX_NORM, share * step))
+        sums.append(meter.vector(planned[0], MAX_NORM, share * step))
         weights = matched(sums, added(sums, rows), total)
 
 
 def score_for(
     rows: Rows, weights: Floats, total: float, place: int, allowance: Allowance, share: Fraction
 ) -> tuple[Score, float] | None:
-    """The score at the fit to these rows, and the variance that `share` would add to a coefficient,
-    over its sampling variance. None if the rows allow no fit."""
+    """The score function at the fit to these rows, or None if they allow no fit.
+
+    Also returns the variance that measuring it with `share` of the budget would add to a
+    coefficient, as a multiple of its sampling variance.
+    """
     grid, codes = on_grid(rows)
     analysis, numbers = grid.analyses[place], middle_numbers(grid, codes)
     design = Design.of(grid, analysis, codes, numbers)
@@ -59,25 +64,25 @@ def score_for(
     weights, survey = weights[design.rows] / weights.sum(), survey[design.rows]
     try:
         with np.errstate(all="raise", under="ignore"):
-            fitted = regression(
-                model_for(analysis, design), design, weights * survey, _RIDGE
-            ).fitted
+            model = model_for(analysis, design)
+            fitted = regression(model, design, weights * survey, _RIDGE).fitted
             scores = fitted.scores(design) * survey
-            # Every direction gets the same spread, so that all coefficients bear the noise alike.
-            spreads, directions = np.linalg.eigh((scores * weights) @ scores.T)
-            turn = (directions / np.sqrt(spreads.clip(1e-3 * spreads.mean()))).T
-            norm, variance = _best_norm(turn @ scores, weights, total, allowance, share)
-            turn *= MAX_NORM / norm
+            # Whiten the scores, so that the noise affects all coefficients alike.
+            eigenvalues, eigenvectors = np.linalg.eigh((scores * weights) @ scores.T)
+            whiten = (eigenvectors / np.sqrt(eigenvalues.clip(1e-3 * eigenvalues.mean()))).T
+            norm, variance = _best_norm(whiten @ scores, weights, total, allowance, share)
+            whiten *= MAX_NORM / norm
             baseline = fitted.baseline
             if len(baseline):
-                # A curve through a few times, evenly spaced in the hazard, and the two ends.
+                # Store a Cox baseline at a few times only, evenly spaced in cumulative hazard.
                 marks = np.linspace(0, baseline[1, -1], MOST_TIMES - 1)
                 times = np.searchsorted(baseline[1], marks).clip(0, baseline.shape[1] - 1)
                 baseline = baseline[:, np.union1d(times, baseline.shape[1] - 1)]
-                baseline = np.vstack([baseline[:2], *(turn @ b for b in np.split(baseline[2:], 2))])
-            coefficients = np.linalg.solve(turn.T, fitted.coefficients)
+                means, summed = np.split(baseline[2:], 2)
+                baseline = np.vstack([baseline[:2], whiten @ means, whiten @ summed])
+            coefficients = np.linalg.solve(whiten.T, fitted.coefficients)
             fitted = replace(
-                fitted, basis=turn @ fitted.basis, coefficients=coefficients, baseline=baseline
+                fitted, basis=whiten @ fitted.basis, coefficients=coefficients, baseline=baseline
             )
             return Score.of(grid, place, design.names, fitted), variance
     except (CortecError, ValueError, FloatingPointError):  # nothing may refuse after the charge
@@ -87,12 +92,12 @@ def score_for(
 def _best_norm(
     scores: Floats, weights: Floats, total: float, allowance: Allowance, share: Fraction
 ) -> tuple[float, float]:
-    """The norm at which the noise and what clipping loses are least together, with their sum."""
+    """The clipping norm that minimises noise variance plus squared bias, and that minimum."""
     lengths = np.linalg.norm(scores, axis=0)
     sizes = lengths if allowance.concentrated else np.abs(scores).sum(axis=0)
     norms = np.geomspace(max(float(weights @ sizes), 1e-3), 1.5 * sizes.max() + 1e-3, 60)
     cut = lengths * (1 - norms[:, None] / np.maximum(sizes, norms[:, None]))
-    # However few the rows that are cut, the model is not off by more than half of all they lose.
+    # The bias is taken to be at most half of all that clipping removes.
     error = np.minimum(_DOUBT**2 * (cut**2 @ weights), (cut @ weights / 2) ** 2)
     noise = sum(allowance.deviation(share * step) ** -2 for step in STEPS) ** -1 * norms**2
     variances = noise / total + total * error / len(scores)

@@ -19,7 +19,7 @@ from cortec.schema.views import views
 
 def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
     resolved, old, meters = meter.layout, settings.extends, (meter, *meter.beneath.values())
-    total = sum((own.allowance.total for own in meters), Fraction(0))
+    total = sum((table_meter.allowance.total for table_meter in meters), Fraction(0))
     if settings.method == "paper":
         workload = run_paper(meter, schema, settings)
     else:
@@ -33,7 +33,8 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         links=tuple(store(link, resolved.declared) for link in links),
     )
     whole, rho = whole_schema(old, schema), total if meter.allowance.concentrated else None
-    ran = tuple(renumbered(one, schema, whole) for own in meters for one in own.mechanisms)
+    ran = (mechanism for table_meter in meters for mechanism in table_meter.mechanisms)
+    mechanisms = tuple(renumbered(mechanism, schema, whole) for mechanism in ran)
     return Release(
         format_version=FORMAT_VERSION,
         method=settings.method,
@@ -41,29 +42,33 @@ def make_release(meter: Meter, schema: Schema, settings: Settings) -> Release:
         extends=(*old.extends, fingerprint(old)) if old else (),
         schema=whole,
         workload=_together(old.workload, chosen) if old else chosen,
-        mechanisms=(*old.mechanisms, *ran) if old else ran,
+        mechanisms=(*old.mechanisms, *mechanisms) if old else mechanisms,
     )
 
 
 def _run_linked(meter: Meter, schema: Schema, settings: Settings, part: float) -> Workload:
-    """Each table takes its contexts from a draft of the earlier ones, which is released already."""
+    """Measure the top table and then each child table, whose parents come from earlier fits.
 
-    def rounds_of(name: str | None, own: Meter, context: Context | None = None) -> Rounds:
-        earlier = Earlier.of(settings.extends, name, own.grid)
-        return Rounds(own, settings.floor, context, earlier, part)
+    Those fits read only released counts, so they cost no budget.
+    """
+
+    def rounds_of(name: str | None, table_meter: Meter, context: Context | None = None) -> Rounds:
+        earlier = Earlier.of(settings.extends, name, table_meter.grid)
+        return Rounds(table_meter, settings.floor, context, earlier, part)
 
     workload = (rounds := rounds_of(None, meter)).run()
     if meter.beneath:
         family = Family(views(schema).beneath, rounds.draft(), rounds.rows)
         rests_on = {name: view.rests_on(view.layout.axes) for name, view in family.views.items()}
-        for name, own in meter.beneath.items():
-            (rounds := rounds_of(name, own, family.context(name, rests_on[name]))).run()
+        for name, table_meter in meter.beneath.items():
+            (rounds := rounds_of(name, table_meter, family.context(name, rests_on[name]))).run()
             if any(name in earlier for earlier in rests_on.values()):
                 family.models[name] = rounds.draft()
     return workload
 
 
 def _together(old: ChosenWorkload, new: ChosenWorkload) -> ChosenWorkload:
+    """The workload of an extended release: both steps' marginals, and the first cohorts chosen."""
     cohorts = old if old.cohorts else new
     return ChosenWorkload(
         floor=old.floor,

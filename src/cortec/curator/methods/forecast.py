@@ -1,4 +1,4 @@
-"""How wide a named regression's intervals will be, before any table is read."""
+"""Forecasting the width of a named regression's intervals, before any table is read."""
 
 import math
 from fractions import Fraction
@@ -15,26 +15,24 @@ from cortec.schema.resolve import Layout
 from cortec.schema.variables import outcome_levels
 
 _ROWS = 20_000
-_UNEVEN = 2.0  # how much more noise real rows need than even ones, since some lie far out
+_UNEVEN = 2.0  # real rows have outliers, so they need about this many times the noise variance
 
 
 def width_ratio(
     layout: Layout, place: int, allowance: Allowance, share: Fraction, rows: int, rate: float
 ) -> float:
-    """Over the real table's own width. An outcome of two values has the modelled one at `rate`.
+    """The width of an interval from the release, over its width from the real table.
 
-    The score's noise is worked out as in a release, for rows spread evenly over unrelated bins.
+    The score's noise is computed as in a release, but for simulated rows whose columns are uniform
+    and independent. A binary outcome is positive in a share `rate` of them.
     """
-    model, analysis, rng = (
-        Model(Tree(layout, [])),
-        layout.analyses[place],
-        np.random.default_rng(SEED),
-    )
+    model, analysis = Model(Tree(layout, [])), layout.analyses[place]
+    rng = np.random.default_rng(SEED)
     if levels := outcome_levels(layout, analysis):
         axis = layout.named[analysis.outcome.names[0]]
         wanted = dict(zip(levels, (1 - rate, rate), strict=True))
         shares = np.array([wanted.get(label, 0) for label in axis.labels])
         model.scale(model.view((axis,)), shares / model.table((axis,)).clip(1e-9))
-    even = Distribution(model).with_values(model.sample(_ROWS, rng), rng)
-    found = score_for(even, np.ones(_ROWS), rows, place, allowance, share)
-    return math.sqrt(1 + _UNEVEN * found[1]) if found else math.inf
+    uniform = Distribution(model).with_values(model.sample(_ROWS, rng), rng)
+    planned = score_for(uniform, np.ones(_ROWS), rows, place, allowance, share)
+    return math.sqrt(1 + _UNEVEN * planned[1]) if planned else math.inf

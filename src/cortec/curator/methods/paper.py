@@ -1,4 +1,7 @@
-"""Method `paper`: Algorithm 1, with the auto-configurator where the schema names no workload."""
+"""Method `paper`: Algorithm 1 of the CoRTeC paper.
+
+Where the schema names no cohorts or levels, the paper's auto-configurator chooses them.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,12 +22,14 @@ from cortec.schema.axis import Axes, Axis, cell_count
 from cortec.schema.model import Schema
 from cortec.schema.resolve import Layout
 
-_RANKING = Fraction(1, 20)
+_RANKING = Fraction(1, 20)  # the share of the budget for ranking the columns, if any must be chosen
 _AUTOMATIC_LEVELS = 2
 
 
 @dataclass(frozen=True)
 class PaperShares:
+    """Each step's share of the budget. The gate is the count of each cohort's size."""
+
     ranking: Fraction
     gate: Fraction
     levels: Fraction
@@ -53,13 +58,15 @@ def run_paper(meter: Meter, schema: Schema, settings: Settings) -> Workload:
     cohorts = _cohorts(gate, settings.floor)
 
     each = shares.histograms / (len(layout.features) + len(layout.outcome))
-    blocks: dict[Part, Axes] = dict.fromkeys(cohorts, ())
+    # A cohort's histograms are split by the target only if every class reaches the floor.
+    split_by: dict[Part, Axes] = dict.fromkeys(cohorts, ())
     if layout.target:
         for balance in meter.tables([Query("balance", layout.outcome, each, p) for p in cohorts]):
-            blocks[balance.part] = layout.outcome if balance.counts.min() >= settings.floor else ()
+            if balance.counts.min() >= settings.floor:
+                split_by[balance.part] = layout.outcome
     meter.tables(
         [
-            Query("histogram", (axis, *blocks[part]), each, part)
+            Query("histogram", (axis, *split_by[part]), each, part)
             for part in cohorts
             for axis in layout.features
         ]
@@ -67,7 +74,7 @@ def run_paper(meter: Meter, schema: Schema, settings: Settings) -> Workload:
     if layout.target is None:
         return Workload(cohorts)
 
-    # Algorithm 1 counts each cell's positives and its size. With more classes, all but one.
+    # Algorithm 1 counts each cell's size and its positives, here every class but one.
     labels = layout.target.labels
     omitted = next((i for i, label in enumerate(labels) if label != schema.positive), None)
     half = shares.levels / len(levels) / 2
@@ -85,6 +92,7 @@ def run_paper(meter: Meter, schema: Schema, settings: Settings) -> Workload:
 
 
 def _cohorts(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
+    """The cohorts whose noisy size reaches the floor."""
     if not gate.axes:
         return (ALL_ROWS,)
     names, sizes = cell_names(gate.axes), gate.counts.ravel()
@@ -103,7 +111,7 @@ def _cohorts(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
 def _configure(
     layout: Layout, ranking: list[NoisyTable], floor: int
 ) -> tuple[Axes, tuple[Axes, ...]]:
-    """Cohorts from the column that tells most about the outcome, and levels over the next ones."""
+    """Cohorts by the column that best predicts the target, and levels by the next best."""
     rows = max(noisy_total(ranking)[0], 1.0)
     banded: list[tuple[float, Axis, Floats]] = []
     for table in ranking:
@@ -113,7 +121,7 @@ def _configure(
         band = merge_bins(layout, table.axes[0], counts, BANDS, 2 * floor / rows)
         if band.size > 1 and counts.any():
             group = np.asarray(band.group_of)
-            merged = np.stack([sums(group, own, band.size) for own in counts.T], axis=1)
+            merged = np.stack([sums(group, column, band.size) for column in counts.T], axis=1)
             banded.append((information(merged), band, merged.sum(axis=1) / merged.sum()))
     banded.sort(key=lambda entry: -entry[0])
 
@@ -139,6 +147,7 @@ def _configure(
 
 
 def _fits(layout: Layout, cohort_axes: Axes, level: Axes) -> bool:
+    """Whether the model and the level would stay within their limits on cells."""
     scopes = [*named_scopes(layout), level, *((*cohort_axes, axis) for axis in layout.features)]
     return Tree(layout, scopes).cells <= limits.MAX_MODEL_CELLS and (
         cell_count((*level, *layout.outcome)) <= limits.MAX_TABLE_CELLS

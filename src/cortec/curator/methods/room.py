@@ -1,4 +1,4 @@
-"""Whether a release will fit the limits of its file, which is known before any budget is spent."""
+"""Checking that a release will fit the file format's limits, before any budget is spent."""
 
 import math
 from collections.abc import Sequence
@@ -17,27 +17,30 @@ _NUMBER = 26  # bytes of the longest double or 64-bit integer, with its comma
 
 
 def check_room(schema: Schema, grids: Sequence[Layout], old: Release | None = None) -> int:
-    """Refuse a release of these views that could not be stored, or else overestimate its bytes."""
-    # The rounds of each view stop by themselves, once the view fills its part of half the file.
-    part, beneath = limits.MAX_RELEASE_CELLS // 2 // len(grids), len(grids) - 1
-    cells, tables, size = 0, 2 * MOST_LINKS * beneath, 0
-    for own in (grid.declared for grid in grids):
-        fixed, classes = _fixed_tables(own), cell_count(own.outcome)
+    """Refuse a release that could not be stored. Otherwise return an upper estimate of its bytes.
+
+    `grids` has the layout of the top table and of each child table.
+    """
+    # Each table stops choosing marginals once it fills its share of half the file.
+    share, children = limits.MAX_RELEASE_CELLS // 2 // len(grids), len(grids) - 1
+    cells, tables, size = 0, 2 * MOST_LINKS * children, 0
+    for declared in (grid.declared for grid in grids):
+        fixed, classes = _fixed_tables(declared), cell_count(declared.outcome)
         counts = classes * sum(map(cell_count, fixed))
-        cells, tables = cells + max(counts, part * bool(beneath)), tables + len(fixed)
-        text = {axis: _text(axis) for axis in own.named.values()}
-        size += 8 * counts + sum(400 + sum(text[a] for a in (*t, *own.outcome)) for t in fixed)
+        cells, tables = cells + max(counts, share * bool(children)), tables + len(fixed)
+        text = {axis: _text(axis) for axis in declared.named.values()}
+        size += 8 * counts + sum(400 + sum(text[a] for a in (*t, *declared.outcome)) for t in fixed)
         # Each table of a cohort names that cohort.
-        size += len(own.axes) * len("".join(cell_names(own.cohorts or ())).encode())
+        size += len(declared.axes) * len("".join(cell_names(declared.cohorts or ())).encode())
     size += len(schema.model_dump_json(exclude_defaults=True).encode())
     levels = links = 0
     if old is not None:
-        held, top = contents(old), grids[0]
-        cells += sum(table.counts.size for own in held.released.values() for table in own)
-        cells += sum(len(vector.sums) for vector in held.vectors)
+        earlier, top = contents(old), grids[0]
+        cells += sum(table.counts.size for stored in earlier.released.values() for table in stored)
+        cells += sum(len(vector.sums) for vector in earlier.vectors)
         tables, size = tables + len(old.mechanisms), size + len(as_json(old).encode())
-        levels = len({*held.levels, *top.declared.levels}) + bool(top.target and not top.levels)
-        links = len(held.links) + len(top.links) + len(top.tables) + MOST_LINKS
+        levels = len({*earlier.levels, *top.declared.levels}) + bool(top.target and not top.levels)
+        links = len(earlier.links) + len(top.links) + len(top.tables) + MOST_LINKS
     for amount, limit, unit in (
         (levels, limits.MAX_LEVELS, "levels"),
         (links, 2 * limits.MAX_LINKS, "links"),
@@ -53,13 +56,13 @@ def check_room(schema: Schema, grids: Sequence[Layout], old: Release | None = No
     analyses = len(schema.workload.analyses)
     analyses += sum(len(table.workload.analyses) for table in schema.tables.values())
     later = sum(map(_chosen_bytes, grids)) + sum(map(_vector_bytes, grids))
-    # An analysis has two sums. Each holds a square matrix, and half as much again beside it.
+    # An analysis has two vector sums. Each stores a square matrix, and at most half as much again.
     later += analyses * 3 * _NUMBER * limits.MAX_TERMS**2
     return min(10_000 + 2 * size + later, limits.MAX_RELEASE_BYTES)
 
 
 def _fixed_tables(layout: Layout) -> list[Axes]:
-    """Those that the schema alone calls for, without their split by outcome."""
+    """The marginals that the schema alone calls for, before they are split by the target."""
     for axis in layout.features:
         if (cells := axis.size * cell_count(layout.outcome)) > limits.MAX_TABLE_CELLS:
             raise CortecError(
@@ -73,7 +76,7 @@ def _fixed_tables(layout: Layout) -> list[Axes]:
 
 
 def _chosen_bytes(grid: Layout) -> int:
-    """Allowing for the largest tables that the rounds could choose."""
+    """An upper estimate for the marginals that the rounds could choose."""
     fine = grid.for_links().axes
     largest = math.prod(sorted(axis.size for axis in fine)[-4:])
     count = min(math.comb(len(fine), 2) * len(fine), MOST_LINKS) + 2 * len(grid.standing)
@@ -83,7 +86,7 @@ def _chosen_bytes(grid: Layout) -> int:
 
 
 def _vector_bytes(grid: Layout) -> int:
-    """Allowing for the counts past the edges, and for the moments of as many scores as bins."""
+    """An upper estimate for the counts of values outside the edges, and for the moments."""
     axes, edges = grid.declared.axes, Edges.of(grid)
     scores = min(sum(axis.size for axis in axes), limits.MAX_SCORES)
     each = max(200 + 2 * len(axis.name.encode()) + 10 * axis.size for axis in axes)
@@ -92,4 +95,5 @@ def _vector_bytes(grid: Layout) -> int:
 
 
 def _text(axis: Axis) -> int:
+    """The bytes that an axis's name and labels take."""
     return sum(len(label.encode()) + 4 for label in axis.labels) + 2 * len(axis.name.encode())

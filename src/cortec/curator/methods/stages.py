@@ -1,8 +1,13 @@
-"""The stages of method `linked`, and how one view's budget is shared among them.
+"""The stages of method `linked`, and how one table's budget is shared among them.
 
-The rounds and the plan both read this list. It follows from the schema and a public number of rows,
-and every share is a smooth function of that number, so that no table is far worse off than one
-with a row less.
+A release and its dry run both follow this plan. It depends only on the schema and on a public
+number of rows. Each share is a smooth function of that number, so that one row more or less changes
+little.
+
+A *link* is a marginal of several columns, and most stages are priced in links. *Clarity* is a
+signal-to-noise ratio: the number of rows, over the standard deviation of the noise on a count if
+the whole budget went to one marginal. A share s of the budget has 1 / s ** `power` times that
+noise, where `power` is 1 for Laplace noise and 1/2 for Gaussian.
 """
 
 import math
@@ -24,39 +29,43 @@ from cortec.schema.resolve import Layout
 from cortec.schema.variables import is_scored
 
 TOTAL = Fraction(1, 100)
-"""The share of the first table, whose noisy total sets all the others."""
+"""The share for measuring the number of rows, from which all other shares are computed."""
 
-MOST_LINKS = 300  # that one view chooses, which bounds the time and the size of a release
+MOST_LINKS = 300  # chosen for one table, which bounds the time and the size of a release
 
-# What the best of a column's links is expected to bring. More buys more links, each noisier.
+# The assumed error that measuring a column's best link removes, as a share of the rows. A larger
+# value buys more links, each noisier.
 _LINK_STRENGTH = 0.06
-# What a column's histogram gets beside a link, where there are as many links as columns. A target
-# doubles it, since students learn most from the histograms by outcome.
+# The price of a histogram in links, when there are as many links as columns. A target doubles it,
+# since models trained on the rows learn most from the histograms by target.
 _HISTOGRAM = 0.45
-_CHOOSING = 0.19  # of a link's share: a sharper choice, or less noise on what is chosen
-# Links' worth of a named table, of that table again under weights, and of a named analysis.
+# The part of a link's budget that goes to choosing it. More chooses better, but measures with more
+# noise.
+_CHOOSING = 0.19
+# The price in links of a workload's table, of its weighted version, and of a named regression.
 _NAMED_TABLE, _NAMED_SUM, _ANALYSIS = 3, 3, 12
-# Unless the schema sets their share, those get at least this much for each link's worth, up to a
-# half in all. More makes what is named sharper, and all the rest noisier.
+# Unless the schema sets their share, those get at least this share for each link of their price,
+# and at most a half by that rule. More makes them more precise, and everything else noisier.
 _NAMED_PART, _MOST_NAMED = 0.05, 0.5
-# Details get their largest share where the rows are this many times the noise on a count. Fainter
-# ones would be lost in noise, and clearer ones need less.
+# The largest share for the finer histograms, and the rows per standard deviation of their noise at
+# which they get it. Noisier ones would show little, and clearer ones need less.
 _DETAIL, _CLEAR_DETAIL = 0.14, 400
-# Parts of the whole, taken from the links: for a level, for the standing links, and for all
-# columns once more, within cohorts or under weights.
+# Shares of the budget for: one level; a child table's *standing* links, which pair each column with
+# its previous value; and measuring all histograms again, by cohort or with survey weights.
 _LEVEL, _STANDING, _AGAIN = 0.04, 0.38, 0.22
-_EDGES = 0.015  # of the whole: enough to notice when many values lie past an edge
-# The most of the links' share that goes to the moments of all pairs. More sharpens every
-# correlation, and leaves fewer pairs whose whole table is measured.
+_EDGES = 0.015  # a share that is enough to notice when many values lie outside the edges
+# The most of the links' share that goes to the moments of all pairs. More makes every correlation
+# more precise, and leaves fewer pairs whose whole marginal is measured.
 _MOMENTS = 0.4
-# In columns over clarity, which is about the least noise that a correlation could have. Under the
-# first the moments need less than their largest share, and from the second to the third they fade.
+# Thresholds on columns / clarity, which is about the least noise that a correlation could have.
+# Under the first, the moments need less than their full share. From the second to the third it
+# falls to zero.
 _BLURS = (0.005, 0.05, 0.1)
-_LONGER = 0.15  # the power of their rows by which a person's weight grows
+_LONGER = 0.15  # a person with n child rows has a total weight in proportion to n ** _LONGER
 
 
 class Step(Enum):
-    """In the order in which they run, each with its name in a plan."""
+    """The stages in the order in which they run, each with the name that a dry run prints."""
 
     TOTAL = "the number of rows"
     HISTOGRAMS = "histograms"
@@ -79,7 +88,7 @@ class Step(Enum):
 class Stage:
     share: Fraction
     count: float
-    """How many mechanisms read any one row. The last may get only a part of a share."""
+    """How many mechanisms read any one row. A fraction gives the last one a partial share."""
 
     @property
     def each(self) -> Fraction:
@@ -87,39 +96,40 @@ class Stage:
 
 
 def stages(grid: Layout, allowance: Allowance, rows: float, part: float = 1.0) -> dict[Step, Stage]:
-    """`allowance` and `rows` are in the same units: rows, or beneath the people their amounts.
+    """Each stage's share of the budget. For a child table, `rows` is the rows' total weight.
 
-    A step that extends a release has only a `part` of the whole budget. It is planned as the whole
-    would be, and then buys that part of the links, so that each is as sharp as the whole affords.
+    A step that extends a release is only a `part` of the whole budget. It is planned as the whole
+    would be, and then buys that part of the links, so that each is as precise as the whole affords.
     """
     power = 1 / 2 if allowance.concentrated else 1
-    # The rows over the noise on a count, were the whole budget spent on one table.
-    # A hundred more change nothing of note, and keep the shares steady for the smallest tables.
+    # The extra hundred rows keep the shares steady for tiny tables, and matter little elsewhere.
     clarity = (rows + 100) / (allowance.deviation(1e-9) * 1e-9**power) / part**power
     weighted = grid.weight is not None and not grid.context
-    wanted = {
+    # First reserve a share for what the schema names. The links are sized on what is left.
+    named_prices = {
         Step.NAMED: len(grid.links) + _NAMED_TABLE * len(grid.tables),
         Step.NAMED_SUMS: _NAMED_SUM * len(grid.tables) * weighted,
         Step.SCORES: _ANALYSIS * len(scored(grid)),
     }
-    named = sum(wanted.values())
-    aside = named and (grid.share or min(_NAMED_PART * (named - len(grid.links)), _MOST_NAMED))
-    clarity *= (1 - aside) ** power
+    named = sum(named_prices.values())
+    reserved = named and (grid.share or min(_NAMED_PART * (named - len(grid.links)), _MOST_NAMED))
+    clarity *= (1 - reserved) ** power
+    # Some stages are priced in links, and others take a fixed share of the whole.
     width, links = max(len(grid.features), 1), _links(grid, clarity, power)
     moments = _moments(grid, clarity, links) if allowance.concentrated else 0.0
-    # A column with bins by kind is several histograms, and each has only a part of the rows.
+    # A column with bins for each kind of row counts as several histograms.
     counted = max(sum(grid.worth([axis]) ** 2 for axis in grid.features), 1)
-    worth = {
+    prices = {
         Step.HISTOGRAMS: _HISTOGRAM
         * (1 + bool(grid.target))
         * counted
-        * ((links + wanted[Step.NAMED] + 1) / width) ** (1 / 3),
-        **wanted,
+        * ((links + named_prices[Step.NAMED] + 1) / width) ** (1 / 3),
+        **named_prices,
         Step.MOMENTS: moments,
         Step.CHOICES: (links - moments) * _CHOOSING,
         Step.LINKS: (links - moments) * (1 - _CHOOSING),
     }
-    parts: dict[Step, float] = {
+    fixed_shares: dict[Step, float] = {
         Step.DETAILS: _details(grid, clarity, power),
         Step.EDGES: _EDGES * bool(Edges.of(grid)),
         Step.GATE: 2 * float(TOTAL) * bool(grid.cohorts),
@@ -128,12 +138,14 @@ def stages(grid: Layout, allowance: Allowance, rows: float, part: float = 1.0) -
         Step.LEVELS: _LEVEL * min(1 + len(grid.levels), 4) * bool(grid.target),
         Step.SUMS: _AGAIN * weighted,
     }
-    rest = math.prod(1 - part for part in parts.values()) / sum(worth.values())
-    weights = {step: rest * own for step, own in worth.items()} | parts
-    others = sum(own for step, own in weights.items() if step not in wanted)
-    least = others * aside / (1 - float(TOTAL) - aside) / max(named, 1)
+    # Put both kinds on one scale, and raise what is named to at least its reserved share.
+    per_link = math.prod(1 - part for part in fixed_shares.values()) / sum(prices.values())
+    weights = {step: per_link * price for step, price in prices.items()} | fixed_shares
+    others = sum(weight for step, weight in weights.items() if step not in named_prices)
+    least = others * reserved / (1 - float(TOTAL) - reserved) / max(named, 1)
     weights |= {
-        step: own * (least if grid.share else max(least, rest)) for step, own in wanted.items()
+        step: price * (least if grid.share else max(least, per_link))
+        for step, price in named_prices.items()
     }
     chosen = max((links - moments) * part, min(links - moments, 1))
     counts = {
@@ -150,32 +162,34 @@ def stages(grid: Layout, allowance: Allowance, rows: float, part: float = 1.0) -
         Step.NAMED_SUMS: len(grid.tables),
     }
     steps = [step for step in Step if weights.get(step)]
-    total = TOTAL * (part == 1)  # a later step knows the number of rows already
+    total = TOTAL * (part == 1)  # an extension already knows the number of rows
     shares = zip(steps, apportion(1 - total, [weights[s] for s in steps]), strict=True)
     found = {step: Stage(share, counts.get(step) or 1) for step, share in shares}
     return {Step.TOTAL: Stage(total, 1)} | found
 
 
 def amount_of(layout: Layout) -> Amount:
-    """Beneath the people, a person's rows share one total, so long histories add little noise.
+    """The integer weight with which each child row is counted.
 
-    That total grows a little with their rows, or the few long histories would be known too badly.
+    Each of a person's n rows counts about 1 / n, so that a person with many rows needs little more
+    noise than a person with one. Their total does grow slightly with n, or the few people with many
+    rows would be measured too poorly.
     """
     if not layout.rows_by_bin:
         return ONE
     rows = np.maximum(reduce(np.multiply.outer, map(np.array, layout.rows_by_bin.values())), 1)
-    whole = math.factorial(7) * 11 ** (rows.ndim - 1)  # most divide it, and none is over it
+    whole = math.factorial(7) * 11 ** (rows.ndim - 1)  # divisible by most small row counts
     values = (whole * (rows / rows.max()) ** _LONGER).astype(np.int64) // rows
     return Amount.of(tuple(layout.axes[column] for column in layout.rows_by_bin), values)
 
 
 def scored(grid: Layout) -> list[int]:
-    """The places of the named analyses that are measured by their own scores."""
-    return [place for place, own in enumerate(grid.analyses) if is_scored(grid, own)]
+    """The positions of the named analyses whose scores are measured."""
+    return [place for place, analysis in enumerate(grid.analyses) if is_scored(grid, analysis)]
 
 
 def detailed(grid: Layout) -> list[int]:
-    """The drawn columns whose grid cuts their bins."""
+    """The columns that get a finer histogram: those whose grid is finer than their bins."""
     sizes = zip(grid.columns, grid.declared.columns, strict=True)
     return [
         index
@@ -185,6 +199,7 @@ def detailed(grid: Layout) -> list[int]:
 
 
 def _details(grid: Layout, clarity: float, power: float) -> float:
+    """The share for the finer histograms, or zero if it would be too small to be of use."""
     if not (count := len(detailed(grid))):
         return 0.0
     most = _DETAIL * math.sqrt(count / len(grid.drawn(grid.axes)))
@@ -195,16 +210,16 @@ def _details(grid: Layout, clarity: float, power: float) -> float:
 
 
 def _moments(layout: Layout, clarity: float, links: float) -> float:
-    """How many of these `links` give way to the moments of all pairs, which only zCDP affords.
+    """How many of the `links` are traded for the moments of all pairs, which need zCDP.
 
-    None do where noise would hide the moments, or where there are two links for each pair anyway.
+    None are if noise would hide the moments, or if there are two links for each pair anyway.
     """
     width = sum(axis.size > 1 for axis in layout.axes)
     if layout.context or width < 2 or not links:
         return 0.0
     (clear, faint, lost), blur = _BLURS, width / clarity
     pairs = math.comb(width, 2)
-    # However little noise there is, only the moments tell of the pairs that get no link.
+    # Even with little noise, only the moments cover the pairs that get no link.
     needed = max(math.sqrt(blur / clear) + 0.1, (1 - links / pairs) / 3)
     part = min(needed, 1, (lost - blur) / (lost - faint)) * min(max(2 * pairs / links - 1, 0), 1)
     count = _MOMENTS * part * (links - 1)
@@ -212,30 +227,33 @@ def _moments(layout: Layout, clarity: float, links: float) -> float:
 
 
 def _links(layout: Layout, clarity: float, power: float) -> float:
-    """As many as bring more than the noise that they add.
+    """How many links to choose: as many as remove more error than their noise adds.
 
-    The strength of the k-th best link falls about as width / k, and its noise grows with k. Weaker
-    links pay under Gaussian noise, where tables that overlap lose nothing by being measured apart.
+    The k-th best link is assumed to remove error in proportion to columns / k, while the noise on
+    each grows with their number. Weaker links pay under Gaussian noise, where overlapping marginals
+    lose nothing by being measured separately.
     """
     sizes = [min(axis.size, 12) for axis in layout.features if axis.size > 1]
     others = len(layout.context)
     if not sizes or len(sizes) + others < 2:
         return 0.0
-    # A context gives each column more to be linked with, but in one tree, where few overlap.
+    # A child table's context offers more strong links, and few of them overlap.
     strength = len(sizes) * (4 * _LINK_STRENGTH if others else _LINK_STRENGTH**power)
     cells = statistics.geometric_mean(sizes) ** 2
     affordable = (strength * clarity / cells) ** (1 / (1 + power))
     columns = len(sizes) + others + len(layout.outcome)
-    there_are = sum(math.comb(columns, k) - math.comb(others, k) for k in (2, 3))
-    return float(
-        max(min(affordable, there_are, 15 * math.sqrt(len(sizes)) + 3 * len(sizes), MOST_LINKS), 1)
-    )
+    candidates = sum(math.comb(columns, k) - math.comb(others, k) for k in (2, 3))
+    most = min(15 * math.sqrt(len(sizes)) + 3 * len(sizes), MOST_LINKS)
+    return float(max(min(affordable, candidates, most), 1))
 
 
 def by_size(
     total: Fraction, layout: Layout, tables: Sequence[Axes], allowance: Allowance, last: float = 1.0
 ) -> list[Fraction]:
-    """Shares that minimise these tables' summed absolute noise. The `last` may get only a part."""
+    """Split `total` among marginals, so as to minimise their summed absolute noise.
+
+    The last one's share is multiplied by `last`.
+    """
     power = 2 / 3 if allowance.concentrated else 1 / 2
     weights = [layout.worth(axes) * cell_count(axes) ** power for axes in tables]
     return apportion(total, [*weights[:-1], weights[-1] * last])
