@@ -114,6 +114,12 @@ def test_a_process_killed_after_the_charge_leaves_the_spend_and_no_file():
     assert not os.path.exists("out")
 
 
+@pytest.mark.parametrize("guess", [("--rows", 500), ("--outcome-rate", 0.3)])
+def test_a_guess_for_the_forecast_is_refused_in_a_real_release(guess):
+    job = ("release", "absent.csv", "--schema", "s.toml", "--epsilon", 2, "-o", "r.json")
+    assert f"{guess[0]} goes with --dry-run" in command(*job, *guess).stderr
+
+
 def test_a_dry_run_reads_no_data_and_spends_nothing():
     outcome = command("release", "absent.csv", "--schema", "s.toml", "--epsilon", 2, "--dry-run")
     assert outcome.status == 0

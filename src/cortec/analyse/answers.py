@@ -27,27 +27,27 @@ from cortec.schema.partition import joined
 from cortec.schema.resolve import Layout
 from cortec.schema.variables import count_of_terms
 
-# An answer is `measured` only while it depends little on the model. The model's error may be at
-# most this share of the answer's variance,
+# An answer is `measured` only if the model's error is at most this share of its variance.
 _MOST_MODEL = 0.5
-# and dependence that no table counted may explain at most this share of the rows' influence on it.
+# Nor is it `measured` if more than this share of its influence function depends on combinations of
+# columns that the release never counted together.
 _MOST_ASSUMED = 0.25
-# Any other answer allows for a further error in what the model assumes. Its size is the shift that
-# it would give to a mean, in standard deviations of the rows.
+# An answer that is not `measured` gets a further error, as large as one that would shift a mean by
+# this many standard deviations of its column.
 _WIDENED = 0.1
-# A group's size must be this many standard deviations of noise to be told from zero,
+# A group is told from an empty one if its size is this many standard deviations of its noise.
 _CLEAR_GROUP = 2.0
-# and this many for a ratio with that size as its denominator to be close to normal.
+# A mean or a share divides by that noisy size, and is only close to normal from this many upwards.
 _STEADY_GROUP = 4.0
-# Values past a column's edge may move a `measured` answer by this many standard errors: fewer if
-# there clearly are such values than if there only may be. The interval allows for either move.
+# Values past a column's edge may move a `measured` answer by this many standard errors. The limit
+# is tighter if the release clearly shows such values (True) than if it only may (False).
 _MOVED = {True: 0.8, False: 1.5}
 _UNSEEN = 2.0  # An interval is this many times as wide where discovery may have missed a tail.
 _LOST = 0.25  # A survival curve says nothing once its standard error passes this, so it ends there.
-# To keep the memory under a gigabyte, the simulated rows hold about this many numbers in all,
+# To keep the memory under a gigabyte, the simulated rows hold about this many numbers in all.
 _MOST_NUMBERS = 4_000_000
 _FEWEST_ROWS, _MOST_ROWS = 10_000, 70_000
-_AT_ONCE = 50  # and this many estimates are corrected at a time.
+_AT_ONCE = 50  # So many estimates are corrected at a time, which also bounds the memory.
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,10 @@ class Answers:
         z: float,
         edges: Sequence[Beyond],
     ) -> Answer:
-        """A normal interval on the linear scale, carried over to the scale of the answer."""
+        """The corrected estimate, plus and minus `z` standard errors.
+
+        For a quantile these three are shares of the rows, which `finish` turns into values.
+        """
         error, note = self._error(one, found, deviations)
         shifts = [found.shift + side * z * error for side in (0, -1, 1)]
         estimate, low, high = ends = [one.finish(one.plug_in + shift) for shift in shifts]
@@ -168,21 +171,22 @@ class Answers:
 
         `deviations` is the size of the group, in standard deviations of its noise.
         """
-        # The design effect of clustering is taken at its worst, with a person's rows all alike.
+        # A person's rows are not independent. This assumes the worst, that they are all alike.
         clustering = (self._table.cluster_size - 1) * found.sampling
         variance = found.noise + found.model + found.sampling + clustering
-        # What a table seldom or never shows may still occur. Agresti and Coull add two rows for it.
+        # A share near zero would get an interval of no width. Agresti and Coull add two rows to it.
         variance += 2 * one.step**2
-        # Noise and bins blur how closely two columns move together, so the model tells their
-        # effects apart more easily than the real table would.
+        # Noise and bins weaken the correlation between two predictors. The model's rows then have
+        # less collinearity than the real ones, and would give too small a standard error.
         variance += one.overlap * min(variance, 2 * (found.noise + found.model))
-        if one.term in self._spare:  # It is listed only if it came out high, perhaps by chance.
+        # A spare bin (see `discovered.py`) is listed only if its count is high, perhaps by chance.
+        if one.term in self._spare:
             z_score = (one.plug_in + found.shift) / (found.noise + found.model + 1e-18) ** 0.5
             deviations = min(deviations, max(z_score, _CLEAR_GROUP))
         if self._tail:
             variance *= _UNSEEN**2
         if (unknown := self._rows.weight_error) is not None:
-            if self._question.kind == "total":  # In a ratio, an error common to all cancels.
+            if self._question.kind == "total":  # In a mean or a share, this error cancels.
                 variance += (unknown * (one.plug_in + found.shift)) ** 2
             why = "this table was not measured with its weights, only with their classes"
         elif self._tail or self._missing:
@@ -200,7 +204,7 @@ class Answers:
             why = "it follows totals that lie far from the release"
         else:
             return math.sqrt(variance), ""
-        if self._table.far_totals:  # They may be wrong, so also cover the answer without them.
+        if self._table.far_totals:  # The totals may be wrong, so cover the answer without them too.
             rows = self._rows
             undone = rows.mass * (ratio(rows.given_weights, rows.weights) - 1)
             variance += float(one.influence @ undone[one.rows] / 2) ** 2
@@ -212,8 +216,8 @@ def _scopes_to_fill(
 ) -> list[Axes]:
     """The tables in which a cell may hold real rows although the model leaves it empty.
 
-    They are each column alone, also in any finer bins that were released, and the table of all the
-    columns together. For a regression, that last is only of the columns that define its groups.
+    These are the histogram of each column, any finer histogram of it that was released, and the
+    table of all the columns together. A regression's last table has only its --by and --where.
     """
     columns = question.columns(layout)
     finer = (one.axes[0] for one in margins if one.purpose == "detail" and one.axes)
@@ -229,7 +233,8 @@ def _withheld(term: str, by: dict[str, str], note: str, question: str) -> Answer
 
 
 def _size(table: FittedTable, question: Question) -> int:
-    """How many simulated rows fit in memory, each with numbers for every pair and term."""
+    """How many simulated rows fit in memory. Each takes a number for each pair of columns, and
+    three for each term of a regression."""
     layout = table.rows.layout
     terms = count_of_terms(layout, question.analysis) if question.analysis else 0
     width = (len(question.columns(layout)) + len(table.rows.amount_columns)) ** 2 + 3 * terms
@@ -290,7 +295,7 @@ def _missing(axes: Axes, counted: Sequence[set[int]], size: int = 2) -> str:
 
 
 def _assumed(axes: Axes, counted: Sequence[set[int]]) -> str:
-    """Why an answer rests on the model, although something is known of each pair."""
+    """Why an answer rests on the model, although each pair of its columns was measured."""
     names = " by ".join(axis.name for axis in axes) if len(axes) <= 5 else "these columns"
     if len(axes) > 1 and _missing(axes, counted, len(axes)):
         return f"{names} not counted together"

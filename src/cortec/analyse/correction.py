@@ -1,8 +1,13 @@
 """Correcting a plug-in estimate by the released counts, and finding the variance that remains.
 
-To first order, every estimate is a sum over rows of its influence function f. Where f is a linear
-combination of released cells and sums, the same combination of their noisy values is unbiased,
-whatever the model got wrong. The residual of f rests on the model. So the variance has three parts:
+Suppose that the question is the share of smokers, and the release holds a noisy count of them. If
+the simulated rows have fewer smokers than that count, the estimate should rise. How far depends on
+which is more likely to be wrong, the count or the model.
+
+In general, every estimate is to first order a sum over rows of its influence function f. Where f is
+a linear combination of released cells and sums, the same combination of their noisy values is
+unbiased, whatever the model got wrong. The residual of f rests on the model. So the variance has
+three parts:
 
 1. the noise in those counts, which is known exactly;
 2. the model's error on the residual, whose prior covariance `discrepancy.py` sets;
@@ -11,8 +16,9 @@ whatever the model got wrong. The residual of f rests on the model. So the varia
 The combination is the one that minimises the first two. This is the best linear predictor, or
 kriging, with the model as the prior mean.
 
-Published totals fix the part of f that is a combination of them, so only the rest is corrected.
-That is the regression estimator of survey sampling. They also serve as noisy counts of the table.
+Published totals, such as a census gives, fix the part of f that is a combination of them, so only
+the rest is corrected. That is the regression estimator of survey sampling. The totals also join the
+released counts, as further noisy counts of the table.
 """
 
 from collections.abc import Sequence
@@ -68,7 +74,8 @@ class Correction:
         seen = np.concatenate([*(part[1] for part in parts), vectors.seen])
         self._excess = seen - self._measured(mass)
         self._noise = np.concatenate([*(part[2] for part in parts), vectors.variance])
-        # The variance of each row's independent error. The last term is the Monte Carlo error.
+        # Kriging calls the variance of each row's own, independent error the nugget. Its last term
+        # is the error that comes of simulating only so many rows.
         self._nugget = total * prior.nugget**2 * mass + mass**2
         # The model may be as wrong about the vector sums as about the released cells.
         self._sum_patterns = MEASURED * total**0.5 * _orthonormal(vectors.added, mass) * mass
@@ -103,12 +110,12 @@ class Correction:
             mass.sum() * self._nugget_size**2 * (mass @ residual**2)
             + people**2 @ (self._by_person @ residual) ** 2
         )
-        # A survey's totals are those of its population. Any other table's count only its own rows,
-        # and so leave its sampling error as it is.
+        # Totals for a survey describe its population, so they remove some of the sampling error.
+        # Totals for any other table only count that table's rows, and remove none.
         functions = functions if rows.layout.weight is None else rest
         squares = mass @ functions**2
-        # People are the clusters of the sample. Where only some of a person's rows were kept, this
-        # is an unbiased estimate of the square of their sum.
+        # People are sampled, not rows, so the variance adds up the square of each person's sum. The
+        # terms in `thinned` keep it unbiased where only some of their simulated rows were kept.
         sampling = (
             rows.thinned * people @ (self._by_person @ functions) ** 2
             - (rows.thinned - 1) * squares
@@ -159,7 +166,8 @@ def _published(rows: SimulatedRows, counts: Floats) -> tuple[Matrix, Floats, Flo
 def _orthonormal(added: Floats, mass: Floats) -> Floats:
     """Principal components of these functions, scaled to unit variance unless they are faint.
 
-    A regression's score may be released at two nearby coefficients, which gives nearly equal sums.
+    Two released sums can be nearly the same function, such as the gradient of one regression at
+    two nearby guesses. Without this step, they would count as two independent errors.
     """
     scaled = added / np.sqrt(added**2 @ mass + 1e-9)[:, None]
     sizes, directions = np.linalg.eigh((scaled * mass) @ scaled.T)

@@ -14,8 +14,8 @@ from cortec.schema.keys import Discovered
 from cortec.schema.resolve import Layout
 from cortec.schema.variables import is_flag, sources, spare_labels
 
-# A number needs this many rows outside its fullest bin, in standard deviations of discovery's
-# noise. With fewer, the tail that decides a mean can hide in the noise, far past the edges.
+# A number's range is trusted only if the rows outside its fullest bin add up to this many standard
+# deviations of discovery's noise. With fewer, the noise could hide a tail that decides the mean.
 _SPREAD = 12
 
 
@@ -57,7 +57,8 @@ def unseen_tail(layout: Layout, question: Question, *, scored: bool) -> str:
         name, ranges = layout.names[index], len(layout.declared.columns[index].spans)
         if sum(sorted(found.counts[:ranges])[:-1]) < _SPREAD * found.noise:
             return f"discovery saw too few values of {name} to tell how far they reach"
-    # A hazard grows exponentially, so a few rows in a wide outer bin flatten its slope.
+    # A Cox model's hazard is exponential in each number. So a few simulated rows that lie too far
+    # out, in a wide outer bin, pull its coefficient towards zero.
     if question.analysis and question.analysis.time and not scored and open_ended(layout, question):
         return "this Cox regression was not measured, and leans on the outer bins of its numbers"
     return ""

@@ -27,22 +27,26 @@ from cortec.schema.partition import covers
 Cells = NDArray[np.intp]
 Matrix = sparse.csc_array
 
-# The size in released cells. It is far above the noise, so their counts are hardly shrunk.
+# This is the size of a pattern in a released cell. It is far above the noise, so the correction
+# trusts that cell's count much more than it trusts the model.
 MEASURED = 0.3
-_NUGGET = 0.025  # The size among three or more columns, and inside the cells of a pair.
-_INSIDE_BINS = 0.1  # The size in where a number's values lie within their bin.
-# The least and the greatest size in a pair of columns. A release of no pairs has the greatest.
+# Each row also has an error of its own, called the nugget. It stands for all that has no pattern,
+# such as dependence among three or more columns.
+_NUGGET = 0.025
+_INSIDE_BINS = 0.1  # This is the size of a pattern in where a number's values lie within their bin.
+# A pattern in a pair of columns has a size between these. A release of no pairs has the greater.
 _PAIRS = (0.03, 0.2)
-# A pair's dependence goes unmeasured if it is faint beside the noise. So between those limits the
-# size is this multiple of the square root of the noise, taken as a share of all rows.
+# The more noise there is, the stronger a pair's dependence can be and still go unmeasured. So that
+# size is this number times sqrt(noise / rows).
 _FAINT = 1.5
-_TIMES = 2.0  # A rare cell's deviation is at most this multiple of the rows that it holds.
-_MEAN_AMOUNT = 0.4  # A cell's mean weight may be off by this many deviations of its weights.
-_EVEN = 0.2  # This share of a skewed bin's rows may lie evenly over it, as a long tail does.
-# With more columns than this, the pairs take too much memory, and the nugget takes their size.
+_TIMES = 2.0  # A cell's standard deviation is at most this many times the rows that it holds.
+_MEAN_AMOUNT = 0.4  # A cell's mean weight may be off by this many standard deviations.
+_EVEN = 0.2  # In a bin whose rows crowd at one end, this share of them may really be spread out.
+# With more columns than this, patterns for pairs take too much memory. A larger nugget stands in.
 _MOST_PAIRED = 10
-_PIECES = 10  # Numbers are cut at their deciles: those of each bin, or in a pair of the column.
-_EMPTY_CELL = 1.5  # A cell that the model leaves empty may hold this many deviations of noise.
+_PIECES = 10  # Patterns can be finer than a number's bins, since they also cut it at its deciles.
+# A cell that the model leaves empty may hold this many standard deviations of noise, in rows.
+_EMPTY_CELL = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +89,13 @@ def discrepancy(
             _of_amounts(row_cells(codes, one.axes), mass, rows.ticks[weight])
             for one in _finest(weighted)
         )
-        # The released sums rounded each weight to the middle of a fine bin. Real weights heap on
-        # a few values, so the rounding need not cancel.
+        # The released sums rounded each weight to the middle of a fine bin. Many real rows may have
+        # the very same weight, so the rounding errors need not cancel.
         spans = np.array(rows.layout.columns[weight].spans)
         off = rows.ticks[weight] - spans.mean(axis=1)[codes[weight]]
         found += (_of_amounts(row_cells(codes, (a,)), mass, off) for a in axes)
     tails = [(axis, even) for axis in numbers if (even := _evened(rows, axis)) is not None]
-    for axis, even in tails:  # Each bin may have a tail, and so may each released cell.
+    for axis, even in tails:  # The rows may be more spread out in any bin, or released cell.
         counted = (cells for held, cells in finest if axis.column in {a.column for a in held})
         found += (_of_tail(cells, mass, even) for cells in (row_cells(codes, (axis,)), *counted))
     if len(axes) > _MOST_PAIRED:
@@ -154,7 +158,7 @@ def _of_tail(cells: Cells, mass: Floats, even: Floats) -> Matrix:
 
 
 def _of_amounts(cells: Cells, mass: Floats, amounts: NDArray[np.int64] | Floats) -> Matrix:
-    """The rows in each cell may have larger or smaller amounts than the model says."""
+    """The rows in each cell may have larger or smaller weights than the model says."""
     held = sums(cells, mass, 0)
     apart = amounts - ratio(sums(cells, mass * amounts, 0), held)[cells]
     spread = np.sqrt(sums(cells, mass * apart**2, 0) + 1e-9)
@@ -178,8 +182,8 @@ def _evened(rows: SimulatedRows, axis: Axis) -> Floats | None:
     low, high = np.array(spans).take(bins, 0, mode="clip").T
     along = (rows.ticks[axis.column] - (low + high) / 2) / (high - low + 1) * (bins < len(spans))
     lean = ratio(sums(bins, rows.mass * along, 0), sums(bins, rows.mass, 0))[bins]
-    # `lean` is how far a bin's mean lies from its middle, in widths. `skew` rises from 0 to 1 as
-    # that goes from 0.22 to 0.42, where nearly all the values lie at one end.
+    # `lean` is how far a bin's mean lies from its middle, as a share of its width. `skew` rises
+    # from 0 to 1 as that goes from 0.22 to 0.42, where nearly all the values lie at one end.
     if not (skew := np.clip(5 * np.abs(lean) - 1.1, 0, 1)).any():
         return None
     values, place = np.unique(rows.ticks[axis.column], return_inverse=True)

@@ -29,7 +29,7 @@ _FEWEST = 3e-3  # A count that is not clear, and is under this share of the rows
 
 @dataclass(frozen=True)
 class Clamped:
-    """The rows past one edge. Unless their count is `clear` of the noise, it is an allowance."""
+    """The rows past one edge. `clear` is false if the noise alone could explain their count."""
 
     past: Past
     clear: bool
@@ -72,21 +72,21 @@ def clamped_in(measured: Measured) -> Iterator[Clamped]:
 def _likely(measured: Measured, past: Past) -> float:
     """How many rows to allow for, where their count is lost in the noise.
 
-    They would lie in a heap right at the edge, which a table of finer bins may count too. Three
-    hypotheses are weighed by their likelihood: no heap, a heap of values that truly lie there, and
-    a heap of clamped ones.
+    Clamped values would make a spike right at the edge, which a finer histogram may show too. Three
+    hypotheses are weighed by their likelihood: no spike, a spike of values that truly lie there,
+    and a spike of clamped ones.
     """
     grid = measured.layout
     last = grid.named[grid.names[past.column]].groups[past.bins[-past.high]][-past.high]
-    count, precision, heap = past.count, 1 / (past.variance + 1e-9), 0.0
+    count, precision, spike = past.count, 1 / (past.variance + 1e-9), 0.0
     for table in measured.tables:
         if table.purpose == "detail" and table.axes[0].column == past.column:
             cell = table.axes[0].group_of[last]
             seen, weight = table.counts[cell], 1 / table.variance[cell]
             count = (count * precision + seen * weight) / (precision + weight)
-            precision, heap = precision + weight, max(seen, 0) ** 2 * weight
-    clamped = max(count, 0) ** 2 * precision / 2  # This is a log-likelihood ratio against no heap.
-    chance = np.exp(clamped - np.logaddexp.reduce([math.log(_ODDS), heap / 2, clamped]))
+            precision, spike = precision + weight, max(seen, 0) ** 2 * weight
+    clamped = max(count, 0) ** 2 * precision / 2  # This is a log-likelihood ratio against none.
+    chance = np.exp(clamped - np.logaddexp.reduce([math.log(_ODDS), spike / 2, clamped]))
     return float(count * chance**0.5)  # It is a root mean square, as a standard error is.
 
 
@@ -100,7 +100,7 @@ def beyond(
         return None
     bins, side = row_cells(rows.codes, (layout.named[name],)), 1 if past.high else -1
     inside = np.flatnonzero(bins == end)
-    # The furthest out are the ones that were clamped.
+    # The simulated rows that lie nearest the edge stand for the ones that were clamped.
     ticks, reached = rows.ticks[index][inside] * side, np.zeros(len(bins))
     order = inside[np.lexsort((rows.person[inside], -ticks))]
     reached[order] = np.cumsum(rows.mass[order]) - rows.mass[order] / 2
@@ -114,8 +114,8 @@ def beyond(
         f"{share} of {name} lay {'above' if past.high else 'below'} {edge} and was counted there"
     )
     if view and index in layout.rows_by_bin:
-        # People at the limit on rows are taken to have had half as many again. If those rows
-        # belong to this table, they are taken to be like the person's last.
+        # People at the limit on rows are assumed to have had 50% more rows than that. If the lost
+        # rows belong to this table, they are assumed to be like the person's last row.
         more = (rows.codes[view.remaining] == 0) * view.limit if index == view.rows else 1
         moved = replace(rows, scaled=1 + out * more / 2)
         words = (
@@ -123,7 +123,7 @@ def beyond(
         )
     else:
         ends = column.ruler.numbers(np.array(column.spans))[past.bins]
-        # A bin of one value says nothing of the tail, so its neighbour's width counts too.
+        # Rows are pushed out by the width of the last bin, or of its neighbour if that is wider.
         widths = np.diff(ends)[::side, 0][-2:] + column.ruler.numbers(np.array([1]))
         # What cannot be negative, such as an amount with a lowest edge above zero, stays positive.
         far = min(widths.max(), ends[0, 0] / 2) if ends[0, 0] > 0 > side else widths.max()

@@ -18,8 +18,8 @@ from cortec.schema.column import MISSING_LABEL
 from cortec.schema.design import Design, Model
 from cortec.schema.variables import is_number, spare_labels
 
-# A term such as log(x) may lack a value in this share of the rows. So few may be only the model's
-# guess at the end of a bin, and not real rows.
+# A term such as log(x) may be undefined in up to this share of the rows. So few could be simulated
+# values at the end of a bin, such as 0, that no real row has.
 _UNDEFINED = 0.01
 
 

@@ -1,4 +1,9 @@
-"""The released counts and sums that bear on a few columns, as they are, with no shrinkage."""
+"""The released counts and sums that bear on a few columns, with their noise left as it is.
+
+Besides tables of counts, a release may hold *vector sums*, to which each row adds a short vector. A
+*score* is the gradient of a regression's log-likelihood, and the *moments* are products of pairs of
+columns, as in a covariance.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -19,7 +24,7 @@ from cortec.schema.axis import shape_of
 from cortec.schema.partition import covers
 from cortec.schema.variables import sources
 
-_MOST_CELLS = 3_000  # One dense system of equations holds them all.
+_MOST_CELLS = 3_000  # Each cell adds an equation to one dense system, so this bounds the time.
 _MOST_SUMS = 200  # No more moments are taken past this, since each needs a number for every row.
 
 
@@ -72,7 +77,7 @@ def tables_on(
 ) -> list[Measurement]:
     """Each table's margin on `columns`. Equal margins are pooled, by their inverse variances.
 
-    A table that has none of those columns keeps its first among `others`, if it has one.
+    A table that has none of those columns is summed to one of the columns `others`, if it has any.
     """
     summed = []
     for table in tables:

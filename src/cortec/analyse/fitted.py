@@ -30,7 +30,7 @@ class FittedTable:
     """The noisy tables of `measured`, and any that follow from those of the table above."""
     clamped: Sequence[Clamped]
     view: View | None = None
-    """For a table beneath the people, its columns together with their context."""
+    """For a table beneath the people, its columns together with those of the rows above."""
     cluster_size: int = 1
     """In a flat table, the most rows of one person. The release does not say which they are."""
     far_totals: bool = False
@@ -98,10 +98,10 @@ class FittedTables:
         return found
 
     def _mean_weights(self) -> Floats:
-        """The mean survey weight in each class of weights, in ticks (the column's least steps).
+        """The mean survey weight in each class, or bin, of weights, in ticks.
 
         It is a normal posterior mean. The prior is centred on the middle of the class, with a
-        quarter of its width as deviation, and the observation is the noisy sum of its weights.
+        standard deviation of a quarter of its width. The observation is its noisy sum of weights.
         """
         layout, measured = self._held.layout, self._held.measured(None).on(self._held.layout)
         assert layout.weight is not None

@@ -129,23 +129,21 @@ def check_level(level: float) -> None:
 
 
 def _listed(kind: Kind, given: Any) -> Iterator[Any]:
-    """The subjects in one argument. A quantile or a survival curve may be one given as a pair."""
+    """The subjects in one argument. A pair such as ("age", 0.5) is one subject, and not two."""
     if isinstance(given, Mapping):
         yield from given.items()
     elif isinstance(given, str) or not np.iterable(given):
         yield from [given] * (given is not None)
-    elif (
-        len(given := list(given)) == 2
-        and kind in ("quantile", "survival")
-        and (
-            isinstance(given[0], str | int)
-            and {"quantile": "=", "survival": ","}[kind] not in str(given[1])
-            and (isinstance(given[1], str) or not np.iterable(given[1]))
-        )
-    ):
-        yield given
     else:
-        yield from given
+        given = list(given)
+        yield from [given] if _is_pair(kind, given) else given
+
+
+def _is_pair(kind: Kind, given: list[Any]) -> bool:
+    mark = {"quantile": "=", "survival": ","}.get(kind)
+    if mark is None or len(given) != 2 or not isinstance(given[0], str | int):
+        return False
+    return mark not in str(given[1]) and (isinstance(given[1], str) or not np.iterable(given[1]))
 
 
 def _times(at: Any) -> tuple[float, ...]:

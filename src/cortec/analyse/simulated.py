@@ -35,10 +35,11 @@ class SimulatedRows:
     codes: Codes
     """Each row's bin in each column."""
     ticks: Ticks
-    """Each row's value in each column of numbers, counted in that column's least steps."""
+    """Each row's value in each column of numbers, in ticks."""
     mass: Floats
     """How many real rows each row stands for."""
     person: NDArray[np.intp]
+    """The number of the simulated person whom each row belongs to."""
     people: float
     """The number of real people, including those who have no row in this table."""
     weight_error: float | None = None
@@ -47,7 +48,7 @@ class SimulatedRows:
     thinned: float = 1.0
     """One in this many of the rows that were drawn has been kept."""
     scaled: Floats | float = 1.0
-    """What each row's weight is multiplied by."""
+    """What each row's weight is multiplied by, to make up for rows lost to the limit on rows."""
     pushed: dict[int, Floats] = field(default_factory=dict)
     """By column, how far each row is taken to lie past an edge."""
     totals: Totals | None = None
@@ -91,7 +92,7 @@ class SimulatedRows:
 
     @cached_property
     def weights(self) -> Floats:
-        """The survey weights, or else ones, raked to any published totals."""
+        """The survey weights, or else ones, rescaled by raking to agree with any totals."""
         if self.totals is None:
             return self.given_weights
         return raked(self.members, self.mass * self.given_weights, self.totals.counts) / self.mass

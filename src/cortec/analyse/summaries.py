@@ -30,7 +30,7 @@ class Linearised:
     step: float = 0.0
     """For a share or a count, how far one more row would move it."""
     overlap: float = 0.0
-    """For a coefficient, the R squared of its term on the terms of the other columns."""
+    """For a coefficient, its collinearity: the R squared of its term on other columns' terms."""
 
     def finish(self, found: float) -> float:
         return self.bounded(self.scale(found))
@@ -92,7 +92,8 @@ def survival(
 ) -> Iterator[Linearised]:
     """The Kaplan-Meier share without the event after each of `times`.
 
-    A row's influence is its martingale residual: its event, less the hazard that it ran.
+    A row's influence follows its martingale residual: whether it had the event, less the number of
+    events to be expected in the time for which it was followed.
     """
     distinct, at = np.unique(time, return_inverse=True)
     at_risk = sums(at, mass * weight, 0)[::-1].cumsum()[::-1]

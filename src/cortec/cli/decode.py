@@ -124,11 +124,10 @@ def command(
           --base-url http://localhost:8000/v1 --model Qwen/Qwen3-14B
     """
     from cortec.api.decode import decode
-    from cortec.tables.read.source import Source
 
     language_model = generator.language_model()
     public, published = once(prior, totals)
-    if pool is public is published is None and source(release) != Source(release):
+    if pool is public is published is None and source != Reading():
         raise CortecError(
             "The options for reading a table, such as --columns, need --pool, --prior or --totals."
         )
@@ -151,9 +150,5 @@ def command(
         written = decode(
             release, n, output=output, draws=draws, package=package, format=format, **settings
         )
-        what = (
-            f"{draws} numbered draws of about {written:,}"
-            if draws
-            else drawn(written, Path(output))
-        )
-        print(f"{output}: {what}")
+        several = f"{draws} numbered draws of about {written:,}"
+        print(f"{output}: {several if draws else drawn(written, Path(output))}")

@@ -81,6 +81,8 @@ def command(
         raise CortecError("Name the table, and the release to write with -o. Or add --dry-run.")
     if rows is not None:
         raise CortecError("--rows goes with --dry-run. A real release counts its rows, with noise.")
+    if outcome_rate != OUTCOME_RATE:
+        raise CortecError("--outcome-rate goes with --dry-run. It only changes the forecast.")
     if as_json:
         raise CortecError("--json goes with --dry-run. The release itself is a JSON file.")
     from cortec.api.release import release
