@@ -59,3 +59,11 @@ def test_each_kind_of_a_number_is_shown_on_its_own_scale():
     result = cortec.evaluate(real.replace(150, 160), train=real, test=real, schema=schema)
     means = {line[0]: line[1] for line in value_grids(result, layout(schema))[0].lines}
     assert means == {"pay: f": "2.5 (2.5)", "pay: m": "160 (150)"}
+
+
+def test_a_number_counted_from_another_is_shown_as_their_difference():
+    columns = SCHEMA["columns"] | {"age": {"type": "integer", "after": "years", "edges": [0, 50]}}
+    schema, real = cortec.Schema.from_dict(SCHEMA | {"columns": columns}), people(0)[:20]
+    result = cortec.evaluate(real, train=real, test=real, schema=schema)
+    means = {line[0]: line[1] for line in value_grids(result, layout(schema))[0].lines}
+    assert means["age - years"] == "22 (22)"

@@ -64,6 +64,12 @@ def student_grid(result: Evaluation) -> Grid:
 def value_grids(result: Evaluation, layout: Layout) -> list[Grid]:
     """Means and quantiles, correlations and lost dependence, each with its worst first."""
     places = numbers_of(layout)
+    # A column with `after` is scored by how far it lies after the other, so its name says so.
+    columns = zip(layout.names, layout.columns, strict=True)
+    gaps = {name: f"{name} - {column.after}" for name, column in columns if column.after}
+
+    def named(*names: str) -> str:
+        return " by ".join(short(gaps.get(name, name), 30) for name in names)
 
     def beside(one: NumberScore, measure: str) -> str:
         index, kind = places[one.column]
@@ -72,13 +78,13 @@ def value_grids(result: Evaluation, layout: Layout) -> list[Grid]:
         return f"{made} ({real})"
 
     numbers = [
-        (short(one.column, 30), *(beside(one, key) for key in ("mean", "low", "median", "high")))
+        (named(one.column), *(beside(one, key) for key in ("mean", "low", "median", "high")))
         for one in result.numbers[:_MOST_NUMBERS]
     ]
     together = [
-        (_pair(c.columns), f"{c.synthetic:.3f}", f"{c.real:.3f}") for c in result.correlations
+        (named(*c.columns), f"{c.synthetic:.3f}", f"{c.real:.3f}") for c in result.correlations
     ]
-    lost = [(_pair(p.columns), f"{p.lost:.0%}", f"{p.strength:.2f}") for p in result.worst_pairs]
+    lost = [(named(*p.columns), f"{p.lost:.0%}", f"{p.strength:.2f}") for p in result.worst_pairs]
     return [
         Grid(("Synthetic (real)", "Mean", "10th percentile", "Median", "90th percentile"), numbers),
         Grid(("Largest correlations", "Synthetic", "Real"), together),
@@ -118,10 +124,6 @@ def analysis_grid(one: AnalysisScore) -> Grid:
         distance = "" if term.distance is None else f"{term.distance:,.1f}"
         lines.append((short(term.term, 40), real, error, made, distance))
     return Grid(("Term", "Real", "Standard error", "Synthetic", "Distance"), lines)
-
-
-def _pair(columns: tuple[str, str]) -> str:
-    return " by ".join(short(name, 30) for name in columns)
 
 
 def _spelled(column: Column, number: float) -> str:
