@@ -61,6 +61,7 @@ def test_each_kind_of_a_number_is_shown_on_its_own_scale():
     assert means == {"pay: f": "2.5 (2.5)", "pay: m": "160 (150)"}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # as the difference has only one value
 def test_a_number_counted_from_another_is_shown_as_their_difference():
     columns = SCHEMA["columns"] | {"age": {"type": "integer", "after": "years", "edges": [0, 50]}}
     schema, real = cortec.Schema.from_dict(SCHEMA | {"columns": columns}), people(0)[:20]

@@ -38,7 +38,8 @@ def _lost(pair: Axes, real: Codes, made: Codes) -> LostPair | None:
     weight = 1 / (apart + _SMALL_CELL / rows)
     by_chance = (weight * apart * np.outer(1 - first.sum(axis=1), 1 - first.sum(axis=0))).sum()
     excess = (weight * (first - apart) ** 2).sum() - by_chance / rows
-    if excess * rows <= _CLEAR * (np.sqrt(2 * by_chance) + 1):
+    # For a column of one value, rounding can leave `by_chance` just under zero.
+    if excess * rows <= _CLEAR * (np.sqrt(2 * max(by_chance, 0)) + 1):
         return None
     # Chance is in the real rows alone, unless the others copy them, and so is not in the product.
     kept = (weight * (first - apart) * (second - made_apart)).sum() / excess
