@@ -204,10 +204,17 @@ def test_a_coder_and_its_findings_travel_between_processes():
 PEOPLE = schema_of(person="id", x=category("a"))
 
 
-@pytest.mark.parametrize("cell", [7, 7.0, " 7 ", "7.0", Decimal("7.00")], ids=repr)
+@pytest.mark.parametrize("cell", [7, 7.0, " 7 ", "7.0", "7e+00", Decimal("7.00")], ids=repr)
 def test_a_person_is_the_same_in_every_type(cell):
     rows = read_rows(pa.table({"id": [cell], "x": ["a"]}), PEOPLE, person=True)
     assert rows.people.to_pylist() == ["7"]
+
+
+def test_a_large_key_is_the_same_as_a_float_and_as_r_or_pandas_write_it():
+    spelled = ["100000", "120000000000000000", "1" + "0" * 20]
+    for cells in ([1e5, 1.2e17, 1e20], ["1e+05", "1.2e+17", "1e+20"], spelled):
+        rows = read_rows(pa.table({"id": cells, "x": ["a"] * 3}), PEOPLE, person=True)
+        assert rows.people.to_pylist() == spelled
 
 
 @pytest.mark.parametrize("cells", [["1", " "], [1, None], [1.0, np.nan]])

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ _NOBODY = (
     r"(?i)^(n/?a|n\.a\.?|<na>|nan|nat|null|\(null\)|\\N|none|nil|missing|unknown|undefined"
     r"|#(n/a|error|null!|ref!|value!|name\?)|[-.?\x{2013}\x{2014}]+)$"
 )
+# How R writes the number 100000, and pandas a large float.
+_EXPONENT = r"^-?[1-9](\.[0-9]+)?e\+[0-9]{2}$"
 
 
 def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
@@ -82,6 +85,9 @@ def identifiers(cells: pa.Array) -> pa.Array:
         return texts
     if (nobody := matches(texts, _NOBODY)).any():
         texts = pc.if_else(from_numpy(nobody), text_scalar(""), texts)
+    if holds_byte(texts, b"+") and (short := from_numpy(matches(texts, _EXPONENT))).true_count:
+        spelled = [f"{Decimal(text):f}" for text in texts.filter(short).to_pylist()]
+        texts = pc.replace_with_mask(texts, short, from_texts(spelled))
     if holds_byte(texts, b"."):
         return pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     return texts
