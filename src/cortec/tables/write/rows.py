@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from gzip import GzipFile
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "csv.gz", "parquet", "xlsx", "dta", "sav")
 LABELLED = ("dta", "sav")
 """The formats that hold their own labels."""
+_GZIP_LEVEL = 6  # the highest takes three times as long, and saves 6%
 
 
 class About(NamedTuple):
@@ -96,8 +98,13 @@ def write_rows(
             write_workbook(draft, first.schema, stream)
         elif format == "parquet":
             _write_parquet(draft, first.schema, stream)
+        elif format == "csv.gz":
+            # With no name or time in it, so that one seed gives the same bytes twice.
+            with open(draft, "wb") as file, GzipFile("", "wb", _GZIP_LEVEL, file, 0) as packed:
+                packed.writelines(_csv_bytes(first.schema, stream))
         else:
-            _write_csv(draft, first.schema, stream, "gzip" if format == "csv.gz" else None)
+            with open(draft, "wb") as file:
+                file.writelines(_csv_bytes(first.schema, stream))
 
 
 def _check_cells(rows: int, columns: int) -> None:
@@ -129,22 +136,19 @@ def _write_parquet(path: Path, layout: pa.Schema, batches: Iterator[pa.RecordBat
             writer.write_batch(batch)
 
 
-def _write_csv(
-    path: Path, layout: pa.Schema, batches: Iterator[pa.RecordBatch], compression: str | None
-) -> None:
+def _csv_bytes(layout: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
     comma, newline, nothing = map(text_scalar, (",", "\n", ""))
-    with pa.output_stream(str(path), compression=compression) as file:
-        file.write(",".join(_csv_cells(from_texts(layout.names)).to_pylist()).encode() + b"\n")
-        for whole in batches:
-            for start in range(0, whole.num_rows, 2**14):
-                cells = [_csv_cells(column) for column in whole.slice(start, 2**14).columns]
-                # A row of missing values must not look like an empty row, which is skipped.
-                blank = np.logical_and.reduce([to_numpy(pc.is_null(c)) for c in cells])
-                if blank.any():
-                    cells[0] = pc.if_else(from_numpy(blank), text_scalar('""'), cells[0])
-                lines = pc.binary_join_element_wise(*cells, comma, null_handling="replace")
-                lines = pc.binary_join_element_wise(lines, nothing, newline)
-                file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+    yield ",".join(_csv_cells(from_texts(layout.names)).to_pylist()).encode() + b"\n"
+    for whole in batches:
+        for start in range(0, whole.num_rows, 2**14):
+            cells = [_csv_cells(column) for column in whole.slice(start, 2**14).columns]
+            # A row of missing values must not look like an empty row, which is skipped.
+            blank = np.logical_and.reduce([to_numpy(pc.is_null(c)) for c in cells])
+            if blank.any():
+                cells[0] = pc.if_else(from_numpy(blank), text_scalar('""'), cells[0])
+            lines = pc.binary_join_element_wise(*cells, comma, null_handling="replace")
+            lines = pc.binary_join_element_wise(lines, nothing, newline)
+            yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes()
 
 
 def _csv_cells(cells: pa.Array) -> pa.Array:
