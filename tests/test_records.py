@@ -135,7 +135,7 @@ def test_check_counts_the_real_rows_that_break_each_rule():
 
 def fingerprints(tables):
     with open_related(tables, views(records_schema()).on_grid()) as joined:
-        return [own.counter.fingerprint for own in joined.readings.values()]
+        return [own.counter.fingerprint for own in joined.values()]
 
 
 def test_the_order_of_the_files_rows_changes_no_count():

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from cortec.api.inputs import SchemaLike, as_schema, as_tables
-from cortec.curator.count.counter import Joining, Reading
+from cortec.curator.count.counter import Census, Reading
 from cortec.curator.count.engine import open_reading, open_related
 from cortec.curator.count.forbidden import breaking_rows
-from cortec.curator.count.people import Census
 from cortec.model.tree.possible import check_possible
 from cortec.schema.axis import Axes
 from cortec.schema.model import Schema, layout
@@ -110,15 +109,15 @@ def check(
             plan, census = layout(declared), reading.census if declared.privacy.person else None
             return _checked(reading, plan, plan.axes, census)
     parts, found = views(declared), {}
-    with open_related(tables, parts, engine=engine, master=master) as joined:
-        for name, reading in joined.readings.items():
-            view, joining = parts.beneath.get(name), joined.joinings[name]
+    with open_related(tables, parts, engine=engine, master=master) as readings:
+        for name, reading in readings.items():
+            view, census = parts.beneath.get(name), reading.census
             plan = view.layout if view else layout(parts.people)
             axes = tuple(plan.axes[place] for place in view.own) if view else plan.axes
-            reading.findings.broken.update(joining.broken)
-            one = _checked(reading, plan, axes, joining)
-            conflicts = joining.conflicts + joining.repeats
-            found[name] = replace(one, orphans=joining.orphans, conflicts=conflicts)
+            reading.findings.broken.update(census.broken)
+            one = _checked(reading, plan, axes, census)
+            conflicts = census.conflicts + census.repeats
+            found[name] = replace(one, orphans=census.orphans, conflicts=conflicts)
     return replace(found.pop(declared.name), related=found)
 
 
@@ -128,7 +127,7 @@ def _with_derived(data: Data, schema: Schema, engine: str) -> Schema:
     return comparing(schema, list(search(header_of(data, schema), list(schema.derived), "")[0]))
 
 
-def _checked(reading: Reading, plan: Layout, axes: Axes, census: Census | Joining | None) -> Check:
+def _checked(reading: Reading, plan: Layout, axes: Axes, census: Census | None) -> Check:
     histograms = reading.counter.count([(axis,) for axis in axes])
     broken = zip(plan.forbidden, breaking_rows(reading.counter, plan.forbidden), strict=True)
     rules = tuple(RuleCheck(tuple(axis.name for axis in own), rows) for own, rows in broken)

@@ -32,7 +32,7 @@ def open_views(tables: Mapping[str, Data], schema: Schema) -> Iterator[list[Coun
     """Read, code and flatten tables as a paid release does. The people's view comes first."""
     if schema.tables:
         with open_related(tables, views(schema).on_grid()) as joined:
-            yield [reading.counter for reading in joined.readings.values()]
+            yield [reading.counter for reading in joined.values()]
     else:
         with open_counter(tables[schema.name], gridded(schema)) as counter:
             yield [counter]

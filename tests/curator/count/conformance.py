@@ -107,7 +107,7 @@ def assert_conforms(data, person, **engine):
     assert (reading.rows, reading.findings.clamped) == (ROWS, reference.findings.clamped)
     assert reading.census == reference.census
     if person:
-        assert reading.outcomes == dict(enumerate(np.bincount(codes[-1])))
+        assert reading.findings.outcomes == dict(enumerate(np.bincount(codes[-1])))
         sizes = np.unique(table["who"].to_pylist(), return_counts=True)[1]
         assert reading.counter.rows == np.minimum(sizes, LIMIT).sum() < ROWS
 
@@ -117,9 +117,9 @@ def assert_related_conform(tables, *, nested=False, **engine):
     parts, found = views(records_schema() if nested else family_schema()).on_grid(), []
     for data, options in ((records() if nested else family(), {}), (tables, engine)):
         with open_related(data, parts, **options) as joined:
-            counters = [reading.counter for reading in joined.readings.values()]
+            counters = [reading.counter for reading in joined.values()]
             sizes = [(own.rows, own.fingerprint, own.count([()])[0]) for own in counters]
-            found.append((sizes, joined.joinings))
+            found.append((sizes, [reading.census for reading in joined.values()]))
     assert found[0] == found[1]
 
 
@@ -155,7 +155,7 @@ def assert_vectors_conform(tables, **engine):
             with open_reading(flat, coding, **options) as reading:
                 seen.append(vector_sums(reading.counter, layout(coding)))
         with open_related(data, parts, **options) as joined:
-            counters = [reading.counter for reading in joined.readings.values()]
+            counters = [reading.counter for reading in joined.values()]
             seen += map(vector_sums, counters[:-1], grids)  # the drugs have only one category
     assert found[0] == found[1]
     assert all(any(past) and any(moments) for _, past, moments in found[0])

@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 
 from cortec.curator.count import people
+from cortec.curator.count.counter import Census
 from cortec.curator.count.hashing import text_hashes
-from cortec.curator.count.people import Census, Owned, limited
+from cortec.curator.count.people import Owned, limited
 
 
 def table(rows=1_500, owners=200):

@@ -1,12 +1,11 @@
 """What every engine gives."""
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from cortec.curator.count.packing import Counts
-from cortec.curator.count.people import Census
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 from cortec.schema.cells import Places
@@ -44,25 +43,8 @@ class Counter(Protocol):
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A counter, with what was learnt on the way to it. None of that may enter a release."""
-
-    counter: Counter
-    findings: Findings
-    """Before the limit on rows per person."""
-    census: Census
-    """All zeros if the schema names no person."""
-    outcomes: Mapping[int, int]
-    """Before the limit, the rows in each bin of the target. Empty without a person or a target."""
-
-    @property
-    def rows(self) -> int:
-        return self.findings.rows
-
-
-@dataclass(frozen=True)
-class Joining:
-    """Exact figures on how one table joined, for the curator's eyes alone."""
+class Census:
+    """Exact figures on a table's people and keys, for the curator's eyes alone."""
 
     people: int = 0
     """Those with a row in this table. Beneath another table, that table's rows which have one."""
@@ -77,10 +59,10 @@ class Joining:
     broken: collections.Counter[tuple[str, str]] = field(default_factory=collections.Counter)
     """Among the rows that count, those that break a rule between rows: by column and key."""
 
-    def __add__(self, other: "Joining") -> "Joining":
+    def __add__(self, other: "Census") -> "Census":
         broken = self.broken.copy()
         broken.update(other.broken)  # which keeps the zeros, as adding would not
-        return Joining(
+        return Census(
             self.people + other.people,
             self.over_limit + other.over_limit,
             self.orphans + other.orphans,
@@ -91,8 +73,15 @@ class Joining:
 
 
 @dataclass(frozen=True)
-class Joined:
-    """A reading for each view of related tables, the people's first."""
+class Reading:
+    """A counter, with what was learnt on the way to it. None of that may enter a release."""
 
-    readings: dict[str, Reading]
-    joinings: dict[str, Joining]
+    counter: Counter
+    findings: Findings
+    """Before the limit on rows per person."""
+    census: Census
+    """All zeros if the schema names no person."""
+
+    @property
+    def rows(self) -> int:
+        return self.findings.rows

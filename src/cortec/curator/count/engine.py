@@ -1,9 +1,9 @@
 """Choosing the engine that counts a table."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
-from cortec.curator.count.counter import Counter, Joined, Reading
+from cortec.curator.count.counter import Counter, Reading
 from cortec.curator.count.joined import open_joined
 from cortec.curator.count.left_out import report_joining, report_left_out
 from cortec.curator.count.local import open_local
@@ -29,7 +29,13 @@ def open_counter(
 def open_reading(
     data: Data, schema: Schema, *, engine: str = "local", master: str | None = None
 ) -> Iterator[Reading]:
-    with _open(as_source(data), schema, engine, master) as reading:
+    if _on_spark([source := as_source(data)], engine, master):
+        from cortec.curator.count.spark import open_spark
+
+        opening = open_spark(source, schema, master)
+    else:
+        opening = open_local(source, schema)
+    with opening as reading:
         report_left_out(reading, schema)
         yield reading
 
@@ -37,7 +43,8 @@ def open_reading(
 @contextmanager
 def open_related(
     tables: Mapping[str, Data], views: Views, *, engine: str = "local", master: str | None = None
-) -> Iterator[Joined]:
+) -> Iterator[dict[str, Reading]]:
+    """A reading for each view of related tables, the people's first."""
     sources = {name: as_source(data) for name, data in tables.items()}
     views = as_headed(views, sources)
     if _on_spark(sources.values(), engine, master):
@@ -46,19 +53,9 @@ def open_related(
         opening = open_spark_joined(sources, views, master)
     else:
         opening = open_joined(sources, views)
-    with opening as joined:
-        report_joining(joined, views)
-        yield joined
-
-
-def _open(
-    source: Source, schema: Schema, engine: str, master: str | None
-) -> AbstractContextManager[Reading]:
-    if _on_spark([source], engine, master):
-        from cortec.curator.count.spark import open_spark
-
-        return open_spark(source, schema, master)
-    return open_local(source, schema)
+    with opening as readings:
+        report_joining(readings, views)
+        yield readings
 
 
 def _on_spark(sources: Iterable[Source], engine: str, master: str | None) -> bool:

@@ -24,7 +24,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cortec.curator.count.counter import Joining
+from cortec.curator.count.counter import Census
 from cortec.curator.count.hashing import Hashes, mix, row_hashes, text_hashes
 from cortec.curator.count.past import mark_summaries
 from cortec.curator.count.people import Owned, first_rows, place_in_run
@@ -52,7 +52,7 @@ class Flat:
     """And its parent's place in that one's view."""
     source: Index
     """And its own place among the rows that were given."""
-    joining: Joining
+    census: Census
     values: dict[int, Numbers]
     """Of its summaries, among others."""
     past: Codes
@@ -94,9 +94,9 @@ def flattened(rows: Owned, views: Views) -> dict[str, Flat]:
         elif view:
             codes = codes[: width_of(views, view.name)]
         past = packed(own.layout, reader.past[name], len(own.person))
-        joining = replace(reader.joinings[name], broken=broken)
+        census = replace(reader.censuses[name], broken=broken)
         found[name or views.people.name] = Flat(
-            codes, own.person, own.parent, reader.sources[name], joining, own.values, past
+            codes, own.person, own.parent, reader.sources[name], census, own.values, past
         )
     return found
 
@@ -109,7 +109,7 @@ class _Reader:
         name, resolved = views.people.name, layout(views.people)
         places = self._tags.places(rows, name)
         top = rows.take(places)
-        kept, joining = _one_row_each(
+        kept, census = _one_row_each(
             self._tags.content(top, name), self._tags.past(top, name), top.people
         )
         top, everyone = top.take(kept), np.arange(len(kept))
@@ -120,7 +120,7 @@ class _Reader:
             None: Kin(resolved, codes, self._tags.values(top, name), everyone, everyone)
         }
         self.sources: dict[str | None, Index] = {None: places[kept]}
-        self.joinings: dict[str | None, Joining] = {None: joining}
+        self.censuses: dict[str | None, Census] = {None: census}
         self.past: dict[str | None, dict[int, Sides]] = {None: self._sides(top, name, own)}
         self.cut: dict[str, NDArray[np.bool_]] = {}
         """For each table beneath, which parents had more rows than its limit."""
@@ -152,7 +152,7 @@ class _Reader:
             every = np.append(order[kept], order[~kept])
             self._keys[name] = _within(person[every], tags.key(rows, name)[every])
         over, orphans = int(self.cut[name].sum()), int((parent < 0).sum())
-        self.joinings[name] = Joining(int((sizes > 0).sum()), over, orphans, repeats=repeats)
+        self.censuses[name] = Census(int((sizes > 0).sum()), over, orphans, repeats=repeats)
         self.sources[name] = places[order := order[kept]]
         self.kin[name] = self._coded(view, rows := rows.take(order), person[order], parent[order])
         self.past[name] = self._sides(rows, name, view.written)
@@ -199,14 +199,10 @@ def _within(person: Index, keys: Hashes) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(16), len(pairs), [None, pa.py_buffer(pairs.tobytes())])
 
 
-def _one_row_each(
-    content: Codes, past: Codes, people: pa.LargeStringArray
-) -> tuple[Index, Joining]:
+def _one_row_each(content: Codes, past: Codes, people: pa.LargeStringArray) -> tuple[Index, Census]:
     if not len(people):
-        return np.zeros(0, np.intp), Joining()
+        return np.zeros(0, np.intp), Census()
     kept, census = first_rows(Owned(np.vstack([content, past]), people), 1, len(content))
     person = to_numpy(pc.index_in(people, people.take(from_numpy(kept))))
     differs = (content != content.take(kept[person], axis=1)).any(axis=0)
-    return kept, Joining(
-        census.people, census.over_limit, conflicts=len(np.unique(person[differs]))
-    )
+    return kept, replace(census, conflicts=len(np.unique(person[differs])))

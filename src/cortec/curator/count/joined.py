@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
 
-from cortec.curator.count.counter import Joined, Joining, Reading
+from cortec.curator.count.counter import Census, Reading
 from cortec.curator.count.flatten import flattened, width_of
 from cortec.curator.count.memory import SpilledCounter
-from cortec.curator.count.people import SHARDS, Census, Owned, dealt, joined
+from cortec.curator.count.people import SHARDS, Owned, dealt, joined
 from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.curator.count.tagging import Tagging
 from cortec.curator.count.unchanged import files_unchanged
@@ -29,9 +29,9 @@ Shards = Iterable[Iterable[bytes | memoryview]]
 
 
 @contextmanager
-def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[Joined]:
+def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[dict[str, Reading]]:
     findings, tags = {name: Findings() for name in views.tables}, Tagging(views)
-    joinings = dict.fromkeys(views.tables, Joining())
+    censuses = dict.fromkeys(views.tables, Census())
     shards: defaultdict[int, list[Ticket]] = defaultdict(list)
 
     def read() -> Iterator[Owned]:
@@ -60,10 +60,8 @@ def open_joined(sources: Mapping[str, Source], views: Views) -> Iterator[Joined]
             for rows in whole_shards(held(range(SHARDS))):
                 for name, flat in flattened(rows, views).items():
                     counters[name].add(flat.lines)
-                    joinings[name] += flat.joining
-        yield Joined(
-            {n: Reading(counters[n], findings[n], Census(), {}) for n in counters}, joinings
-        )
+                    censuses[name] += flat.census
+        yield {name: Reading(counters[name], findings[name], censuses[name]) for name in counters}
 
 
 def dealt_apart(parts: Iterable[Owned]) -> Iterator[tuple[int, bytes]]:

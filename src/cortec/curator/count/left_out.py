@@ -1,29 +1,20 @@
 """Telling the curator which rows the row limit and the keys leave out. It changes no count."""
 
-import collections
+from collections.abc import Mapping
 
 import numpy as np
 
-from cortec.curator.count.counter import Joined, Reading
+from cortec.curator.count.counter import Reading
 from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
 from cortec.schema.keys import key_words
 from cortec.schema.model import Schema, layout
 from cortec.schema.views import Views
-from cortec.tables.code.coding import Codes
 from cortec.tables.code.findings import warn_of_broken
 
 _MANY = 0.1  # of the rows
 # A rate has shifted if it moves by a point or by a tenth of itself, and by more than a few rows.
 _POINT, _TENTH, _FEW_ROWS = 0.01, 0.1, 10
-
-
-def outcomes_in(codes: Codes, schema: Schema) -> collections.Counter[int]:
-    """The rows in each bin of the target's column. Nothing, where no limit can change them."""
-    target = layout(schema).target
-    if target is None or schema.privacy.person is None:
-        return collections.Counter()
-    return collections.Counter(dict(enumerate(np.bincount(codes[target.column]).tolist())))
 
 
 def report_left_out(reading: Reading, schema: Schema) -> None:
@@ -45,10 +36,10 @@ def report_left_out(reading: Reading, schema: Schema) -> None:
         log.info(f"{figures} Keep these exact figures private.")
 
 
-def report_joining(joined: Joined, views: Views) -> None:
+def report_joining(readings: Mapping[str, Reading], views: Views) -> None:
     people = views.people.name
-    for name, found in joined.joinings.items():
-        reading, table = joined.readings[name], views.tables[name]
+    for name, reading in readings.items():
+        found, table = reading.census, views.tables[name]
         above = table.parent or people
         if found.conflicts:
             log.warning(
@@ -94,7 +85,7 @@ def _shift(reading: Reading, schema: Schema) -> str:
     target = layout(schema).target
     if target is None:
         return ""
-    read = np.array([sum(reading.outcomes.get(b, 0) for b in bins) for bins in target.groups])
+    read = np.array([sum(reading.findings.outcomes[b] for b in bins) for bins in target.groups])
     (kept,) = reading.counter.count([(target,)])
     before, after = read / read.sum(), kept / kept.sum()
     moved = np.abs(after - before)

@@ -3,16 +3,14 @@
 Since nothing is read twice, data that changes afterwards changes no count.
 """
 
-import collections
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
 
-from cortec.curator.count.counter import Reading
-from cortec.curator.count.left_out import outcomes_in
+from cortec.curator.count.counter import Census, Reading
 from cortec.curator.count.memory import SpilledCounter
-from cortec.curator.count.people import Census, Owned, limited
+from cortec.curator.count.people import Owned, limited
 from cortec.curator.count.spill import Spill
 from cortec.curator.count.unchanged import files_unchanged
 from cortec.schema.model import Schema, counted
@@ -26,13 +24,11 @@ _MEMORY_BYTES = 2**29  # of codes: 38 million rows of 14 columns never touch the
 @contextmanager
 def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     findings, census, width = Findings(), Census(), len(counted(schema))
-    outcomes: collections.Counter[int] = collections.Counter()
 
     def read() -> Iterator[Coded]:
         with files_unchanged(source):
             for coded in coded_batches(source, schema):
                 findings.merge(coded.findings)
-                outcomes.update(outcomes_in(coded.codes, schema))
                 yield coded
 
     def within_limit() -> Iterator[Codes]:
@@ -45,4 +41,4 @@ def open_local(source: Source, schema: Schema) -> Iterator[Reading]:
     with Spill(_MEMORY_BYTES) as spill:
         batches = within_limit() if schema.privacy.person else (coded.lines for coded in read())
         counter = SpilledCounter(batches, spill, width)
-        yield Reading(counter, findings, census, outcomes)
+        yield Reading(counter, findings, census)

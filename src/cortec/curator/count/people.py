@@ -22,6 +22,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cortec.curator.count.counter import Census
 from cortec.curator.count.hashing import mix, row_hashes, text_hashes
 from cortec.curator.count.spill import Spill, Ticket, gathered
 from cortec.tables.arrays import from_numpy, to_numpy
@@ -57,17 +58,6 @@ class Owned:
         places = from_numpy(rows)
         owners = None if self.owners is None else self.owners.take(places)
         return Owned(self.codes.take(rows, axis=1), self.people.take(places), owners)
-
-
-@dataclass(frozen=True)
-class Census:
-    """Exact figures about people, for the curator's eyes alone."""
-
-    people: int = 0
-    over_limit: int = 0
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census(self.people + other.people, self.over_limit + other.over_limit)
 
 
 def limited(

@@ -18,7 +18,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cortec.curator.count.hashing import Hashes, mix, text_hashes
-from cortec.curator.count.people import Owned, joined, sharded
+from cortec.curator.count.people import Owned, joined, place_in_run, sharded
 from cortec.curator.count.tagging import Tagging
 from cortec.schema.views import Table, Views
 from cortec.tables.arrays import to_numpy
@@ -58,7 +58,7 @@ def copies_aside(batches: Iterable[Coded], share: float, seed: int) -> NDArray[n
             shard = joined([pickle.loads(ticket()) for ticket in tickets])
             value = to_numpy(shard.people.dictionary_encode().indices)
             order = np.argsort(value, kind="stable")
-            copy = np.arange(len(order)) - np.searchsorted(value[order], value[order])
+            copy = place_in_run(value[order])
             hashes = text_hashes(shard.people)[order] ^ mix(copy.astype(np.uint64))
             aside[shard.codes[0, order]] = _drawn(hashes, share, seed)
     return aside

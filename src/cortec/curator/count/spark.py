@@ -8,7 +8,6 @@ pass digests the rows that it counts, and its counts are used only if the digest
 import os
 import pickle
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cortec.curator.count import spark_tasks as tasks
-from cortec.curator.count.counter import Joined, Reading, Summand
+from cortec.curator.count.counter import Reading, Summand
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.packing import Counts
 from cortec.curator.count.people import SHARDS
@@ -34,7 +33,7 @@ from cortec.errors import CortecError
 from cortec.progress import step
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes, cell_count, shape_of
-from cortec.schema.model import Schema, counted
+from cortec.schema.model import Schema
 from cortec.schema.views import Views
 from cortec.tables.read.header import column_names, locate
 from cortec.tables.read.paths import files_of
@@ -90,65 +89,51 @@ class SparkCounter:
 
 @contextmanager
 def open_spark(source: Source, schema: Schema, master: str | None) -> Iterator[Reading]:
-    with ExitStack() as stack:
-        with files_unchanged(source):
-            coding = tasks.Coding(schema, replace(source, data=""))
-            name, blobs = _coded(source, coding, master, stack)
-            with explained(), step(f"Reading {name} on Spark"):
-                if schema.privacy.person is not None:
-                    limit, width = schema.privacy.max_rows_per_person, len(counted(schema))
-                    blobs = _by_person(blobs, partial(tasks.limit_people, limit, width))
-                notes = _notes(blobs, stack)
-        yield _reading(blobs, notes[""], name)
+    coding = tasks.Coding(schema, replace(source, data=""))
+    stages = [partial(tasks.limit_people, schema)] if schema.privacy.person else []
+    with _opened([(source, coding)], stages, master) as (reading,):
+        yield reading
 
 
 @contextmanager
 def open_spark_joined(
     sources: Mapping[str, Source], views: Views, master: str | None
-) -> Iterator[Joined]:
+) -> Iterator[dict[str, Reading]]:
+    tables = [
+        (sources[name], tasks.Coding(table.schema, replace(sources[name], data=""), (name, views)))
+        for name, table in views.tables.items()
+    ]
+    stages = [tasks.find_people] * bool(views.ownerless) + [tasks.flatten_people]
+    with _opened(tables, [partial(stage, views) for stage in stages], master) as readings:
+        yield dict(zip(views.tables, readings, strict=True))
+
+
+@contextmanager
+def _opened(
+    tables: Sequence[tuple[Source, tasks.Coding]], stages: Sequence[tasks.Stage], master: str | None
+) -> Iterator[list[Reading]]:
+    """Run the first pass. Each of its `stages` sees whole shards of all the tables together."""
     with ExitStack() as stack:
         with ExitStack() as watching:
-            names, parts = {}, []
-            for name, table in views.tables.items():
-                watching.enter_context(files_unchanged(sources[name]))
-                coding = tasks.Coding(table.schema, replace(sources[name], data=""), (name, views))
-                names[name], blobs = _coded(sources[name], coding, master, stack)
-                parts.append(blobs)
-            with explained(), step("Reading the tables on Spark"):
-                together = reduce(lambda first, second: first.union(second), parts)
-                if views.ownerless:
-                    together = _by_person(together, partial(tasks.find_people, views))
-                blobs = _by_person(together, partial(tasks.flatten_people, views))
-                notes = _notes(blobs, stack)
-        readings = {
-            name: _reading(
-                blobs.where(blobs["shard"] == number),
-                notes[name],
-                names[name],
-                may_be_empty=table.beneath,
-            )
-            for number, (name, table) in enumerate(views.tables.items())
-        }
-        yield Joined(readings, {name: notes[name].joining for name in views.tables})
-
-
-def _notes(blobs: "DataFrame", stack: ExitStack) -> defaultdict[str, tasks.Notes]:
-    """Run the first pass, and gather what its tasks say of each table."""
-    stack.callback(_forget, blobs.persist())
-    found: defaultdict[str, tasks.Notes] = defaultdict(tasks.Notes)
-    for row in blobs.where(blobs["shard"] == tasks.NOTES).collect():
-        notes = pickle.loads(row["blob"])
-        found[notes.table].merge(notes)
-    return found
-
-
-def _reading(
-    blobs: "DataFrame", notes: tasks.Notes, name: str, *, may_be_empty: bool = False
-) -> Reading:
-    if notes.refusal is not None:
-        raise CortecError(f"On a Spark worker: {notes.refusal}")
-    notes.findings.report(name, may_be_empty=may_be_empty)
-    return Reading(SparkCounter(blobs, notes, name), notes.findings, notes.census, notes.outcomes)
+            for source, _ in tables:
+                watching.enter_context(files_unchanged(source))
+            names, parts = zip(*(_coded(*table, master, stack) for table in tables), strict=True)
+            with explained(), step(f"Reading {', '.join(names)} on Spark"):
+                blobs = reduce(_by_shard, stages, reduce(lambda a, b: a.union(b), parts))
+                stack.callback(_forget, blobs.persist())
+                found = [tasks.Notes() for _ in tables]
+                for row in blobs.where(blobs["shard"] == tasks.NOTES).collect():
+                    notes = pickle.loads(row["blob"])
+                    found[notes.table].merge(notes)
+        readings = []
+        for number, (name, notes) in enumerate(zip(names, found, strict=True)):
+            if notes.refusal is not None:
+                raise CortecError(f"On a Spark worker: {notes.refusal}")
+            # Every table but the first lies beneath the people, who may have no rows in it.
+            notes.findings.report(name, may_be_empty=number > 0)
+            counter = SparkCounter(blobs.where(blobs["shard"] == number), notes, name)
+            readings.append(Reading(counter, notes.findings, notes.census))
+        yield readings
 
 
 def _coded(
@@ -216,10 +201,10 @@ def _of_frame(frame: "DataFrame", coding: tasks.Coding, name: str) -> "DataFrame
         return numbered.select(cells).mapInArrow(coding.of_cells, tasks.BLOBS)
 
 
-def _by_person(blobs: "DataFrame", task: Callable[..., Any]) -> "DataFrame":
+def _by_shard(blobs: "DataFrame", stage: tasks.Stage) -> "DataFrame":
     partitions = min(SHARDS, max(4, 2 * blobs.sparkSession.sparkContext.defaultParallelism))
     together = blobs.repartition(partitions, "shard").sortWithinPartitions("shard")
-    return together.mapInArrow(task, tasks.BLOBS)
+    return together.mapInArrow(partial(tasks.run_stage, stage), tasks.BLOBS)
 
 
 def _forget(blobs: "DataFrame") -> None:

@@ -4,7 +4,6 @@ Between tasks, rows travel as opaque blobs of codes, which spares the JVM any wo
 A blob's `shard` says which people it holds, or is `NOTES` for what a task tells the driver.
 """
 
-import collections
 import glob
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,14 +14,13 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from cortec.curator.count.counter import Joining, Summand
+from cortec.curator.count.counter import Census, Summand
 from cortec.curator.count.flatten import flattened
 from cortec.curator.count.hashing import Digest
 from cortec.curator.count.joined import dealt_apart, whole_shards
-from cortec.curator.count.left_out import outcomes_in
 from cortec.curator.count.memory import CHUNK_BYTES, rechunked
 from cortec.curator.count.packing import Counts
-from cortec.curator.count.people import SHARDS, Census, Owned, dealt, limit_shard
+from cortec.curator.count.people import SHARDS, Owned, dealt, limit_shard
 from cortec.curator.count.tagging import Tagging
 from cortec.curator.count.tally import tally
 from cortec.errors import CortecError
@@ -45,6 +43,9 @@ DIGEST_CELLS = 3  # the rows, and the two halves of their hashes' sum
 _BLOB_BYTES = 2**22  # few blobs for the JVM to handle, each small beside an executor's memory
 
 Batches = Iterable[pa.RecordBatch]
+Shards = Iterable[tuple[int, Iterator[bytes]]]
+"""The number of each shard, with all its blobs."""
+Stage = Callable[[Shards], Batches]
 
 
 @dataclass
@@ -53,21 +54,18 @@ class Notes:
 
     findings: Findings = field(default_factory=Findings)
     census: Census = field(default_factory=Census)
-    outcomes: collections.Counter[int] = field(default_factory=collections.Counter)
     kept: Digest = field(default_factory=Digest)
     bins: Digest = field(default_factory=Digest)
     """Of the kept rows' bins alone, as the ledger holds it."""
     refusal: str | None = None
-    joining: Joining = field(default_factory=Joining)
-    table: str = ""
+    table: int = 0
+    """Its place among related tables."""
 
     def merge(self, later: "Notes") -> None:
         self.findings.merge(later.findings)
         self.census += later.census
-        self.outcomes += later.outcomes
         self.kept += later.kept
         self.bins += later.bins
-        self.joining += later.joining
         self.refusal = self.refusal or later.refusal
 
 
@@ -103,12 +101,11 @@ class Coding:
                 yield coder.code(piece.batch, piece.rows, piece.file)
 
     def _blobs(self, parts: Iterator[Coded]) -> Iterator[pa.RecordBatch]:
-        notes = Notes(table=self.among[0] if self.among else "")
+        notes = Notes(table=[*self.among[1].tables].index(self.among[0]) if self.among else 0)
 
         def noted() -> Iterator[Coded]:
             for coded in parts:
                 notes.findings.merge(coded.findings)
-                notes.outcomes += outcomes_in(coded.codes, self.schema)
                 yield coded
 
         try:
@@ -136,29 +133,38 @@ def as_member(file: str) -> str:
     return f"{glob.escape(file[:-1])}[{file[-1]}]"
 
 
-def limit_people(limit: int, width: int, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """Apply the limit to a partition that holds whole shards, sorted by shard."""
-    notes = Notes()
+def run_stage(stage: Stage, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """The partition holds whole shards, sorted by shard. Earlier tasks' notes are passed on."""
+    passing: list[bytes] = []
 
-    def within_limit() -> Iterator[Codes]:
+    def shards() -> Shards:
         for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
             blobs = (blob for _, blob in group)
             if shard == NOTES:
-                for blob in blobs:
-                    notes.merge(pickle.loads(blob))
+                passing.extend(blobs)
             else:
-                codes, census = limit_shard(blobs, limit, width)
-                notes.census += census
-                yield codes
+                yield shard, blobs
+
+    yield from stage(shards())
+    yield from (_blob(NOTES, blob) for blob in passing)
+
+
+def limit_people(schema: Schema, shards: Shards) -> Batches:
+    notes, width = Notes(), len(counted(schema))
+
+    def within_limit() -> Iterator[Codes]:
+        for _, blobs in shards:
+            codes, census = limit_shard(blobs, schema.privacy.max_rows_per_person, width)
+            notes.census += census
+            yield codes
 
     yield from _kept(within_limit(), width, notes)
     yield _blob(NOTES, pickle.dumps(notes))
 
 
-def find_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """Deal by person the rows that were dealt by a key. The partition's shards are whole."""
-    for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
-        blobs = (blob for _, blob in group)
+def find_people(views: Views, shards: Shards) -> Batches:
+    """Deal by person the rows that were dealt by a key."""
+    for shard, blobs in shards:
         if shard < SHARDS:
             yield from (_blob(shard, blob) for blob in blobs)
             continue
@@ -166,26 +172,16 @@ def find_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
             rows = map(Tagging(views).with_people, whole_shards([blobs]))
             yield from (_blob(*piece) for piece in dealt(rows))
         except CortecError as error:
-            yield _blob(NOTES, pickle.dumps(Notes(refusal=str(error), table=views.people.name)))
+            yield _blob(NOTES, pickle.dumps(Notes(refusal=str(error))))
 
 
-def flatten_people(views: Views, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """Flatten a partition that holds whole shards, sorted. A blob's shard becomes its view's."""
-    notes = [Notes(table=name) for name in views.tables]
-    passing: list[bytes] = []
-
-    def shards() -> Iterator[Iterator[bytes]]:
-        for shard, group in groupby(_contents(batches), key=lambda content: content[0]):
-            if shard == NOTES:
-                passing.extend(blob for _, blob in group)
-            else:
-                yield (blob for _, blob in group)
-
-    for rows in whole_shards(shards()):
-        for number, flat in enumerate(flattened(rows, views).values()):
-            notes[number].joining += flat.joining
-            yield from _kept([flat.lines], len(flat.codes), notes[number], number)
-    yield from (_blob(NOTES, blob) for blob in (*passing, *map(pickle.dumps, notes)))
+def flatten_people(views: Views, shards: Shards) -> Batches:
+    notes = [Notes(table=number) for number in range(len(views.tables))]
+    for rows in whole_shards(blobs for _, blobs in shards):
+        for own, flat in zip(notes, flattened(rows, views).values(), strict=True):
+            own.census += flat.census
+            yield from _kept([flat.lines], len(flat.codes), own)
+    yield from (_blob(NOTES, pickle.dumps(own)) for own in notes)
 
 
 def count_cells(
@@ -207,7 +203,7 @@ def _sums(
 
     def chunks() -> Iterator[Codes]:
         nonlocal digest
-        stored = (pickle.loads(blob) for shard, blob in _contents(batches) if shard != NOTES)
+        stored = (pickle.loads(blob) for _, blob in _contents(batches))
         for codes in rechunked(stored, CHUNK_BYTES):
             digest += Digest.of(codes)
             yield codes
@@ -220,13 +216,12 @@ def _sums(
     yield pa.record_batch({"cell": cells, "amount": totals[cells]})
 
 
-def _kept(
-    batches: Iterable[Codes], width: int, notes: Notes, view: int = 0
-) -> Iterator[pa.RecordBatch]:
+def _kept(batches: Iterable[Codes], width: int, notes: Notes) -> Batches:
+    """Rows that are ready to count. Their blobs hold the table's number in place of a shard."""
     for codes in rechunked(batches, _BLOB_BYTES):
         notes.kept += Digest.of(codes)
         notes.bins += Digest.of(codes[:width])
-        yield _blob(view, pickle.dumps(codes, protocol=5))
+        yield _blob(notes.table, pickle.dumps(codes, protocol=5))
 
 
 def _blob(shard: int, content: bytes) -> pa.RecordBatch:

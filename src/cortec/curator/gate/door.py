@@ -70,7 +70,7 @@ class PrivateTable:
         if isinstance(self.data, Mapping):
             coding = views(self.schema).on_grid(fine=self.fine)
             with open_related(self.data, coding, engine=self.engine, master=self.master) as joined:
-                yield [reading.counter for reading in joined.readings.values()]
+                yield [reading.counter for reading in joined.values()]
         else:
             with open_counter(
                 self.data, self._coding, engine=self.engine, master=self.master

@@ -145,6 +145,8 @@ class Coder:
                 order = within_day + values.get(i, codes[i].astype(np.float64))
         if self._relations.needed <= values.keys():  # or else a column was unreadable
             sides |= self._relations.apply(codes, values, notes.findings)
+        if keys and (target := self._layout.target):
+            notes.findings.outcomes.update(dict(enumerate(np.bincount(codes[target.column]))))
         numbers = None
         if self._numbers:
             numbers = np.array([values.get(i, np.full(shape[1], np.nan)) for i in range(shape[0])])

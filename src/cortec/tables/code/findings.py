@@ -60,6 +60,8 @@ class Findings:
     """The "rows" and the "sum" of a survey's weights, from each round number up to the next."""
     weight: str | None = None
     """Their column."""
+    outcomes: Counter[int] = field(default_factory=Counter)
+    """The rows in each bin of the target, where a limit on rows per person may change them."""
     marks: dict[Mark, Sighting] = field(default_factory=dict)
     strays: dict[str, Strays] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
@@ -70,6 +72,7 @@ class Findings:
         self.clamped.update(later.clamped)
         self.broken.update(later.broken)
         self.weights.update(later.weights)
+        self.outcomes.update(later.outcomes)
         self.weight = self.weight or later.weight
         self.faults += later.faults
         self.marks = later.marks | self.marks

@@ -19,7 +19,7 @@ from cortec.schema.model import Schema
 from cortec.tables.arrays import from_texts, to_numpy
 from cortec.tables.cells import is_blank
 from cortec.tables.read.grid import Body, filled, filled_width, spans
-from cortec.tables.read.raw import Piece, batch_rows
+from cortec.tables.read.raw import Numbered, Piece, batch_rows
 from cortec.tables.read.records import Record, as_rows, columns_of, records, well_quoted
 from cortec.tables.read.source import Source
 from cortec.tables.read.top import Split, choose_delimiter, read_top
@@ -37,7 +37,7 @@ class _Run(NamedTuple):
     """The number and the width of each row that was left out for its width."""
 
 
-class Table:
+class Table(Numbered):
     def __init__(self, path: str, source: Source, schema: Schema | None) -> None:
         self.name = path
         self._encoding = source.encoding or "utf-8"
@@ -62,9 +62,6 @@ class Table:
             self._check_lines(written, self._first_row)
             self._start += len(written)
             self._first_row += 1
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         body = Body(self.name, self._shape, columns, self._schema)

@@ -16,7 +16,7 @@ from cortec.tables.arrays import from_numpy, matches, text_scalar, to_numpy
 from cortec.tables.cells import as_text, folded
 from cortec.tables.read.grid import Body
 from cortec.tables.read.header import listed, named_in, places_of, wanted_columns
-from cortec.tables.read.raw import Piece, batch_rows
+from cortec.tables.read.raw import Numbered, Piece, batch_rows
 from cortec.tables.read.source import Source
 from cortec.tables.read.top import TOP_ROWS, header_row, read_top
 from cortec.tables.read.xlsx import UNCALCULATED, prepared
@@ -25,7 +25,7 @@ _ERROR_CELL = "#ERROR"
 _SHOWN_PLACES = 9  # where fastexcel rounds a number that it turns into text
 
 
-class Table:
+class Table(Numbered):
     def __init__(self, path: str, source: Source, schema: Schema | None) -> None:
         self.name = path
         self._schema = schema
@@ -54,9 +54,6 @@ class Table:
                 f"{self.name} has no header, and cells beside its {len(self.header):,} columns. "
                 "Delete them, or name every column with --columns."
             )
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         body = Body(self.name, self._shape, columns, self._schema)

@@ -17,7 +17,7 @@ from cortec.tables.cells import distinct, is_blank
 from cortec.tables.read.ddi import Described, attribute, is_numeric, read_ddi, text_of
 from cortec.tables.read.delimited import CODECS, text_blocks
 from cortec.tables.read.header import column_names, listed, places_of
-from cortec.tables.read.raw import Piece
+from cortec.tables.read.raw import Numbered, Piece
 from cortec.tables.read.source import Source
 
 
@@ -53,7 +53,7 @@ class Field(NamedTuple):
         return texts.take(from_numpy(rows))
 
 
-class Table:
+class Table(Numbered):
     def __init__(self, path: str, source: Source, schema: Schema | None) -> None:
         tables = read_ddi(path, source.encoding)
         name = next(iter(tables)) if source.table is None and len(tables) == 1 else source.table
@@ -80,9 +80,6 @@ class Table:
             marker = _field(next(found, Element("var", name=key or "recidvar")), path)
             kinds = [group.get("rectype", "") for group in own.file.iter("recGrp")]
             self._kinds = marker._replace(places=None), own.records.get("rectype", ""), kinds
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         fields, first = [self._fields[i] for i in places_of(self.header, columns)], 1

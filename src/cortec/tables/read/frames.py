@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cortec.errors import CortecError
 from cortec.tables.read.header import column_names, places_of
-from cortec.tables.read.raw import RawTable, batch_rows
+from cortec.tables.read.raw import RawTable, batch_rows, sliced
 from cortec.tables.read.source import Source
 
 if TYPE_CHECKING:
@@ -49,11 +49,8 @@ class _Stream:
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         reader, self._unread = self._unread or pa.RecordBatchReader.from_stream(self._data), None
         places = places_of(self.header, columns)
-        size = batch_rows(len(columns))
         for batch in reader:
-            chosen = batch.select(places).rename_columns(list(columns))
-            for start in range(0, batch.num_rows, size):
-                yield chosen.slice(start, size)
+            yield from sliced(batch.select(places), columns)
 
 
 class _Pandas:

@@ -17,7 +17,7 @@ from cortec.schema.model import Schema
 from cortec.tables.arrays import text_scalar
 from cortec.tables.cells import folded
 from cortec.tables.read.header import listed, locate
-from cortec.tables.read.raw import Piece, RawTable, pieces
+from cortec.tables.read.raw import Numbered, Piece, RawTable, pieces
 from cortec.tables.read.source import Source
 
 # Spark leaves _SUCCESS and .crc files beside its output, and Excel leaves ~$ lock files.
@@ -119,7 +119,7 @@ def _open_file(path: str, source: Source, schema: Schema | None) -> RawTable:
     return table
 
 
-class _Files:
+class _Files(Numbered):
     """Files with the same columns, in any order. One is open at a time."""
 
     def __init__(self, name: str, files: list[str], source: Source, schema: Schema | None) -> None:
@@ -145,9 +145,6 @@ class _Files:
         folders = [part for part in Path(file).parent.parts if "=" in part]
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
         return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (piece.batch for piece in self.pieces(columns))
 
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         for file in self._files:

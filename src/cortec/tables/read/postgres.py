@@ -6,14 +6,14 @@ that the driver says about it, is repeated in a message.
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 
 from cortec.errors import CortecError, quoted
 from cortec.tables.read.header import column_names
-from cortec.tables.read.raw import batch_rows
+from cortec.tables.read.raw import sliced
 from cortec.tables.read.source import Source
 
 _CONNECT_SECONDS = 15
@@ -50,13 +50,8 @@ _FIND_TABLE = """
 def open_postgres(source: Source) -> Iterator["_Table"]:
     if (source.table is None) == (source.query is None):
         raise CortecError("A database needs one of --table NAME and --query SQL, and not both.")
-    connection = _connect(str(source.data))
-    table = _Table(connection, source)
-    try:
-        table.begin()
-        yield table
-    finally:
-        table.close()
+    with ExitStack() as handles:
+        yield _Table(source, handles)
 
 
 def _connect(url: str) -> Any:
@@ -86,15 +81,20 @@ def _connect(url: str) -> Any:
     )
 
 
-class _Table:
-    def __init__(self, connection: Any, source: Source) -> None:
-        self._connection = connection
-        self._source = source
-        self._cursors: list[Any] = []
-        self.name = "the query" if source.table is None else f"the table {quoted(source.table)}"
+def _close(handle: Any) -> None:
+    from adbc_driver_manager import Error
 
-    def begin(self) -> None:
+    with suppress(Error):  # the server may be gone
+        handle.close()
+
+
+class _Table:
+    def __init__(self, source: Source, handles: ExitStack) -> None:
         """Take the snapshot, and learn the names and types of the columns."""
+        self._source, self._handles = source, handles
+        self._connection = _connect(str(source.data))
+        handles.callback(_close, self._connection)
+        self.name = "the query" if source.table is None else f"the table {quoted(source.table)}"
         with self._reading():
             cursor = self._cursor()
             for statement in (
@@ -110,7 +110,7 @@ class _Table:
             names = cursor.fetch_arrow_table().column_names
             if not names:
                 raise CortecError(f"{self.name} has no columns. Check that it is the right one.")
-            self.header = column_names(names, len(names), self._source.columns, None, self.name)
+            self.header = column_names(names, len(names), source.columns, None, self.name)
             # Columns go by number, so their names, which may repeat, never enter a query.
             numbered = [f"c{place}" for place in range(len(names))]
             self._rows = f"{relation} AS source ({', '.join(numbered)})"
@@ -121,7 +121,6 @@ class _Table:
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         cells = [self._cell(self.header.index(column)) for column in columns]
-        size = batch_rows(len(columns))
         with self._reading():
             cursor = self._cursor()
             cursor.adbc_statement.set_options(
@@ -129,15 +128,7 @@ class _Table:
             )
             cursor.execute(f"SELECT {', '.join(cells)} FROM {self._rows}")
             for batch in cursor.fetch_record_batch():
-                for start in range(0, batch.num_rows, size):
-                    yield batch.slice(start, size).rename_columns(list(columns))
-
-    def close(self) -> None:
-        from adbc_driver_manager import Error
-
-        for handle in (*self._cursors, self._connection):
-            with suppress(Error):  # the server may be gone
-                handle.close()
+                yield from sliced(batch, columns)
 
     def _cell(self, place: int) -> str:
         kind = self._types[place]
@@ -149,8 +140,8 @@ class _Table:
         return cell
 
     def _cursor(self) -> Any:
-        self._cursors.append(self._connection.cursor())
-        return self._cursors[-1]
+        self._handles.callback(_close, cursor := self._connection.cursor())
+        return cursor
 
     def _relation(self, cursor: Any) -> str:
         if self._source.query is not None:

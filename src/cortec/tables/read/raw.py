@@ -1,8 +1,9 @@
 """A table before coding: its header, and its cells as its file has them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -35,11 +36,14 @@ class Piece:
     file: str = ""
 
 
-@runtime_checkable
-class Numbered(Protocol):
-    """A table that knows better than to number its rows from one."""
+class Numbered(ABC):
+    """A table that numbers its own rows, since its file also holds titles or empty lines."""
 
+    @abstractmethod
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]: ...
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        return (piece.batch for piece in self.pieces(columns))
 
 
 def pieces(table: RawTable, columns: Sequence[str]) -> Generator[Piece, None, None]:
@@ -55,3 +59,9 @@ def pieces(table: RawTable, columns: Sequence[str]) -> Generator[Piece, None, No
 def batch_rows(columns: int) -> int:
     """Rows in a batch, so that a wide table takes no more memory than a narrow one."""
     return max(1, min(BATCH_ROWS, _BATCH_CELLS // max(columns, 1)))
+
+
+def sliced(batch: pa.RecordBatch, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """The batch under these names, in parts of the usual size."""
+    named, size = batch.rename_columns(list(columns)), batch_rows(len(columns))
+    return (named.slice(start, size) for start in range(0, batch.num_rows, size))

@@ -13,6 +13,7 @@ import pyreadstat
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError, quoted
+from cortec.schema.edge import DAY
 from cortec.schema.keys import columns_of
 from cortec.schema.model import Schema, counted
 from cortec.tables.arrays import from_numpy, from_texts
@@ -21,7 +22,7 @@ from cortec.tables.numbers import parse_number
 from cortec.tables.programs import SPSS, STATA
 from cortec.tables.read.header import column_names, places_of
 from cortec.tables.read.labels import Labels, check_identifiers, labels_to_read
-from cortec.tables.read.raw import batch_rows
+from cortec.tables.read.raw import batch_rows, sliced
 from cortec.tables.read.source import Identified, Source
 
 _FORMATS = {
@@ -34,7 +35,6 @@ _FORMATS = {
 # Some formats can only be read from their start, so each read takes several batches' worth.
 _BATCHES_A_READ = 2
 _XPT_RECORD = 80
-_DAY = 86_400
 # Names are matched whole, up to their width: users' own formats, such as DTHFL, are for codes.
 _SAS_MOMENTS = (
     r"(DATETIME|DATEAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|MDYAMPM|NLDATM[A-Z]*"
@@ -47,8 +47,8 @@ _SAS_DAYS = (
 )
 # A date is a number that its display format marks out: (format, epoch, seconds in a unit).
 _CLOCKS: dict[str, list[tuple[str, str, float]]] = {
-    "SAS": [(_SAS_MOMENTS, "1960-01-01", 1), (_SAS_DAYS, "1960-01-01", _DAY)],
-    "Stata": [(r"%-?t?d", "1960-01-01", _DAY), (r"%-?t[cC]", "1960-01-01", 0.001)],
+    "SAS": [(_SAS_MOMENTS, "1960-01-01", 1), (_SAS_DAYS, "1960-01-01", DAY)],
+    "Stata": [(r"%-?t?d", "1960-01-01", DAY), (r"%-?t[cC]", "1960-01-01", 0.001)],
     "SPSS": [(r"[AEJS]?DATE|YMDHMS|QYR|MOYR|WKYR", "1582-10-14", 1)],
 }
 # Formats that show a time of day alone: (format, seconds in a unit).
@@ -86,8 +86,7 @@ class Table:
         stored = [self._stored[i] for i in places_of(self.header, columns)]
         pairs = zip(stored, columns, strict=True)
         special = {own: codes for own, name in pairs if (codes := self._special(own, name))}
-        size = batch_rows(len(columns))
-        wanted = _BATCHES_A_READ * size
+        wanted = _BATCHES_A_READ * batch_rows(len(columns))
         for offset in count(0, wanted):
             rows = {"row_offset": offset, "row_limit": wanted}
             values = self._read(usecols=stored, **rows)[0]
@@ -96,10 +95,8 @@ class Table:
                 for own, codes in special.items():
                     values[own] = list(map(codes.get, marked[own], values[own]))
             cells = [self._cells(s, n, values.pop(s)) for s, n in zip(stored, columns, strict=True)]
-            batch = pa.RecordBatch.from_arrays(cells, list(columns))
-            for start in range(0, batch.num_rows, size):
-                yield batch.slice(start, size)
-            if batch.num_rows < wanted:
+            yield from sliced(pa.RecordBatch.from_arrays(cells, stored), columns)
+            if len(cells[0]) < wanted:
                 return
 
     def metadata(self) -> Any:
@@ -197,7 +194,7 @@ def _code_text(code: str | float, kind: pa.DataType, decimal: str | None) -> str
 def _times(numbers: NDArray[np.float64], program: str) -> pa.Array:
     """As text, so that a span of over a day is refused. Stata's hides a date, which is dropped."""
     seconds = np.floor(np.nan_to_num(numbers).clip(-1e15, 1e15) * _TIMES[program][1]).astype(int)
-    shown = (seconds % _DAY if program == "Stata" else seconds).tolist()
+    shown = (seconds % DAY if program == "Stata" else seconds).tolist()
     texts = from_texts([f"{s // 3_600}:{s // 60 % 60:02}:{s % 60:02}" for s in shown])
     return texts.take(from_numpy(np.arange(len(shown)), np.isnan(numbers)))
 

@@ -31,7 +31,8 @@ def header_row(rows: Rows, source: Source, schema: Schema | None) -> int:
         # A search for names that the header does not use would find someone's cell.
         title = min(_TITLE_CELLS, len(source.columns) // 3)
         return next((i for i, row in enumerate(rows) if filled(row) > title), 0)
-    named = [named_in(row, wanted_columns(schema)) for row in rows] if schema else []
+    wanted = wanted_columns(schema) if schema else ()
+    named = [named_in(row, wanted) for row in rows]
     if any(named):
         return named.index(max(named))  # if that is not all, the table is refused for the rest
     sizes = [min(filled(row), _TITLE_CELLS + 1) for row in rows]
