@@ -21,8 +21,9 @@ from cortec.tables.cells import is_blank
 from cortec.tables.read.grid import Body, filled, filled_width, spans
 from cortec.tables.read.raw import Numbered, Piece, batch_rows
 from cortec.tables.read.records import Record, as_rows, columns_of, records, well_quoted
+from cortec.tables.read.separators import Split, choose_delimiter
 from cortec.tables.read.source import Source
-from cortec.tables.read.top import Split, choose_delimiter, read_top
+from cortec.tables.read.top import read_top
 
 _BLOCK = limits.MAX_LINE_CHARACTERS
 _DELIMITERS = ",;\t|"
