@@ -40,18 +40,18 @@ def discover(
 
 def check_drafted(request: Request, path: Path, schema: Schema, whole: Budget) -> None:
     """A schema that is in the folder already must be from an earlier try of the same job."""
-    limits = [own.limit for own in schema.tables.values()] or [schema.privacy.max_rows_per_person]
+    limits = {t.limit for t in schema.tables.values()} or {schema.privacy.max_rows_per_person}
     lost = folded(str(request.target)) not in map(folded, schema.columns) and not schema.target
     same = {
         "--epsilon or --delta": discovery_cost(schema) == part_of(whole),
         "--target": lost or _same(request.target, schema.target),
         "--person": request.person is None
         or _same(request.person, *columns_of(schema.privacy.person)),
-        "--max-rows-per-person": request.limit is None or set(limits) == {request.limit},
+        "--max-rows-per-person": request.limit is None or limits == {request.limit},
         "--weight": _same(request.weight, schema.weight.column if schema.weight else None),
         "--related": set(schema.tables) <= set(request.related),
     }
-    for flags in (flags for flags, holds in same.items() if not holds):
+    if flags := next((flags for flags, holds in same.items() if not holds), None):
         raise CortecError(
             f"{path} exists, and was not discovered with this {flags}. Name it with --schema "
             "to use it, or choose another folder to spend again. No budget was spent."
@@ -64,4 +64,4 @@ def part_of(whole: Budget) -> Budget:
 
 
 def _same(given: str | None, *declared: str | None) -> bool:
-    return [folded(str(given or ""))] == [folded(own or "") for own in declared]
+    return [folded(str(given or ""))] == [folded(name or "") for name in declared]

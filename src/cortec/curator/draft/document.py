@@ -88,7 +88,7 @@ class Beneath:
 
     def blocks(self, entries: Iterable[Entry], limit_note: str = "") -> list[list[str]]:
         path = f"tables.{key(self.name)}"
-        joins = {own: getattr(self, own) for own in ("person", "parent", "parent_key", "key")}
+        joins = {name: getattr(self, name) for name in ("person", "parent", "parent_key", "key")}
         lines = [
             f"[{path}]",
             *pairs((name, key_value(value)) for name, value in joins.items() if value),
@@ -126,9 +126,9 @@ def document(
     if origin:
         blocks.append(["[origin]", *pairs(origin.model_dump(exclude_defaults=True).items())])
     kept = [entry for entry in entries if entry.column or entry.rule]
-    if not subject.weight and kept != sorted(
-        kept, key=lambda entry: list(_SECTIONS).index(type(entry.column or entry.rule))
-    ):
+    # Synthetic rows list their columns by section, unless `output` restores the table's order.
+    sections = [list(_SECTIONS).index(type(entry.column or entry.rule)) for entry in kept]
+    if not subject.weight and sections != sorted(sections):
         blocks[1] += pairs([("output", tuple(entry.name.strip() for entry in kept))])
     weight = [subject.weight] if subject.weight else []
     return joined([*blocks, *weight, *column_blocks(entries), *more])

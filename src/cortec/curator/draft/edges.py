@@ -1,7 +1,7 @@
-"""Round edges for a column of numbers or dates whose values are known.
+"""Round bin edges for a column of numbers or dates whose values are known.
 
-Everything here is in whole ticks (see `schema.column`), and a bin runs from one cut up to, but
-not including, the next.
+Values are counted in whole *ticks*: units of the last decimal place, days or seconds. A *cut* is
+the first tick of a bin, and the last cut lies just above the top bin. A *mark* is a round tick.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,22 +15,23 @@ from cortec.schema.edge import EPOCH
 
 Ticks = NDArray[np.int64]
 Marks = Callable[[int], Iterator[tuple[int, int]]]
-"""The round ticks at or below a tick and at or above it, from the roundest pair to the tick."""
+"""Gives the marks on both sides of a tick in pairs, roundest first: (0, 50), (20, 40), (35, 40)."""
 
+ROUND_NUMBERS = [digit * 10**power for power in range(16) for digit in (1, 2, 5)]
 SINGLE_VALUES = 13  # a range of at most so many ticks gets a bin for each: months, scores of 0-10
 COMMON = 0.15  # a value with this share of the rows gets a bin of its own
-_COMMON_AT_AN_END = 0.02  # enough for a heap at zero or at an end, which a wide bin would smear
-_BINS = 8  # enough to show a shape, and few enough for a pair's cells to stand above the noise
-_MOST_BINS = 10  # leaves room beside those for a common value and a tail
-_TAIL_CUTS = 3  # each leaves about a quarter of the end bin, so three reach its last hundredth
+COMMON_AT_AN_END = 0.02  # enough for a spike at zero or an end, which a wide bin would blur
+_BINS = 8  # enough to show a shape, and few enough that a two-way table rises above the noise
+_MOST_BINS = 10  # with the extra bins of common values and of tails
+_TAIL_CUTS = 3  # each splits off the outer quarter of the rows in an end bin
 
 
 def stepped_marks(steps: Sequence[int]) -> Marks:
-    """For rising `steps`, of which the first is 1."""
+    """Marks at the multiples of `steps`, which rise from 1."""
     return lambda tick: ((tick // step * step, -(-tick // step) * step) for step in steps[::-1])
 
 
-number_marks = stepped_marks([digit * 10**power for power in range(16) for digit in (1, 2, 5)])
+number_marks = stepped_marks(ROUND_NUMBERS)
 
 
 def date_marks(tick: int) -> Iterator[tuple[int, int]]:
@@ -48,7 +49,7 @@ def _first_of(month: int) -> int:
 
 
 def choose_cuts(ticks: Ticks, counts: Ticks, marks: Marks) -> list[int]:
-    """Cuts for distinct, rising `ticks` held by `counts` rows. The last lies above the top bin."""
+    """The cuts for a column that has `counts` rows at each of the distinct, rising `ticks`."""
     low, high = int(ticks[0]), int(ticks[-1])
     if high - low < SINGLE_VALUES:
         return list(range(low, high + 2))
@@ -58,7 +59,7 @@ def choose_cuts(ticks: Ticks, counts: Ticks, marks: Marks) -> list[int]:
         return sorted(singles)
     rest = int(counts[~common].sum())
     bins = min(bins_for(rest / counts.sum()), max(2, rest // 10))
-    # Common values and tails take their bins from the bulk, down to four.
+    # If common values and tails make too many bins, the other rows get fewer, down to four.
     while True:
         cuts = _spread(ticks[~common], counts[~common], bins, singles, marks)
         if len(cuts) - 1 <= _MOST_BINS or bins <= 4:
@@ -67,7 +68,7 @@ def choose_cuts(ticks: Ticks, counts: Ticks, marks: Marks) -> list[int]:
 
 
 def bins_for(share: float) -> int:
-    """How many bins the rows get that no common value holds, given their share of the column."""
+    """The number of bins for the rows outside the common values, which are this share of all."""
     return min(_BINS, max(3, round(_BINS * share) + 1))
 
 
@@ -90,12 +91,12 @@ def _spread(ticks: Ticks, counts: Ticks, bins: int, singles: set[int], marks: Ma
 
 
 def _common(ticks: Ticks, counts: Ticks) -> NDArray[np.bool_]:
-    """Which values get a bin of their own: frequent ones, and a heap at zero or at either end."""
+    """Which values get a bin of their own: frequent ones, and a spike at zero or at either end."""
     share = counts / counts.sum()
     notable = (ticks == 0) | (ticks == ticks[0]) | (ticks == ticks[-1])
     padded = np.pad(counts, 1)
     heaped = counts >= 4 * np.maximum(padded[:-2], padded[2:])
-    rare_heap = notable & heaped & (share >= _COMMON_AT_AN_END)
+    rare_heap = notable & heaped & (share >= COMMON_AT_AN_END)
     chosen: NDArray[np.bool_] = (counts >= 5) & ((share >= COMMON) | rare_heap)
     return chosen
 
@@ -167,7 +168,7 @@ def _round_ends(cuts: list[int], marks: Marks) -> list[int]:
     # Zero may be impossible, so it becomes an end only if the values all but touch it.
     lowest = low - down if low < 0 else max(low - down, int(20 * low > down))
     highest = min(high + up, max(high, -1)) if high <= 0 else high + up
-    # Numbers end on a round one, and dates on the eve of one.
+    # Numbers end on a round number, and dates on the day before a round date.
     eve = marks is date_marks
     first = roundest(low, lowest, low, marks)
     last = roundest(high + eve, high + eve, highest + eve, marks) - eve

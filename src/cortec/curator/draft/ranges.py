@@ -10,13 +10,14 @@ from cortec.curator.draft.edges import choose_cuts, date_marks, stepped_marks
 from cortec.curator.kinds import ticks_of
 from cortec.schema.column import Column
 from cortec.schema.edge import DAY
+from cortec.schema.keys import Range
 from cortec.schema.ruler import Ruler
 
 _STEPS = (1, 60, 300, 900, 1_800, 3_600, DAY)
 
 
 def ranged(cuts: Sequence[int], places: int, **keys: Any) -> Column:
-    """A column of numbers or times from cuts in ticks, the last of which lies above the top bin."""
+    """The column that has these cuts and decimal places. `keys` are its other keys."""
     keys["decimals"] = places if keys["type"] == "real" or places else None
     edges = map(Column.model_construct(**keys).edge, [*cuts[:-1], cuts[-1] - 1])
     short = [
@@ -28,7 +29,7 @@ def ranged(cuts: Sequence[int], places: int, **keys: Any) -> Column:
 def clocked(
     seconds: NDArray[np.float64], counts: NDArray[np.int64], keys: dict[str, Any]
 ) -> Column:
-    """A column for these rising numbers of seconds, of the type in `keys`."""
+    """A column of times or durations for these rising seconds. `keys` must give its type."""
     places = 0
     if keys["type"] == "duration" and (seconds % 1).any():
         places = 3 if Ruler(3).holds(seconds).all() else 6
@@ -45,8 +46,16 @@ def clocked(
     return ranged(cuts, places, **keys)
 
 
+def range_over(column: Column, first: int, stop: int) -> Range:
+    """A rule's range over the bins from `first` up to `stop`. It is left open at an outer edge."""
+    below = column.edges[stop] if stop < len(column.spans) else None
+    closed = first or (below is None and not column.by)
+    return Range(min=column.edges[first] if closed else None, below=below)
+
+
 def summed(
     values: NDArray[Any], counts: NDArray[np.int64]
 ) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """The distinct values, and the total count of each."""
     distinct, places = np.unique(values, return_inverse=True)
     return distinct, np.bincount(places, counts).astype(np.int64)

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from cortec import limits
-from cortec.curator.draft.document import Subject
+from cortec.curator.draft.document import Key, Subject
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
+from cortec.schema.keys import key_words
 from cortec.tables.cells import folded
 from cortec.tables.numbers import parse_number
 from cortec.tables.read.header import listed, locate
@@ -76,6 +77,8 @@ class Choice:
 
 
 class Header(Protocol):
+    """A table or a codebook."""
+
     @property
     def name(self) -> str: ...
 
@@ -136,6 +139,13 @@ def ready(subject: Subject, choice: Choice) -> Subject:
     else:
         log.warning("One row of each person counts. To use more, give --max-rows-per-person.")
     return replace(subject, max_rows_per_person=1)
+
+
+def warn_of_guessed_person(key: Key, table: str) -> None:
+    log.warning(
+        f"A person is taken to be one {key_words(key)} of {table}. Epsilon will be for each of "
+        "those, so check that this is whom you mean to protect, or give --person."
+    )
 
 
 def spelling_in(header: Iterable[str], name: str) -> str | None:

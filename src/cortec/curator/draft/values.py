@@ -1,4 +1,4 @@
-"""What public inference and private discovery share: turning findings into columns."""
+"""What a column's name and its commonest values suggest about it."""
 
 import re
 from collections import Counter
@@ -27,7 +27,7 @@ def named_like_a_code(name: str) -> bool:
 
 
 def truly_missing(texts: Sequence[str]) -> tuple[str, ...]:
-    """The spellings of missing, less those that are words here: NA among EU and AS, or Na."""
+    """The spellings of missing, except those that are real values here, as NA is beside EU."""
     absent = {spelling.lower() for spelling in ("", "nan", *MISSING_SPELLINGS)}
     others = [text for text in texts if text.lower() not in absent]
     codes = sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others)
@@ -67,14 +67,8 @@ def catch_all(values: Sequence[str]) -> str:
 
 
 def event(counts: Mapping[str, int]) -> str | None:
-    """Of two classes, the one that says yes, or else the rarer."""
+    """Which of a target's two classes is `positive`: one that means yes, or else the rarer."""
     if len(counts) != 2:
         return None
-    return min(
-        counts,
-        key=lambda value: (
-            value.casefold().removesuffix(".0") not in _EVENTS,
-            counts[value],
-            value,
-        ),
-    )
+    yes = [value for value in counts if value.casefold().removesuffix(".0") in _EVENTS]
+    return min(yes or counts, key=lambda value: (counts[value], value))

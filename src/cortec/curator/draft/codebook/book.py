@@ -17,7 +17,7 @@ from cortec.tables.numbers import parse_number
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 """What reading a document raises where a part of it has the wrong shape."""
 
-_MOST_MISSING = 1_000  # whole numbers of a range of missing codes, which a schema must list
+_MOST_MISSING = 1_000  # the longest range of missing codes that is listed number by number
 _MOST_RANGES = 20
 _NO_ANSWER = re.compile(r"-[0-9]+|9+[0-9]")  # how surveys code "refused" and "not asked"
 _CENTURY = (1969, 2068)
@@ -32,7 +32,7 @@ class Variable:
     """Each listed value with its label, which may be empty."""
     low: float | None = None
     high: float | None = None
-    """On the column's number line, where a date is a count of days."""
+    """The bounds, as `point` gives them."""
     exclusive: tuple[bool, bool] = (False, False)
     missing: tuple[str, ...] = ()
     nullable: bool = True
@@ -47,16 +47,16 @@ class Variable:
 
 
 class Link(NamedTuple):
-    """A foreign key."""
+    """A foreign key: these `columns` point to `theirs` in the table `above`."""
 
-    own: tuple[str, ...]
+    columns: tuple[str, ...]
     above: str
     theirs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Codebook:
-    """Of one table."""
+    """What a codebook says of one table."""
 
     name: str
     """What messages call it."""
@@ -76,7 +76,7 @@ class Codebook:
 
 
 def guarded(name: str, read: Callable[..., Variable], *entry: Any) -> Variable:
-    """So that one malformed field costs a comment, and not the whole book."""
+    """Read one variable. A malformed one is left out with a comment, and the others are kept."""
     try:
         return read(name, *entry)
     except MALFORMED as error:
@@ -93,7 +93,7 @@ def as_text(value: object) -> str:
 
 
 def point(kind: str | None, value: object, format: str | None = None) -> float | None:
-    """A bound on the number line of its type. None for one such as `today`."""
+    """A bound as a number, in days for a date or seconds for a time. None for one like `today`."""
     texts = from_texts([as_text(value)])
     if kind in ("date", "datetime"):
         found = (parse_dates if kind == "date" else parse_moments)(texts, format, _CENTURY)[0][0]
@@ -121,7 +121,7 @@ def with_missing(variable: Variable, ranges: Sequence[tuple[float, float]]) -> V
 
 
 def labelled(variable: Variable, measure: str) -> Variable:
-    """Whether a number's value labels list its values, or name only some of them.
+    """Make a number a category if its value labels seem to list all its values.
 
     `measure` is SPSS's: nominal, ordinal, scale or unknown.
     """

@@ -30,14 +30,14 @@ _STATISTICS = (
 def ddi(path: str, encoding: str | None) -> dict[str, Codebook]:
     books = {}
     for name, table in read_ddi(path, encoding).items():
-        found = [(own.get("name", "").strip(), own) for own in table.variables]
-        weights = [name for name, own in found if name and own.get("wgt") == "wgt"]
+        found = [(var.get("name", "").strip(), var) for var in table.variables]
+        weights = [name for name, var in found if name and var.get("wgt") == "wgt"]
         counted = any(
-            own.find(tag) is not None for _, own in found for tag in ("sumStat", "catgry/catStat")
+            var.find(tag) is not None for _, var in found for tag in ("sumStat", "catgry/catStat")
         )
         books[name] = Codebook(
             path,
-            [guarded(name, _variable, own) for name, own in found],
+            [guarded(name, _variable, var) for name, var in found],
             weight=weights[0] if len(weights) == 1 else None,
             from_rows=_STATISTICS * counted,
         )
@@ -48,11 +48,11 @@ def _variable(name: str, element: Element) -> Variable:
     words = text_of(element, "labl") or text_of(element, "qstn/qstnLit")
     numeric, places = is_numeric(element), element.get("dcml", "").strip()
     listed = dict(_INSTRUCTION.findall(text_of(element, "codInstr")) if numeric else ())
-    listed |= {own.get("VALUE", ""): "" for own in element.findall("valrng/item")}
-    missing = [own.get("VALUE", "") for own in element.findall("invalrng/item")]
-    for own in element.findall("catgry"):
-        listed[code := text_of(own, "catValu")] = text_of(own, "labl") or text_of(own, "txt")
-        missing += [code] * (own.get("missing") == "Y")
+    listed |= {tag.get("VALUE", ""): "" for tag in element.findall("valrng/item")}
+    missing = [tag.get("VALUE", "") for tag in element.findall("invalrng/item")]
+    for tag in element.findall("catgry"):
+        listed[code := text_of(tag, "catValu")] = text_of(tag, "labl") or text_of(tag, "txt")
+        missing += [code] * (tag.get("missing") == "Y")
     variable = Variable(
         name,
         "category",
@@ -67,8 +67,8 @@ def _variable(name: str, element: Element) -> Variable:
         raise ValueError("its `dcml` is no number of decimals")
     variable = with_missing(variable, [*map(_codes_in, element.findall("invalrng/range"))])
     ranges = element.findall("valrng/range")
-    first = min(ranges, key=lambda own: _ends(own)[0], default=Element("range"))
-    last = max(ranges, key=lambda own: _ends(own)[1], default=Element("range"))
+    first = min(ranges, key=lambda tag: _ends(tag)[0], default=Element("range"))
+    last = max(ranges, key=lambda tag: _ends(tag)[1], default=Element("range"))
     ends = [end if math.isfinite(end) else None for end in (_ends(first)[0], _ends(last)[1])]
     whole = places == "0" or (not places and attribute(element, "valrng/range", "UNITS") == "INT")
     variable = replace(
@@ -103,13 +103,13 @@ def _codes_in(element: Element) -> tuple[float, float]:
 
 
 def _code(code: str, element: Element) -> str:
-    """As the data's reader spells it. Nesstar writes "Sysmiss" for an empty cell."""
+    """A code as the data's reader will spell it. Nesstar writes "Sysmiss" for an empty cell."""
     code = "" if code.strip() in ("Sysmiss", ".") else code.strip()
     if not (is_numeric(element) and re.fullmatch("-?[0-9]{1,30}", code)):
         return code
     with suppress(ValueError):
         start, stop, places = Field.of(element)
-        # One that leaves no room for the implied decimals must hold them already.
+        # A code that is too wide to gain the implied decimals already includes them.
         if places and len(code) + places > stop - start:
             return as_text(int(code) / 10**places)
     return str(int(code))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from cortec.curator.draft.codebook.book import MALFORMED, Variable, as_text
 from cortec.curator.draft.document import Entry
-from cortec.curator.draft.edges import SINGLE_VALUES, choose_cuts, date_marks
+from cortec.curator.draft.edges import ROUND_NUMBERS, SINGLE_VALUES, choose_cuts, date_marks
 from cortec.curator.draft.ranges import clocked, ranged
 from cortec.errors import explain, quoted
 from cortec.schema.column import MISSING_LABEL, Column
@@ -18,10 +18,10 @@ from cortec.tables.numbers import parse_number
 
 _EVEN_BINS = 10
 _WIDE = 2_000  # a range from near zero to beyond this holds amounts, which crowd at its low end
-_ANY_AMOUNT = 999_999  # so many nines give only the width of a field, and no scale
+_ANY_AMOUNT = 999_999  # a top of this many nines gives only the width of the field
 _MOST_TICKS = 10**15
 _COUNTS = 40  # whole numbers from about zero up to this are counts, most of them small
-_DECADES = 400  # from the first edge of such a range to its end
+_SPAN = 400  # the first inner edge of a range of amounts is at least its top over this
 _WHOLE_DAY = ("00:00", "06:00", "09:00", "12:00", "15:00", "18:00", "21:00", "23:59:59")
 _ALWAYS_WRITTEN = ("type", "values", "edges", "decimals")
 _NUMBERS = ("integer", "real")
@@ -71,7 +71,7 @@ def _keys(variable: Variable, thresholds: Iterable[Threshold]) -> dict[str, Any]
         keys |= _ranged(variable, keys, numbers, thresholds)
         if len(missing) == 1 and kind in _NUMBERS:
             keys["labels"] |= _labels({MISSING_LABEL: variable.codes.get(missing[0], "")})
-    return {key: own for key, own in keys.items() if own or key in _ALWAYS_WRITTEN}
+    return {key: value for key, value in keys.items() if value or key in _ALWAYS_WRITTEN}
 
 
 def _labels(codes: dict[str, str]) -> dict[str, str]:
@@ -122,7 +122,7 @@ def _ranged(
 
 
 def _time_cuts(low: int, high: int, kind: str) -> list[int]:
-    # The second tick is among them so that no step of whole minutes is seen.
+    # Values are taken to be spread evenly. `low + 1` keeps them from suggesting a `step`.
     ticks = np.unique([min(low + 1, high), *np.linspace(low, high, 999).round().astype(np.int64)])
     counts = np.ones(len(ticks), np.int64)
     if kind == "date":
@@ -131,26 +131,16 @@ def _time_cuts(low: int, high: int, kind: str) -> list[int]:
 
 
 def _cuts(low: int, high: int, one: int) -> set[int]:
-    """In ticks. The last lies above the top bin."""
+    """Inner cuts guessed from a range alone. All are in ticks, of which `one` make the number 1."""
     if high - low < SINGLE_VALUES:
-        return set(range(low, high + 2))
+        return set(range(low, high + 1))
     if one == 1 and 0 <= low <= 2 and high <= _COUNTS:
-        return {
-            *(low + step for step in (0, 1, 2, 3, 4, 6, 9, 13, 20) if low + step < high),
-            high + 1,
-        }
+        return {low + step for step in (0, 1, 2, 3, 4, 6, 9, 13, 20) if low + step < high}
     if low == 0 and high >= _ANY_AMOUNT * one and set(str(high)) == {"9"}:
-        return {0, 1, high + 1, *(one * 10**power for power in range(len(str(high // one))))}
+        return {1, *(one * 10**power for power in range(len(str(high // one))))}
     if high > _WIDE * one and abs(low) < high / 20:
-        rising = (digit * 10**power for power in range(16) for digit in (1, 2, 5))
-        inner = {cut for cut in rising if max(low, high // _DECADES) < cut < 0.8 * high}
-        return {low, high + 1, *inner, *((0, 1) if low <= 0 else ())}
+        inner = {cut for cut in ROUND_NUMBERS if max(low, high // _SPAN) < cut < 0.8 * high}
+        return {*inner, *((0, 1) if low <= 0 else ())}
     width = (high - low) / _EVEN_BINS
-    step = min(
-        (d * 10**p for p in range(16) for d in (1, 2, 5)), key=lambda s: abs(math.log(s / width))
-    )
-    return {
-        low,
-        high + 1,
-        *range((low + step // 2) // step * step + step, high - step // 2 + 1, step),
-    }
+    step = min(ROUND_NUMBERS, key=lambda step: abs(math.log(step / width)))
+    return set(range((low + step // 2) // step * step + step, high - step // 2 + 1, step))

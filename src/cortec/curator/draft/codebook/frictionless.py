@@ -44,24 +44,24 @@ def frictionless(path: str, document: Document, load: Callable[[str], Any]) -> d
     whole = (
         [{"schema": document}] if "fields" in document else document.get("resources", [document])
     )
-    resources = [own for own in whole if isinstance(own, dict) and own.get("schema")]
+    resources = [one for one in whole if isinstance(one, dict) and one.get("schema")]
     check_tables(len(resources), path)
-    given = [as_text(own.get("name")) or f"table{n}" for n, own in enumerate(resources, 1)]
-    paths = (own["path"] if isinstance(own.get("path"), str) else "" for own in resources)
-    stems = [PurePosixPath(str(own)).name.split(".")[0] for own in paths]
+    given = [as_text(one.get("name")) or f"table{n}" for n, one in enumerate(resources, 1)]
+    paths = (one["path"] if isinstance(one.get("path"), str) else "" for one in resources)
+    stems = [PurePosixPath(str(one)).name.split(".")[0] for one in paths]
     names = stems if all(stems) and len(set(stems)) == len(stems) else given
     books, renamed = {}, dict(zip(given, names, strict=True))
     for name, resource in zip(names, resources, strict=True):
         try:
             schema = resource["schema"]
             schema = load(_beside(path, schema)) if isinstance(schema, str) else schema
-            fields = [own for own in schema["fields"] if isinstance(own, dict)]
+            fields = [one for one in schema["fields"] if isinstance(one, dict)]
             check_width(len(fields), path)
-            variables = [guarded(as_text(own.get("name")), _field, own, schema) for own in fields]
+            variables = [guarded(as_text(one.get("name")), _field, one, schema) for one in fields]
             links = tuple(
-                Link(_key(own["fields"]), renamed[above], _key(own["reference"]["fields"]))
-                for own in schema.get("foreignKeys") or ()
-                if renamed.get(above := own["reference"].get("resource"), name) != name
+                Link(_key(one["fields"]), renamed[above], _key(one["reference"]["fields"]))
+                for one in schema.get("foreignKeys") or ()
+                if renamed.get(above := one["reference"].get("resource"), name) != name
             )
             books[name] = Codebook(path, variables, links=links, alias=given[names.index(name)])
         except MALFORMED as error:
@@ -116,7 +116,7 @@ def _field(name: str, field: Document, schema: Document) -> Variable:
         point(kind, limits.get(end) if bound is None else bound, keys.get("format"))
         for end, bound in zip(("minimum", "maximum"), strict, strict=True)
     )
-    words = (as_text(field.get(own)).rstrip(". ") for own in ("title", "description"))
+    words = (as_text(field.get(one)).rstrip(". ") for one in ("title", "description"))
     return Variable(
         name,
         kind,

@@ -17,6 +17,7 @@ from cortec.curator.draft.codebook.book import Variable, point
 from cortec.curator.draft.codebook.entries import Threshold, entry_of
 from cortec.curator.draft.codebook.redcap import BOX, box_name
 from cortec.curator.draft.document import Entry, Forbid, comment, forbid_block
+from cortec.curator.draft.ranges import range_over
 from cortec.errors import quoted
 from cortec.schema.column import Column
 from cortec.schema.keys import Condition, Range
@@ -24,7 +25,7 @@ from cortec.tables.numbers import parse_number
 
 _LONGEST, _DEEPEST = 4_000, 20  # characters and brackets of one field's logic
 _MOST_CASES = 20  # in which one field is hidden
-_MOST_CELLS = 50_000  # of a rule's columns, which the decoder's model must hold together
+_MOST_CELLS = 50_000  # in the table of a rule's columns, which the model must hold whole
 _COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
 _TOKEN = re.compile(r"""(?s)"[^"]*"|'[^']*'|\[[^\[\]]*\]|[\w.]+|[<>!=]+|/[/*]|&&|\|\||\S""")
 _COMPARISON = re.compile(
@@ -56,26 +57,26 @@ _Logic = _Test | _Joined | None
 
 def entries_of(variables: Sequence[Variable]) -> list[Entry]:
     """Each variable's entry, with its rules, and with the edges that others' rules need."""
-    known, parsed = {own.name: own for own in variables}, [_parse(own.logic) for own in variables]
+    known, parsed = {one.name: one for one in variables}, [_parse(one.logic) for one in variables]
     needed: dict[str, list[Threshold]] = defaultdict(list)
     for test in (test for logic in parsed for test in _tests(logic) if test and test.name in known):
         if (at := point(known[test.name].type, test.value)) is not None:
             sides = [test.sign in (">", "<=")] if test.sign in _ORDERS else [False, True]
             needed[test.name] += ((at, side) for side in sides)
-    entries = [entry_of(own, needed[own.name]) for own in variables]
+    entries = [entry_of(one, needed[one.name]) for one in variables]
     columns = {entry.name: entry.column for entry in entries if entry.column}
     rules = items = 0
-    for place, (own, logic) in enumerate(zip(variables, parsed, strict=True)):
+    for place, (one, logic) in enumerate(zip(variables, parsed, strict=True)):
         entry = entries[place]
-        if not own.logic or not (entry.column or entry.open) or "values" in (entry.open or ()):
+        if not one.logic or not (entry.column or entry.open) or "values" in (entry.open or ()):
             continue
-        hiding = _Hiding(own, known, columns)
+        hiding = _Hiding(one, known, columns)
         found = hiding.rules(logic)
         size = sum(len(condition) for rule in found for condition in rule.when.values())
         if rules + len(found) > limits.MAX_RULES or items + size > limits.MAX_RULE_ITEMS:
             found, size, hiding.whole = (), 0, False
         rules, items = rules + len(found), items + size
-        note = f"It is asked only if {quoted(' '.join(own.logic.split()), 300)}."
+        note = f"It is asked only if {quoted(' '.join(one.logic.split()), 300)}."
         if not hiding.whole:
             note += f" {'The rules cover only a part of' if found else 'No rule expresses'} that."
         entries[place] = replace(entry, note=f"{entry.note.strip()} {note}".strip(), forbid=found)
@@ -134,7 +135,7 @@ class _Hiding:
     variables: Mapping[str, Variable]
     columns: Mapping[str, Column]
     whole: bool = True
-    """Whether they are all such cases."""
+    """Whether the rules cover every case in which it is hidden."""
 
     def rules(self, logic: _Logic) -> tuple[Forbid, ...]:
         name, found = self.field.name, []
@@ -144,11 +145,12 @@ class _Hiding:
             if name in case or cells > _MOST_CELLS:
                 self.whole = False
                 continue
-            when = {own: _condition(self.columns[own], bins) for own, bins in case.items()}
+            when = {other: _condition(self.columns[other], bins) for other, bins in case.items()}
             found.append(Forbid(when | {name: answers}))
         return tuple(found)
 
     def _cases(self, logic: _Logic) -> list[Case]:
+        """The cases in which `logic` is false: all parts of an `or`, or any of an `and`."""
         if not isinstance(logic, _Joined):
             bins = self._failing(logic) if logic and logic.name in self.columns else None
             self.whole &= bins is not None
@@ -205,9 +207,5 @@ def _condition(column: Column, bins: frozenset[int]) -> Condition:
     for inside, run in groupby(range(len(column.spans)), bins.__contains__):
         first, *rest = run
         if inside:
-            stop = first + len(rest) + 1
-            below = column.edges[stop] if stop < len(column.spans) else None
-            found.append(
-                Range(min=column.edges[first] if first or not below else None, below=below)
-            )
+            found.append(range_over(column, first, first + len(rest) + 1))
     return (*found, *[""] * (column.size - 1 in bins))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from cortec.curator.draft.codebook.book import Codebook, Variable, point
 from cortec.errors import CortecError
 
-# The download's headings start so. The API's metadata has the second names.
+# How each heading starts in a downloaded dictionary, and then in one from REDCap's API.
 _HEADINGS = {
     "name": ("variable / field name", "field_name"),
     "type": ("field type", "field_type"),
@@ -24,13 +24,7 @@ _HEADINGS = {
 }
 BOX = {"0": "Unchecked", "1": "Checked"}
 _FIXED = {"yesno": {"0": "No", "1": "Yes"}, "truefalse": {"0": "False", "1": "True"}}
-_CHECKS = {
-    "integer": "integer",
-    "number": "real",
-    "date": "date",
-    "datetime": "datetime",
-    "time": "time",
-}
+_CHECKS = {"number": "real"} | {same: same for same in ("integer", "date", "datetime", "time")}
 
 
 def redcap(path: str, text: str) -> Codebook:
@@ -49,9 +43,9 @@ def redcap(path: str, text: str) -> Codebook:
     fields = (row + [""] * len(header) for row in rows if any(row))
     variables: list[Variable] = []
     for number, row in enumerate(fields):
-        own = dict.fromkeys(_HEADINGS, "") | {key: row[at].strip() for key, at in place.items()}
-        found = _variables(own, first=not number)
-        variables += (replace(one, form=own["form"], logic=own["logic"]) for one in found)
+        field = dict.fromkeys(_HEADINGS, "") | {key: row[at].strip() for key, at in place.items()}
+        found = _variables(field, first=not number)
+        variables += (replace(one, form=field["form"], logic=field["logic"]) for one in found)
     # The first field identifies the record, which has a row for each event.
     return Codebook(path, variables, person=variables[0].name if variables else None)
 
@@ -62,11 +56,8 @@ def box_name(field: str, code: str) -> str:
 
 
 def _variables(field: dict[str, str], *, first: bool) -> Iterator[Variable]:
-    name, kind, words = (
-        field["name"],
-        field["type"].lower(),
-        re.sub("<[^<>]*>", " ", field["label"]),
-    )
+    name, kind = field["name"], field["type"].lower()
+    words = re.sub("<[^<>]*>", " ", field["label"])  # a label may hold HTML
     pairs = (choice.partition(",") for choice in field["choices"].split("|"))
     choices = {code.strip(): label.strip() for code, _, label in pairs if code.strip()}
     checked = "integer" if kind == "slider" else _CHECKS.get(field["check"].split("_")[0])

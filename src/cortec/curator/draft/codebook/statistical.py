@@ -37,7 +37,7 @@ def _variable(name: str, about: Any, clock: str | None) -> Variable:
     codes = {
         as_text(c): as_text(w) for c, w in labels if isinstance(c, str) == (stored == "string")
     }
-    ranges = [(own["lo"], own["hi"]) for own in about.missing_ranges.get(name, ())]
+    ranges = [(span["lo"], span["hi"]) for span in about.missing_ranges.get(name, ())]
     if stored == "string":
         variable = Variable(name, "category", words, codes)
         variable = replace(variable, missing=tuple(as_text(code) for code, _ in ranges))

@@ -1,13 +1,14 @@
 """Which of a codebook's tables to draft, and how their foreign keys put some beneath others."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 
 from cortec import limits
 from cortec.curator.draft.codebook.book import Codebook, Link
 from cortec.curator.draft.codebook.entries import entry_of
 from cortec.curator.draft.document import Beneath, Key
+from cortec.curator.draft.request import warn_of_guessed_person
 from cortec.errors import CortecError, quoted
 from cortec.progress import log
 from cortec.schema.keys import key_words
@@ -40,11 +41,11 @@ class Tree:
             table = Beneath(
                 _plain(name),
                 limit or _ROWS,
-                person=first.own if first.above == self.name else (),
+                person=first.columns if first.above == self.name else (),
                 key=next((link.theirs for link in parents if link.above == name), ()),
             )
             if last.above != self.name:
-                table = replace(table, parent=_plain(last.above), parent_key=last.own)
+                table = replace(table, parent=_plain(last.above), parent_key=last.columns)
             skipped = {"", *table.key_columns}
             entries = [entry_of(one) for one in book.variables if one.name not in skipped]
             wide = f"A table beneath may have {limits.MAX_RELATED_COLUMNS} columns."
@@ -63,8 +64,8 @@ def tree_of(books: Mapping[str, Codebook], table: str | None, person: str | None
             raise CortecError(f"--table: {books[first].name} describes {listed([*books])}.")
         for link in books[name].links if person is None else ():
             log.warning(
-                f"Rows of {quoted(name)} point to {quoted(link.above)} by {key_words(link.own)}. "
-                "If that identifies people, give it as --person."
+                f"Rows of {quoted(name)} point to {quoted(link.above)} by "
+                f"{key_words(link.columns)}. If that identifies people, give it as --person."
             )
         return Tree(table, books[name])
     books = {name: replace(book, links=_sound(book, books)) for name, book in books.items()}
@@ -87,8 +88,8 @@ def _sound(book: Codebook, books: Mapping[str, Codebook]) -> tuple[Link, ...]:
         link
         for link in book.links
         if link.above in books
-        and 0 < len(link.own) == len(link.theirs)
-        and {*link.own} <= {*book.header} - {""}
+        and 0 < len(link.columns) == len(link.theirs)
+        and {*link.columns} <= {*book.header} - {""}
         and {*link.theirs} <= {*books[link.above].header} - {""}
     )
 
@@ -97,8 +98,8 @@ def _people(
     books: Mapping[str, Codebook], keys: set[tuple[str, Key]], person: str | None
 ) -> tuple[str, Key]:
     """The table of people and its key, among the `keys` to which foreign keys point."""
-    fits = [own for own in keys if person is None or folded(person) in map(folded, own[1])]
-    tops = [own for own in fits if not {k.above for k in books[own[0]].links} & dict(fits).keys()]
+    fits = [(t, key) for t, key in keys if person is None or folded(person) in map(folded, key)]
+    tops = [(t, key) for t, key in fits if not _links_to(books[t], dict(fits))]
     if len(tops) != 1:
         columns = sorted({name for _, names in keys for name in names})
         raise CortecError(
@@ -106,37 +107,32 @@ def _people(
             "--person, or draft one table alone with --table."
         )
     if person is None:
-        log.warning(
-            f"A person is taken to be one {key_words(tops[0][1])} of {quoted(tops[0][0])}. Epsilon "
-            "will be for each of those, so check that this is whom you mean, or give --person."
-        )
+        warn_of_guessed_person(tops[0][1], quoted(tops[0][0]))
     return tops[0]
 
 
 def _related(books: Mapping[str, Codebook], people: str, person: Key) -> Tree:
     """The tables, one or two levels beneath the people, in which each row has one owner."""
-
-    def only(book: Codebook, above: Mapping[str, object]) -> tuple[Link, ...]:
-        return tuple(link for link in book.links if link.above in above)
-
-    direct = {name: own for name, book in books.items() if (own := only(book, {people: 0}))}
-    middle = {name: own for name, own in direct.items() if not only(books[name], direct)}
-    beneath = {name: replace(books[name], links=own) for name, own in middle.items() if not own[1:]}
+    direct = {name: links for name, book in books.items() if (links := _links_to(book, [people]))}
+    middle = [name for name in direct if not _links_to(books[name], direct)]
+    # A table with two links to the people, such as a sender and a recipient, has no one owner.
+    beneath = {n: replace(books[n], links=direct[n]) for n in middle if len(direct[n]) == 1}
     for name, book in books.items():
-        own, parents = direct.get(name, ()), only(book, middle)
-        if name != people and len(own) <= 1 == len(parents) and parents[0].above in beneath:
-            beneath[name] = replace(book, links=own + parents)
+        links, parents = direct.get(name, ()), _links_to(book, middle)
+        if name != people and len(links) <= 1 and len(parents) == 1 and parents[0].above in beneath:
+            beneath[name] = replace(book, links=links + parents)
     # A coarser part of a key, such as a site, is worth releasing. The finest never is.
-    listing = {own.name for own in books[people].variables if own.codes and own.type == "category"}
-    finest = min(reversed(person), key=listing.__contains__)
-    variables = [
-        replace(own, omitted="It is a part of the key.")
-        if own.name in person and own.name not in listing
-        else own
-        for own in books[people].variables
-    ]
+    variables = books[people].variables
+    listing = {one.name for one in variables if one.codes and one.type == "category"}
+    finest, hidden = min(reversed(person), key=listing.__contains__), set(person) - listing
+    note = "It is a part of the key."
+    variables = [replace(one, omitted=note) if one.name in hidden else one for one in variables]
     top = replace(books[people], variables=variables, person=finest)
     return Tree(people, top, person, beneath)
+
+
+def _links_to(book: Codebook, tables: Container[str]) -> tuple[Link, ...]:
+    return tuple(link for link in book.links if link.above in tables)
 
 
 def _plain(name: str) -> str:

@@ -1,8 +1,8 @@
 """A column's entry in the draft, from what discovery found.
 
-What a few rows hold stays unknown, so every column is declared to take it: it may be empty, it has
-a catch-all, and its outer bins are wide. Each bin's noisy count goes with it, so that a release can
-tell the spare bins that hold only noise.
+Noise hides what only a few rows hold, so every column is declared to allow for that: it may be
+empty, it has an `other`, and its outer bins are wide. Each bin's noisy count is written too, so
+that a release can tell which of these spare bins hold only noise.
 """
 
 from datetime import date
@@ -30,15 +30,14 @@ from cortec.schema.edge import EPOCH
 from cortec.schema.keys import Discovered
 
 _MORE = "Declare it from a codebook, which is free."
-_CLEAR = 3.5  # deviations of noise, which rows that do not exist reach once in 4,000 times
+_CLEAR = 3.5  # standard deviations of noise, which a true zero reaches once in 4,000 times
 
 
 def entry_of(search: Search) -> Entry:
     if (reading := search.reading) is None:
         return _category(search)
-    if search.tally.rest[Kind.TEXT] > max(
-        _CLEAR * search.tally.least_noise, search.tally.rows / 200
-    ):
+    tally = search.tally
+    if tally.rest[Kind.TEXT] > max(_CLEAR * tally.least_noise, tally.rows / 200):
         return Entry(search.name, None, f"It holds words or codes among its numbers. {_MORE}")
     try:
         return _ranges(search, reading)
@@ -91,7 +90,9 @@ def _ranges(search: Search, reading: Reading) -> Entry:
     special = codes_among(heaps, spread, noise) if reading.kind == Kind.NUMBER else {}
     amounts = {tick: count for tick, count in heaps.items() if tick not in special.values()}
     cuts, rows = bins_of(amounts, spread, noise, target=search.target)
-    if any(cuts[1] - 1 <= tick <= cuts[-2] for tick in special.values()):  # it is an amount
+    if any(
+        cuts[1] - 1 <= tick <= cuts[-2] for tick in special.values()
+    ):  # codes lie among the bins
         special, (cuts, rows) = {}, bins_of(heaps, spread, noise, target=search.target)
     blank = tally.rest[: Kind.DATE].sum() + tally.counts[unread].sum()
     rows = np.array([*rows, *(tally.counts[ticks == t].sum() for t in special.values()), blank])
@@ -121,7 +122,7 @@ def _ranges(search: Search, reading: Reading) -> Entry:
 
 
 def upper_end(search: Search) -> float | None:
-    """A number of two digits that about one row in a hundred is over, if the noise shows one."""
+    """About the 99th percentile, to two digits, or None if the noise hides it."""
     if (reading := search.reading) is None or reading.kind != Kind.NUMBER:
         return None
     cuts, rows = cells_of(*_placed(search, reading))
@@ -135,10 +136,8 @@ def upper_end(search: Search) -> float | None:
 def _placed(search: Search, reading: Reading) -> tuple[dict[int, float], Spread]:
     """The rows at each named tick, and the spread of the rest if they stand clear of noise."""
     heaps: dict[int, float] = {}
-    noise, spread = search.tally.least_noise, search.spread
-    for tick, count in zip(
-        search.tally.cells.ticks(reading).tolist(), search.tally.counts, strict=True
-    ):
+    tally, noise, spread = search.tally, search.tally.least_noise, search.spread
+    for tick, count in zip(tally.cells.ticks(reading).tolist(), tally.counts, strict=True):
         if not np.isnan(tick):
             heaps[int(tick)] = heaps.get(int(tick), 0) + max(count, LIKELY * noise)
     clear = spread is not None and spread.masses.sum() >= _CLEAR * spread.noise

@@ -1,44 +1,43 @@
 """The rounds of private discovery: which column gets what part of the budget, and when."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from cortec.curator.draft.private.search import Search
 from cortec.curator.methods.stages import apportion
 from cortec.progress import step
 
-# Each of the first two rounds asks every column, for its common values and for the kinds of its
-# other cells. More finds rarer values at once, and leaves less for the columns that need more.
+# The share of the budget for each of the first two rounds, which ask every column for its common
+# values and then for the kinds of its other cells. More would find rarer values at once, but leave
+# less for the columns that need further rounds.
 _FIRST = Fraction(1, 8)
 _LATER_ROUNDS = 5
 _TARGET = 4  # the target counts as so many columns, since a lost class spoils every table
 
 
 def discover(searches: Sequence[Search]) -> None:
-    """A column that is known well enough drops out, and leaves its share to the others."""
-
-    def ask(asked: Sequence[tuple[Search, float]], share: Fraction, rounds: int) -> None:
-        parts = apportion(share, [worth for _, worth in asked])
-        for (search, _), part in zip(asked, parts, strict=True):
-            search.ask(part, rounds)
-
-    weighed = [(search, _TARGET if search.target else 1.0) for search in searches]
+    """Spend the budget. A column that is known well enough leaves its share to the others."""
+    weights = {search: _TARGET if search.target else 1.0 for search in searches}
     with step("Discovering columns", 2 + _LATER_ROUNDS) as advance:
-        for search, part in zip(searches, apportion(_FIRST, [w for _, w in weighed]), strict=True):
+        for search, part in _divided(_FIRST, weights):
             search.find_values(part)
         advance(1)
-        ask(weighed, _FIRST, _LATER_ROUNDS + 1)
+        for search, part in _divided(_FIRST, weights):
+            search.ask(part, _LATER_ROUNDS + 1)
         left = 1 - 2 * _FIRST
         for rounds in range(_LATER_ROUNDS, 0, -1):
             advance(1)
-            asked = [(own, weight * need) for own, weight in weighed if (need := own.need(rounds))]
+            asked = {s: weight * need for s, weight in weights.items() if (need := s.need(rounds))}
             if not asked:
                 break
-            # A column is expected to want one count after its values, and else one in each round.
-            now = sum(worth for _, worth in asked)
-            later = sum(
-                min(rounds - 1, 1) if own.wants_values(rounds) else rounds - 1 for own, _ in asked
-            )
-            share = apportion(left, [now, later])[0] if later else left
-            ask(asked, share, rounds)
+            # Budget is kept for one question a column in each later round. A column that asks for
+            # values now is expected to need only one more.
+            later = sum(min(rounds - 1, 1) if s.wants_values(rounds) else rounds - 1 for s in asked)
+            share = apportion(left, [sum(asked.values()), later])[0] if later else left
+            for search, part in _divided(share, asked):
+                search.ask(part, rounds)
             left -= share
+
+
+def _divided(share: Fraction, weights: dict[Search, float]) -> Iterator[tuple[Search, Fraction]]:
+    return zip(weights, apportion(share, [*weights.values()]), strict=True)

@@ -1,8 +1,8 @@
-"""Which question would add most to what discovery knows of one column.
+"""Choosing the next question to ask of one private column.
 
-Common values are found first. The rest of the rows are counted by kind until it is clear what they
-are. A rest of words is searched for more values, and a rest of numbers or dates is counted by
-range. All of this reads noisy answers and the column's name alone.
+Common values are found first. The *rest* of the rows are counted by kind (blank, text, date or
+number) until it is clear what they hold. Text is searched for more values, and numbers or dates
+are counted by range. Every choice reads only earlier noisy answers and the column's name.
 """
 
 import math
@@ -19,12 +19,14 @@ from cortec.curator.gate.questions import Answer, Questions
 from cortec.curator.kinds import Kind, Reading
 
 _MOST_NAMED = limits.MAX_CLASSES - 2  # leaves room for `other` and for missing values
-_NEGLIGIBLE = 0.02  # of the rows: the search may stop when the rest is surely no larger
-_HEAPED = 0.4  # of a column's numbers on isolated values suggest that it has few others
-# A threshold lies near seven deviations, so a search for values needs the share of several counts.
+_NEGLIGIBLE = 0.02  # the search may stop once the rest is surely under this share of the rows
+_HEAPED = 0.4  # if isolated numbers hold this share of the rows, the column may be a list of codes
+# A value is found only if its count is about seven standard deviations of the noise. So a search
+# for values gets the budget of 24 plain counts, or up to 40 where most rows are still unexplained.
 _VALUES, _MANY_VALUES = 24, 40
-_WORTH_A_SEARCH = 2  # deviations of a rest. A smaller one holds no value that a search could find.
-_FAINT = 8  # deviations: a rest that is smaller gets twice the share
+# These two are sizes of the rest, in standard deviations of the noise.
+_WORTH_A_SEARCH = 2  # a smaller rest holds no value that a second search could find
+_FAINT = 8  # a smaller rest gets twice the budget
 _STEPS = 300  # its divisors are the usual steps: 2, 3, 5, 6, 10, 12, 25, 50, 100 and so on
 
 
@@ -45,7 +47,7 @@ class Search:
         self.tally = self.tally.with_values(self._questions.values(share), _MOST_NAMED)
 
     def need(self, rounds: int) -> float:
-        """The worth of its next question beside a plain count, or 0 if it has none."""
+        """The budget that its next question deserves, where a plain count has 1. 0 ends it."""
         if not (tally := self.tally).by_kind:
             return 1
         if self.wants_values(rounds):
@@ -70,7 +72,7 @@ class Search:
         return bool(heaped and tally.rest[Kind.DATE :].max() > _WORTH_A_SEARCH * tally.noise)
 
     def ask(self, share: Fraction, rounds: int) -> None:
-        """In one of the `rounds` that are left."""
+        """Ask one question with this share of the budget. `rounds` are left, with this one."""
         if self.wants_values(rounds):
             self._searched = True
             self.find_values(share)
@@ -89,15 +91,15 @@ class Search:
             spread.add(cuts, answer.rest[2:].astype(np.float64), answer.scale)
 
     def _begin_ranges(self) -> list[int]:
-        """If the rest is numbers or dates. Returns the steps that it may keep to."""
+        """Start a `spread` if the rest holds numbers or dates. Returns the steps worth testing."""
         if (reading := self.reading) is None or not self.tally.shown[Kind.DATE :].any():
             return []
         tally = self.tally = self.tally.with_codes()
         clear = tally.rest[Kind.DATE :][tally.shown[Kind.DATE :]]
-        # Kinds that are too rare to show add a little to the doubt about the total.
+        # Kinds that are too rare to show make the total a little less certain.
         self.spread = Spread(reading, clear.sum(), tally.noise * (len(clear) + 1) ** 0.5)
         shared = int(np.gcd.reduce(np.nan_to_num(tally.cells.ticks(reading)).astype(np.int64)))
-        # A step that no named number suggests is worth a round only for plenty of whole numbers.
+        # Testing steps takes a round. Unless named values suggest one, it needs many whole numbers.
         worth = clear.sum() > _FAINT * tally.noise / (2 if shared else 1)
         if reading.kind != Kind.NUMBER or not worth or (reading.places and not shared):
             return []
@@ -106,7 +108,7 @@ class Search:
 
 
 def _step(divisors: list[int], answer: Answer) -> int:
-    """The largest that the rest keeps to, and that it would be seen to break if it were chance."""
+    """The largest divisor whose multiples clearly hold rows, while other numbers do not."""
     counts = answer.rest[:-1]
     for step in divisors[:0:-1]:
         on = np.array(divisors) % step == 0

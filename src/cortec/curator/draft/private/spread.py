@@ -1,8 +1,8 @@
-"""Where the rows of a column lie, when it may only be asked for noisy histograms.
+"""Estimating the distribution of a column of numbers or dates from noisy histograms.
 
 The first histogram has a fixed grid that spans every magnitude. Each later one is cut at the
-quantiles of a fit to all the earlier ones, as finely as their noise allows. Everything here is in
-whole ticks, and reads nothing but the answers.
+quantiles of a fit to all the earlier ones, as finely as their noise allows. Values are in ticks
+(see `draft/edges.py`), and nothing is read but the noisy answers.
 """
 
 from collections.abc import Sequence
@@ -13,31 +13,29 @@ from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 
 from cortec.curator.draft.edges import date_marks, number_marks, roundest, stepped_marks
+from cortec.curator.draft.private.tally import SURE
 from cortec.curator.kinds import MAX_TICK, YEARS, Kind, Reading, two_digit_years
 from cortec.model.numeric import Floats
 from cortec.schema.edge import EPOCH
 
-# These four are in deviations of the noise on one count.
-_SURE = 4.5  # an empty cell passes once in 300,000 times, and the first grid has under a hundred
-_WORTH_KEEPING = 1.0  # beside a sure cell. It is above zero, so that a run of empty cells loses.
+# These three are in standard deviations of the noise on one count.
+_WORTH_KEEPING = 1.0  # the mean that a run of cells needs, beside a cell that is sure to hold rows
 _A_PIECE = 3  # what each cell of the next histogram should hold
-_AN_END = (
-    1.5  # what its outer cells should hold. With less, noise would draw them ever further out.
-)
-_MOST_PIECES = 32  # finer than the ten or so bins that are kept
-_REACH = 3  # an outer cell is this many times as wide as the way to it from the middle of the rows
+_AN_END = 1.5  # what its outer cells should hold. With less, noise would push them ever outwards.
+_MOST_PIECES = 32  # cells in a histogram, which is finer than the ten or so bins that are kept
+_REACH = 3  # an outer cell's width, as a multiple of its distance from the median
 _MONTHS = (1900 * 12, 2101 * 12)
 
 
 class Spread:
-    """`rows` are expected in all, give or take `noise`."""
+    """The distribution of the unnamed values, of which there are `rows`, give or take `noise`."""
 
     def __init__(self, reading: Reading, rows: float, noise: float) -> None:
         self.reading, self._rows = reading, rows
         self._numbers = reading.kind == Kind.NUMBER
-        self._unit = 1 if self._numbers else 10**6  # below which the scale is about linear
+        self._unit = 1 if self._numbers else 10**6  # the log scale is about linear below this
         self.noise = np.inf
-        """Of a count that every histogram so far had."""
+        """The standard deviation of a count that is averaged over all the histograms so far."""
         self._counted: list[tuple[float, float, float, float]] = [(-np.inf, np.inf, rows, noise)]
         """Each cell's start, stop, noisy rows and their deviation."""
         self.cuts: list[int] = []
@@ -48,12 +46,12 @@ class Spread:
         )
 
     def next_cuts(self, scale: float) -> list[int]:
-        """For a histogram with this much noise."""
+        """The cuts for the next histogram, whose noise will have this standard deviation."""
         if not self.cuts:
             return _first_grid(self.reading, self._rows / scale)
         rows = max(float(self.masses.sum()), 1e-9)
         pieces = int(np.clip(rows / (_A_PIECE * scale), 3, _MOST_PIECES))
-        # The tails say where the values stop, which is worth weaker counts.
+        # Cells in the tails may hold fewer rows, because they show where the values end.
         tails = max(_AN_END * scale / rows, 1e-4) * 3.0 ** np.arange(7)
         tails = tails[tails < 0.7 / pieces]
         levels = np.sort([0, *tails, *np.arange(1, pieces) / pieces, *1 - tails, 1])
@@ -66,6 +64,7 @@ class Spread:
         return sorted(cuts)
 
     def add(self, cuts: Sequence[int], counts: Floats, scale: float) -> None:
+        """Take in a noisy histogram, and refit all of them by non-negative least squares."""
         bounds = [-np.inf, *cuts[1:-1], np.inf]
         cells, inner = range(len(counts)), {*cuts[1:-1], *self.cuts[1:-1]}
         if not self.cuts:
@@ -76,14 +75,13 @@ class Spread:
         starts = np.array([-np.inf, *sorted(inner)])
         low, high, rows, noise = np.array(self._counted).T
         inside = (low[:, None] <= starts) & (starts < high[:, None])
-        # Each cell is drawn towards the last fit, or noise would heap rows in narrow and far cells.
+        # The last fit is a prior. Without it, noise would pile rows into narrow and far cells.
         before = np.diff([0, *self.below(sorted(inner), []), self.masses.sum()])
         doubt = before + scale / 2
         doubt[[0, -1]] += np.where(counts[[0, -1]] > _A_PIECE * scale, np.inf, 0)
         if not self.cuts:
             doubt[1:-1] = np.inf
         terms = np.vstack([inside / noise[:, None], np.diag(1 / doubt)])
-        # No count is negative, which removes most of the noise from empty cells.
         self.masses = nnls(terms, [*rows / noise, *before / doubt], maxiter=100 * len(starts))[0]
         self.cuts = [min(inner, default=cuts[0]) - 1, *sorted(inner), max(inner, default=0) + 1]
         middle = self.quantile(0.5)
@@ -99,10 +97,10 @@ class Spread:
     def _window(self, cuts: Sequence[int], counts: Floats) -> tuple[int, int]:
         """The first and last cell of the first grid that hold rows. `counts` are in deviations.
 
-        Among so many empty cells, only those beside a sure one are believed on weak evidence. If
-        none is sure, the likeliest stands for one, and small positive numbers are the likeliest.
+        Most cells are empty, so a weak count is believed only beside one that is sure. If none is
+        sure, the largest count is taken, with a preference for small positive numbers.
         """
-        sure = np.flatnonzero(counts >= _SURE)
+        sure = np.flatnonzero(counts >= SURE)
         if not len(sure):
             far = np.log10(np.abs(cuts[:-1]) + 1.0) + 4 * (np.array(cuts[:-1]) < 0)
             odds = counts.clip(0) ** 2 / 2 - far * self._numbers
@@ -131,7 +129,7 @@ class Spread:
         return np.asarray(np.arcsinh(np.divide(ticks, self._unit)))
 
     def beyond(self, end: int, middle: int, side: int, most: float = np.inf) -> int:
-        """A round tick far past the `end` of the rows. It crosses a wall only from close by."""
+        """A round tick far past `end`, above it if `side` is 1 and else below. Walls stop it."""
         way = _REACH * max(abs(end - middle), 10**self.reading.places // self.reading.step, 1)
         way, grid = int(min(way, most)), _first_grid(self.reading, np.inf)
         near, far = (min(max(end + times * side * way, grid[0]), grid[-1]) for times in (1, 2))
@@ -143,8 +141,8 @@ class Spread:
 
     @property
     def walls(self) -> tuple[int, int]:
-        """Negative numbers are seldom possible. And unless dates keep to the century in which years
-        of two digits are read, those turn ambiguous."""
+        """Limits that bins cross only on clear evidence. Numbers are seldom negative, and dates
+        must keep to one century for years of two digits to be read without doubt."""
         if self.reading.kind in (Kind.NUMBER, Kind.MONTH):
             return 0, 2 * MAX_TICK
         first, last = two_digit_years()
@@ -156,7 +154,7 @@ def _day(year: int) -> int:
 
 
 def _first_grid(reading: Reading, clarity: float) -> list[int]:
-    """Rows that stand this many deviations clear of the noise can bear about as many cells."""
+    """`clarity` is the number of rows over the noise's deviation. More allows a finer grid."""
     if reading.kind == Kind.MONTH:
         return list(range(_MONTHS[0], _MONTHS[1] + 120, 120))
     if reading.kind != Kind.NUMBER:

@@ -1,6 +1,7 @@
-"""A private column's noisy counts so far, and what they show its cells to be.
+"""A private column's noisy counts so far, and the type of column that they suggest.
 
-The common values that a search has found are *named*. The other rows are the *rest*.
+The common values that have been found are *named*, and all other rows are the *rest*. Answers that
+count the same rows are averaged, each weighted by the inverse of its variance.
 """
 
 from collections.abc import Mapping
@@ -15,10 +16,10 @@ from cortec.curator.gate.questions import Answer
 from cortec.curator.kinds import KINDS, PLACES, SENTINELS, Kind, Reading
 from cortec.model.numeric import Floats
 
-# In deviations of noise: a count that is worth following up, and one that is sure to be real.
+# A count is likely to be real, or sure to be, from this many standard deviations of its noise.
 LIKELY, SURE = 3.0, 4.5
-_DECIMALS = 3.7  # between the two, for one or two decimal places
-_CODED = 0.03  # of the rows: a number that may be a code, such as 99, is named from this share on
+_DECIMALS = 3.7  # the same test for numbers with one or two decimal places, which are fairly usual
+_CODED = 0.03  # a number that may be a code, such as 99, is named if it has this share of the rows
 
 
 class Tally:
@@ -31,40 +32,40 @@ class Tally:
         self.by_range: list[Answer] = []
 
     def with_values(self, found: Mapping[str, int], most: int) -> "Tally":
-        """The counts so far are of another rest, and so are dropped."""
+        """A tally with more named values. That changes the rest, so earlier counts are dropped."""
         known = dict(zip(self.named.texts.to_pylist(), self.named.counts.tolist(), strict=True))
         named = spellings_merged((known | dict(found)).items()).most_common(most)
         return Tally(dict(named), self._decimal, coded=self._coded)
 
     def with_codes(self) -> "Tally":
-        """With the numbers such as 99 that stand out moved from the rest to the named values."""
+        """A tally in which frequent codes, such as 99, are named and no longer in the rest."""
         least = max(SURE * self.noise, _CODED * self.rows)
         codes = np.flatnonzero(self.rest[Kind.SENTINEL : Kind.NUMBER] > least)
         texts = [*self.named.texts.to_pylist(), *(str(SENTINELS[code]) for code in codes)]
         found = Tally(dict.fromkeys(texts, 0), self._decimal, coded=self._coded)
         moved = np.isin(np.arange(KINDS), Kind.SENTINEL + codes)
         found.by_kind = [
-            Answer(np.append(own.named, own.rest[moved]), own.rest * ~moved, own.scale)
-            for own in self.by_kind
+            Answer(np.append(answer.named, answer.rest[moved]), answer.rest * ~moved, answer.scale)
+            for answer in self.by_kind
         ]
         return found
 
     @property
     def noise(self) -> float:
-        """Of each count by kind, over all the answers so far."""
+        """The standard deviation of an averaged count by kind."""
         return _noise(self.by_kind)
 
     @property
     def least_noise(self) -> float:
-        """Of the counts that every answer has: of named values, and of blank and unread cells."""
+        """The same for named values, blanks and text, which the answers by range count too."""
         return _noise([*self.by_kind, *self.by_range])
 
     @property
     def rest(self) -> Floats:
-        """By kind."""
+        """The rows of the rest, for each `Kind`."""
         answers = [*self.by_kind, *self.by_range]
-        found = _pooled(self.by_kind, [own.rest for own in self.by_kind])
-        found[: Kind.DATE] = _pooled(answers, [own.rest[: Kind.DATE] for own in answers])
+        found = _pooled(self.by_kind, [answer.rest for answer in self.by_kind])
+        found[: Kind.DATE] = _pooled(answers, [answer.rest[: Kind.DATE] for answer in answers])
         return found
 
     @property
@@ -78,13 +79,13 @@ class Tally:
 
     @property
     def counts(self) -> Floats:
-        """Of the named values."""
+        """The rows of each named value."""
         answers = [*self.by_kind, *self.by_range]
-        return _pooled(answers, [own.named for own in answers])
+        return _pooled(answers, [answer.named for answer in answers])
 
     @property
     def kinds(self) -> Floats:
-        """Of all rows. A named value is sure to be there, however its later counts came out."""
+        """All rows, for each `Kind`. A named value counts as present even if noise hides it now."""
         named = np.maximum(self.counts, (SURE + 1) * self.noise)
         return self.rest + np.bincount(self.cells.kinds, named, KINDS)
 
@@ -93,10 +94,10 @@ class Tally:
         return max(float(self.kinds[self.kinds > LIKELY * self.noise].sum()), 1.0)
 
     def reading(self) -> Reading | None:
-        """None for a column of words or codes."""
+        """How to read the cells as numbers or dates, or None if they are words or codes."""
         kinds, sure = self.kinds, SURE * self.noise
         dates, numbers = kinds[Kind.DATE : Kind.MONTH], kinds[Kind.MONTH :]
-        # A few words that were named, among amounts that were not, are spellings of missing.
+        # Where the rest holds amounts, a few named words are only spellings of missing.
         amounts = self.rest[Kind.DATE :].max() > sure or len(self.named.counts) > 30
         words = self.rest[Kind.TEXT] if amounts else kinds[Kind.TEXT]
         if words > min(max(sure, self.rows / 200), kinds[Kind.DATE :].max()):
@@ -112,6 +113,7 @@ class Tally:
             return None
         if numbers[0] > max(10 * numbers[1:].max(), sure) or numbers[1:].max() < sure < numbers[0]:
             return Reading(Kind.MONTH)
+        # The column gets the most decimal places that a fair number of its rows need.
         by_places, rest = kinds[Kind.NUMBER :], self.rest[Kind.NUMBER :]
         present = (by_places > max(sure, by_places[1:].max() / 50, self.rows / 1000)) | (
             (rest == rest.max()) & self.shown[Kind.NUMBER :]

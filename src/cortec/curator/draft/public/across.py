@@ -1,4 +1,7 @@
-"""What holds across the rows of a public table beneath: its order, its rules and its summaries."""
+"""What holds across the rows that one parent has in a public table, such as a patient's visits.
+
+Throughout, `parent` gives each row's parent as a number, and `rows` lists the rows in their order.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,13 +23,13 @@ from cortec.schema.summaries import fitted
 from cortec.schema.table import RelatedTable
 from cortec.tables.code.extras import order_keys
 
-# Such a name is no measurement. A looser one, such as time_in_hospital, may well be.
+# A column named so orders the rows. One like time_in_hospital does only if they are sorted by it.
 _ORDINAL = re.compile(
     r"(?i)((visit|study|survey|calendar)[ _]?)?(year|month|week|day|wave|seq|sequence|line|visit)"
     r"([ _]?(id|no|nbr|num|number))?"
 )
 _TIMELY = re.compile(r"(?i)year|month|week|day|date|time|wave|seq|visit|encounter|order|age")
-_FEW_VALUES = 12  # of a category, for a summary to be looked for among the rows of each
+_FEW_VALUES = 12  # the largest category whose values are tried as a summary's `where`
 
 
 def order_of(
@@ -34,10 +37,10 @@ def order_of(
 ) -> tuple[str | None, Numbers, bool]:
     """Any column that orders a parent's rows, its values, and whether it only numbers the rows."""
     found = []
-    for name, own in cells.items():
+    for name, texts in cells.items():
         column = seen[name].column if name in seen else None
         dated = column is not None and column.type in ("date", "datetime")
-        read = None if dated else order_keys(own, decimal)
+        read = None if dated else order_keys(texts, decimal)
         keys = read.by_row(np.asarray(read.numbers)) if read else seen[name].numbers
         if np.isnan(keys).any() or (column and (column.nullable or column.special)):
             continue
@@ -50,31 +53,33 @@ def order_of(
         if dated or counts or named or (rising and _TIMELY.search(name)) or serial:
             numbering = not dated and (counts or serial or column is None)
             found.append(((dated, not numbering, rising), (name, keys, bool(numbering))))
-    return max(found, key=lambda own: own[0])[1] if found else (None, np.zeros(len(parent)), False)
+    return (
+        max(found, key=lambda pair: pair[0])[1] if found else (None, np.zeros(len(parent)), False)
+    )
 
 
 def unique_in(seen: Sequence[Seen], parent: Index) -> tuple[str, ...]:
     """The first category that no parent repeats, although chance would have many do so."""
     sizes = np.bincount(parent)
-    for own in (own for own in seen if own.column.values):
-        by_chance = (sizes @ (sizes - 1) / 2) * ((np.bincount(own.bins) / len(parent)) ** 2).sum()
-        pairs = parent * own.column.size + own.bins
+    for one in (one for one in seen if one.column.values):
+        by_chance = (sizes @ (sizes - 1) / 2) * ((np.bincount(one.bins) / len(parent)) ** 2).sum()
+        pairs = parent * one.column.size + one.bins
         if by_chance >= FEW_ROWS and len(np.unique(pairs)) == len(pairs):
-            return (own.name,)
+            return (one.name,)
     return ()
 
 
 def final_values(
     seen: Sequence[Seen], parent: Index, rows: Index
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The values after which no row ever follows, such as a death. `rows` are in order."""
+    """The values after which no row ever follows, such as a death."""
     followed = np.append(np.diff(parent[rows]) == 0, False)
-    for own in (own for own in seen if own.column.values):
-        size, bins = own.column.size, own.bins[rows]
+    for one in (one for one in seen if one.column.values):
+        size, bins = one.column.size, one.bins[rows]
         expected = np.bincount(bins, minlength=size) * followed.mean()
         never = (expected >= FEW_ROWS) & (np.bincount(bins[followed], minlength=size) == 0)
-        if values := tuple(compress(own.column.values, never)):
-            yield own.name, values
+        if values := tuple(compress(one.column.values, never)):
+            yield one.name, values
 
 
 def summaries_in(
@@ -85,46 +90,50 @@ def summaries_in(
     parent: Index,
     rows: Index,
 ) -> Iterator[tuple[str, Column]]:
-    """The columns above that the rows work out to, for every parent. `rows` are in order."""
+    """The columns `above` that equal a count, sum, first or last of each parent's rows."""
     labels: dict[str, int] = {}
 
-    def values(own: Seen) -> Numbers:
-        numbers = [labels.setdefault(value, len(labels)) for value in own.column.values]
-        return np.append(numbers, np.nan)[own.bins] if numbers else own.numbers
+    def values(one: Seen) -> Numbers:
+        """A category's values become numbers that are the same in both tables."""
+        numbers = [labels.setdefault(value, len(labels)) for value in one.column.values]
+        return np.append(numbers, np.nan)[one.bins] if numbers else one.numbers
 
-    def text(numbers: Numbers) -> bytes:
-        return np.where(np.isnan(numbers), np.inf, numbers.round(6) + 0.0).tobytes()
-
-    wanted = {text(values(own)): own for own in above if len(np.unique(own.bins)) > 1}
-    size, kinds = (
-        len(above[0].bins) if above else 0,
-        (s for s in seen if s.column.size <= _FEW_VALUES),
-    )
-    picks: list[tuple[dict[str, str], Index]] = [({}, rows)] + [
-        ({own.name: value}, rows[own.bins[rows] == bin_])
-        for own in kinds
-        for bin_, value in enumerate(own.column.values)
+    if not (wanted := {_lookup_key(values(s)): s for s in above if len(np.unique(s.bins)) > 1}):
+        return
+    filters: list[tuple[dict[str, str], Index]] = [({}, rows)] + [
+        ({one.name: value}, rows[one.bins[rows] == bin_])
+        for one in seen
+        for bin_, value in enumerate(one.column.values)
+        if one.column.size <= _FEW_VALUES
     ]
-    sources = [(None, np.ones(len(parent))), *((own, values(own)) for own in seen)]
-    for (where, some), (source, each) in product(picks, sources) if wanted else ():
+    sources = [(None, np.ones(len(parent))), *((one, values(one)) for one in seen)]
+    for (where, some), (source, each) in product(filters, sources):
         some = some[~np.isnan(each[some])]
-        sizes, found = np.bincount(parent[some], minlength=size), dict[str, list[Numbers]]()
-        total = np.bincount(parent[some], each[some], size).astype(np.float64)
-        found["sum" if source else "count"] = [total, np.where(sizes > 0, total, np.nan)]
-        for kind, back in (("first", sizes), ("last", 1)) if source else ():
-            found[kind] = [
-                np.where(sizes > 0, np.append(each[some], 0)[sizes.cumsum() - back], np.nan)
-            ]
-        for kind, results in found.items() if len(some) >= FEW_ROWS else ():
-            for key in (key for key in map(text, results) if key in wanted):
-                own, keys = wanted[key], {"table": name, kind: source.name if source else True}
-                more: dict[str, object] = {
-                    "summary": Summary.model_validate(keys | {"where": where})
-                }
-                if source and kind != "sum":
-                    every = dict.fromkeys((*own.column.values, *source.column.values))
-                    more |= {"nullable": True, "values": tuple(every)}
-                with suppress(ValueError):  # which says that it could not hold every such value
-                    column = Column.model_validate(own.column.model_dump() | more | {"step": None})
-                    yield own.name, fitted(own.name, column, table)
-                    del wanted[key]
+        results = _aggregates(each[some], parent[some], len(above[0].bins))
+        for kind, result in results if len(some) >= FEW_ROWS else ():
+            if (source is None and kind != "sum") or (key := _lookup_key(result)) not in wanted:
+                continue
+            match, how = wanted[key], {kind: source.name} if source else {"count": True}
+            summary = Summary.model_validate({"table": name, "where": where, **how})
+            keys = match.column.model_dump() | {"summary": summary, "step": None}
+            if source and kind != "sum":
+                every = dict.fromkeys((*match.column.values, *source.column.values))
+                keys |= {"nullable": True, "values": tuple(every)}
+            with suppress(ValueError):  # the column could not hold all that the summary may give
+                yield match.name, fitted(match.name, Column.model_validate(keys), table)
+                del wanted[key]
+
+
+def _aggregates(values: Numbers, parent: Index, parents: int) -> Iterator[tuple[str, Numbers]]:
+    """Each parent's sum, first and last value. The sum of no rows may be zero or missing."""
+    sizes = np.bincount(parent, minlength=parents)
+    total = np.bincount(parent, values, parents).astype(np.float64)
+    yield "sum", total
+    yield "sum", np.where(sizes > 0, total, np.nan)
+    for kind, back in (("first", sizes), ("last", 1)):
+        yield kind, np.where(sizes > 0, np.append(values, 0)[sizes.cumsum() - back], np.nan)
+
+
+def _lookup_key(numbers: Numbers) -> bytes:
+    """Equal for arrays that agree to six decimals. Adding zero turns -0.0 into 0.0."""
+    return np.where(np.isnan(numbers), np.inf, numbers.round(6) + 0.0).tobytes()

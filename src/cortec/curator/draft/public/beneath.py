@@ -13,10 +13,9 @@ from cortec.curator.draft.public.infer import each_column
 from cortec.curator.draft.public.joins import Head, Joins
 from cortec.curator.draft.public.relations import add_rules
 from cortec.curator.draft.public.seen import Drafted, limits_of
-from cortec.curator.draft.request import Choice
+from cortec.curator.draft.request import Choice, warn_of_guessed_person
 from cortec.errors import CortecError, many, quoted
 from cortec.progress import log
-from cortec.schema.keys import key_words
 from cortec.schema.partition import Index
 from cortec.schema.ruler import Numbers
 from cortec.schema.table import RelatedTable
@@ -73,10 +72,7 @@ class Family:
         for name in () if long else (name for name in names if name not in constant):
             drafted.leave_out(name, "It varies within a person, and so belongs in a table beneath.")
         if choice.person is None or len(person) > 1:
-            log.warning(
-                f"A person is taken to be one {key_words(person)} of {head.table.name}. "
-                "Epsilon will be for each of those, so check that this is whom you mean to protect."
-            )
+            warn_of_guessed_person(person, head.table.name)
         return drafted
 
     def _is_long(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the drafting of each type shares: which cells are missing, and how often a value occurs."""
+"""Which cells of a public column count as missing."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from cortec.tables.read.header import listed
 FEW_ROWS = 20  # below this, values that never repeat say nothing about a column
 REPEATS = 5  # a value held by so many rows is no accident
 
-_MOST_WORDS = 20  # among numbers, that can be taken for spellings of missing
+_MOST_WORDS = 20  # so many different words among numbers may still be spellings of missing
 
 
 def few_words(filled: Frequencies, unread: NDArray[np.bool_]) -> bool:

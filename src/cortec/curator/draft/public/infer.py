@@ -27,7 +27,7 @@ from cortec.tables.cells import as_text
 from cortec.tables.matching import Flag, Matcher
 from cortec.tables.read.raw import RawTable
 
-MAX_VALUES = 60  # of a category. At this many, the most columns still fit the limit on all bins.
+_MOST_VALUES = 60  # in a category, so that the widest table still keeps to the limit on all bins
 
 
 def each_column(
@@ -94,7 +94,7 @@ def _category(name: str, seen: Frequencies, target: bool, decimal: str | None) -
     )
     gaps = gap_keys(seen, absent)
     filled = seen.where(~seen.spelled(absent))
-    rows, most = int(filled.counts.sum()), limits.MAX_CLASSES - 2 if target else MAX_VALUES
+    rows, most = int(filled.counts.sum()), limits.MAX_CLASSES - 2 if target else _MOST_VALUES
     # Take far more values than can be kept, so that other spellings of those are merged in.
     top = filled.where(np.argsort(np.argsort(-filled.counts, kind="stable")) < 50 * most)
     counts = spellings_merged(zip(top.texts.to_pylist(), top.counts.tolist(), strict=True))

@@ -18,8 +18,9 @@ from cortec.tables.arrays import to_numpy
 from cortec.tables.cells import identifiers, one_key
 from cortec.tables.read.raw import RawTable
 
-_UNIQUE = 0.95  # of a table's rows have a key of their own, allowing for a few that are repeated
-_KNOWN, _NEARLY_ALL = 0.5, 0.98  # of the keys beneath are found above
+_UNIQUE = 0.95  # a key is distinct in at least this share of the rows, which allows a few repeats
+# For a join to be possible, and to be sure, these shares of the keys beneath must be found above.
+_KNOWN, _NEARLY_ALL = 0.5, 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ class Head:
                 break
         if not sampled.rows:
             raise CortecError(f"{table.name} has no rows. Check that it is the right table.")
-        own = {n: pa.concat_arrays([identifiers(b[n]) for b in sampled.kept]) for n in names}
-        return cls(table, own)
+        cells = {n: pa.concat_arrays([identifiers(b[n]) for b in sampled.kept]) for n in names}
+        return cls(table, cells)
 
     def key(self, columns: Key) -> pa.Array:
         return one_key([self.cells[name] for name in columns])
@@ -72,7 +73,7 @@ class Joins:
 def joins_of(heads: Mapping[str, Head], people: str | None, person: str | None) -> Joins:
     """Unless the table of `people` is named, it is the one that accounts best for all others."""
     found = [_beneath(heads, name, person) for name in heads if people in (None, name)]
-    joins, lost, _ = min(found, key=lambda own: (len(own[1]), -own[2]))
+    joins, lost, _ = min(found, key=lambda one: (len(one[1]), -one[2]))
     if lost:
         raise CortecError(
             f"No column of {quoted(lost[0])} holds the people's keys, or those of a table beneath "
@@ -85,19 +86,19 @@ def joins_of(heads: Mapping[str, Head], people: str | None, person: str | None) 
 def _beneath(
     heads: Mapping[str, Head], people: str, person: str | None
 ) -> tuple[Joins, list[str], float]:
-    """Also the tables that do not join, and how well the others do."""
+    """The joins if `people` is the top table, the tables that do not join, and a score."""
     top, others = heads[people], [name for name in heads if name != people]
     named = None if person is None else spelling_in(top.cells, person)
     if person is not None and named is None:
         return Joins(people, (), {}, {}), list(heads), 0.0
-    tried = {name: own for name in others if (own := _join(top, heads[name], named))}
+    tried = {name: join for name in others if (join := _join(top, heads[name], named))}
     # The tables must agree on who a person is, and the fullest key tells people apart best.
-    key = max((own.above for own in tried.values()), key=len, default=())
-    direct = {name: own for name, own in tried.items() if own.above == key}
+    key = max((join.above for join in tried.values()), key=len, default=())
+    direct = {name: join for name, join in tried.items() if join.above == key}
     parents: dict[str, tuple[str, Join]] = {}
     for name in others:
-        for parent in (own for own in direct if own != name and own not in parents):
-            taken = name in parents or any(name == own for own, _ in parents.values())
+        for parent in (other for other in direct if other != name and other not in parents):
+            taken = name in parents or any(name == above for above, _ in parents.values())
             join = None if taken else _join_by_name(heads[parent], heads[name], None)
             more = set(join.above) - set(direct[parent].beneath) if join else set()
             # Two tables of the same people may share a date, say, and still lie side by side.
@@ -105,40 +106,41 @@ def _beneath(
             if join and more and (sure or name not in direct or direct[name].known < join.known):
                 parents[name] = parent, join
     lost = [name for name in others if name not in direct and name not in parents]
-    return Joins(people, key, direct, parents), lost, sum(own.known for own in direct.values())
+    return Joins(people, key, direct, parents), lost, sum(join.known for join in direct.values())
 
 
 def _join(above: Head, beneath: Head, named: str | None) -> Join | None:
-    """By columns of the same names, or else by a column's values. A key holds the one `named`."""
+    """Join by shared column names, or else by values. The key must include any column `named`."""
     if join := _join_by_name(above, beneath, named):
         return join
     singles = [named] if named else [n for n in above.cells if above.distinct((n,)) >= _UNIQUE]
     found = (_tried(above, beneath, (a,), (b,)) for a in singles for b in beneath.cells)
-    # Small numbers of any kind lie among serial keys, so the one that names the most people wins.
-    known = (own for own in found if own.known >= _KNOWN)
-    return max(known, key=lambda own: own.known * beneath.distinct(own.beneath), default=None)
+    # Any small numbers match some serial keys, so the column with the most distinct values wins.
+    known = (join for join in found if join.known >= _KNOWN)
+    return max(known, key=lambda join: join.known * beneath.distinct(join.beneath), default=None)
 
 
 def _join_by_name(above: Head, beneath: Head, named: str | None) -> Join | None:
-    """The shortest key that is most nearly unique above."""
-    shared = {name: own for name in above.cells if (own := spelling_in(beneath.cells, name))}
+    """The key of shared columns that is most nearly unique above, and among those the shortest."""
+    shared = {name: same for name in above.cells if (same := spelling_in(beneath.cells, name))}
     if named and named not in shared:
         return None
     # In one long table that is given as both, every column is shared.
     others = [] if list(above.cells) == list(beneath.cells) else sorted(shared.keys() - {named})
     others = sorted(others, key=lambda name: -above.distinct((name,)))[:8]
-    lists = ({named, *own} for size in range(3) for own in combinations(others, size))
-    keys = filter(None, (tuple(name for name in shared if name in own) for own in lists))
-    found = [_tried(above, beneath, own, tuple(map(shared.__getitem__, own))) for own in keys]
+    lists = ({named, *more} for size in range(3) for more in combinations(others, size))
+    keys = filter(None, (tuple(name for name in shared if name in names) for names in lists))
+    found = [_tried(above, beneath, key, tuple(shared[name] for name in key)) for key in keys]
     # A named key is taken as it is: `check` will say if its values do not match.
     fits = [
-        own
-        for own in found
-        if own.above == (named,) or (own.known >= _KNOWN and above.distinct(own.above) >= _UNIQUE)
+        join
+        for join in found
+        if join.above == (named,)
+        or (join.known >= _KNOWN and above.distinct(join.above) >= _UNIQUE)
     ]
-    best = max((own.known for own in fits), default=0)
-    good = (own for own in fits if own.known >= _NEARLY_ALL * best)
-    return max(good, key=lambda own: (above.distinct(own.above), -len(own.above)), default=None)
+    best = max((join.known for join in fits), default=0)
+    good = (join for join in fits if join.known >= _NEARLY_ALL * best)
+    return max(good, key=lambda join: (above.distinct(join.above), -len(join.above)), default=None)
 
 
 def _tried(above: Head, beneath: Head, a: Key, b: Key) -> Join:

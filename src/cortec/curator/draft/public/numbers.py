@@ -35,7 +35,7 @@ def draft_numbers(name: str, seen: Frequencies, *, target: bool) -> Entry | None
         return None
     distinct, held = summed(finite.numbers, finite.counts)
     whole = bool((distinct == np.floor(distinct)).all())
-    # A list of the values of a count would lack some that the private table has.
+    # A count with one word in it stays a number: as a category it would lack rare high counts.
     count = whole and unread.sum() == 1 and _tails_off(distinct, held)
     if not (few_words(filled, unread) or (count and matches(filled.texts, _WORD).any())):
         return None
@@ -89,6 +89,7 @@ def amounts(distinct: Numbers, held: Counts, keys: dict[str, Any]) -> Column:
 
 
 def _packing(distinct: Numbers) -> str | None:
+    """The format of numbers that are really months or times of day, such as 202312 or 1745."""
     if len(distinct) > 1 and is_a_month(distinct).all():
         return "%Y%m"
     for packing, last in (("%H%M", 2_400), ("%H%M%S", 240_000)):
@@ -120,7 +121,7 @@ def _sentinels(distinct: Numbers, held: Counts) -> NDArray[np.bool_]:
     if len(rest) < 3:
         return np.zeros(len(distinct), bool)
     spacing, special = max(float(np.diff(rest[-5:]).max()), 1), np.zeros(len(distinct), bool)
-    # Everything past the first true gap, so that 97, 98 and 99 go together but ages to 99 stay.
+    # All that lie past the first wide gap are codes, so 97 to 99 go together but ages stay.
     top = np.flatnonzero(distinct > rest[-1])
     gaps = np.diff(distinct[top], prepend=rest[-1])
     apart = (gaps > 0.25 * (rest[-1] - rest[0])) & (gaps > 2 * spacing)
@@ -148,7 +149,7 @@ def _spelled_two_ways(seen: Frequencies) -> bool:
 
 
 def _places(distinct: Numbers, held: Counts) -> int:
-    """The decimal places that nearly all rows keep to, short of drowning the spread in digits."""
+    """The decimal places that nearly all rows keep to, up to about five digits of their spread."""
     low, high = np.quantile(distinct, [0.1, 0.9])
     spread = float(high - low) or float(abs(high)) or 1.0
     room = math.floor(math.log10(MAX_TICK / (max(abs(low), abs(high)) or 1.0))) - 1

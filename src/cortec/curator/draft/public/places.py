@@ -1,8 +1,9 @@
-"""What a drafted rule may name of one column: its values, and the stretches between its starts.
+"""One column's values, grouped into the *places* that a drafted `[[forbid]]` rule may name.
 
-A *start* is a point on a scale up to which another column has one value, as marital status has up
-to age 15. A rule cuts a scale nowhere else, for amounts that merely rise together leave corners
-empty too, and those move from year to year.
+A place is one value, or the range of numbers between two starts. A *start* is a number up to which
+another column has only one value: marital status, say, is blank up to age 15. Rules cut numbers
+nowhere else. Amounts that merely rise together also leave some combinations empty, but the next
+table would leave other ones.
 """
 
 from collections.abc import Collection, Iterable
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 from cortec.curator.draft.edges import Ticks, roundest, stepped_marks
 from cortec.curator.draft.public.cells import FEW_ROWS
 from cortec.curator.draft.public.seen import Seen
+from cortec.curator.draft.ranges import range_over
 from cortec.schema.column import Column
-from cortec.schema.keys import Condition, Range
+from cortec.schema.keys import Condition
 from cortec.schema.partition import Index
 from cortec.schema.ruler import Numbers
 from cortec.tables.arrays import from_numpy
@@ -22,16 +24,16 @@ from cortec.tables.matching import Matcher
 
 Mask = NDArray[np.bool_]
 
-# Chance empties a region that expects so many rows once in 1e13 times, which allows for all the
-# regions of the widest table.
+# A combination that should hold this many rows is empty by chance once in 1e13 times, which is
+# rare enough even for all the combinations of the widest table.
 EXPECTED = 30
-THIN = 10  # fewer rows than this, found or expected, show neither a presence nor an absence
+THIN = 10  # fewer rows than this, found or expected, are no evidence either way
 _ANSWERED = 0.2  # at least this share of the rows just past a start have an answer
-_MOST_STARTS = 8  # of one column, since every bin adds noise
+_MOST_STARTS = 8  # in one column, since every further bin adds noise
 
 
 class Places:
-    """Only places that hold a row, since a rule can claim nothing of the others."""
+    """The places that hold a row. `rows` has each row's place, and `counts` each place's rows."""
 
     def __init__(self, seen: Seen, column: Column, starts: Collection[int] = ()) -> None:
         self.name, self.column, self._seen = seen.name, column, seen
@@ -55,11 +57,12 @@ class Places:
         self._on_scale = int((self._firsts < spans).sum())
 
     def cut_at_starts(self, others: Iterable["Places"], *, new_edges: bool) -> "Places":
+        """The places once this column is cut at its starts, with `new_edges` where allowed."""
         column, numbers = self.column, self._seen.numbers
         if column.after or column.by or not self._wide.any():
             return self
         order = np.argsort(numbers)[: np.isfinite(numbers).sum()]
-        # One step up, since a 32-bit 0.7 is a little under 0.7.
+        # Take the next float up, since a 32-bit 0.7 is a little under 0.7.
         ticks = column.ruler.ticks_to(np.nextafter(numbers[order], np.inf).astype(float))
         ticks = ticks.clip(column.spans[0][0], column.spans[-1][1])
         sides = ((order, ticks, 1), (order[::-1], -ticks[::-1], -1))
@@ -83,7 +86,7 @@ class Places:
         return Places(self._seen, finer, starts)
 
     def _skipped(self, order: Index, ticks: Ticks) -> int:
-        """How many rows come before this question is asked, in this order of rising ticks."""
+        """How many leading rows in this `order` share one value, if that then ends abruptly."""
         blank = self.rows[order[0]]
         share = 1 - self.counts[blank] / len(self.rows)
         if self._wide[blank] or not share:
@@ -99,11 +102,11 @@ class Places:
         return start if abrupt and start * share >= EXPECTED else 0
 
     def settled(self, inside: Mask) -> bool:
-        """Whether one value is left beside these places."""
+        """Whether the column has just one value outside these places."""
         return bool((~inside).sum() == 1 and not self._wide[~inside].any())
 
     def attested(self, empty: Mask, rows: int) -> Mask:
-        """The places that so many rows lack, less those that they could lack by chance."""
+        """The `empty` places, except those that a sample of so many rows may miss by chance."""
         if self.settled(empty):
             return empty
         expected, runs = self.counts * rows / len(self.rows), self._runs(empty)
@@ -118,9 +121,9 @@ class Places:
         return bool(runs) and all(start == 0 or stop == self._on_scale for start, stop in runs)
 
     def stops_short(self, inside: Mask, counts: Index, expected: Numbers) -> bool:
-        """Whether these places expect many rows even if the rows are thinning out towards them.
+        """Whether these places should hold many rows even if the rows thin out towards them.
 
-        Where a neighbour has a share of its expected rows, they are given that share squared.
+        If a neighbour has a tenth of its expected rows, only a hundredth is expected of these.
         """
         rows, due = counts.sum(axis=1), expected.sum(axis=1)
         beside = rows > 0
@@ -129,17 +132,13 @@ class Places:
         return bool((rows / due)[beside].min(initial=1) ** 2 * due[inside].sum() >= EXPECTED)
 
     def condition(self, inside: Mask) -> Condition:
-        column, ranges = self.column, []
-        for start, stop in self._runs(inside):
-            first, after = self._firsts[start], self._stops[stop - 1]
-            below = column.edges[after] if after < len(column.spans) else None
-            low = column.edges[first] if first or (below is None and not column.by) else None
-            ranges.append(Range(min=low, below=below))
+        column, runs = self.column, self._runs(inside)
+        ranges = (range_over(column, self._firsts[a], self._stops[b - 1]) for a, b in runs)
         names = (*column.labels[: column.size - column.nullable], "")
         return (*ranges, *(names[b] for b in self._firsts[inside] if b >= len(column.spans)))
 
     def _runs(self, inside: Mask) -> list[tuple[int, int]]:
-        """The first place of each run on the scale, and the place after its last."""
+        """The start and stop of each run of adjacent places of numbers that are `inside`."""
         if not self._on_scale:
             return []
         ends = np.flatnonzero(np.diff(inside[: self._on_scale], prepend=False, append=False))

@@ -33,26 +33,28 @@ def add_rules(drafted: Drafted, target: str | None) -> None:
     found, left = drafted.entries, dict(drafted.seen)  # `left` has those that are in no rule yet
     rows = "the first rows. Try it on all, with `cortec check`"
     rows = "every row" if drafted.sampled.whole else rows
-    for own, by, column in list(_kinds(list(left.values()), target)):
-        found[own.name] = Entry(own.name, column, "Each kind has a scale of its own.")
-        left = {name: one for name, one in left.items() if one not in (own, by)}
-    for name, terms in _sums([own for own in left.values() if own.varied]):
+    for this, by, column in list(_kinds(list(left.values()), target)):
+        found[this.name] = Entry(this.name, column, "Each kind has a scale of its own.")
+        left = {name: one for name, one in left.items() if one not in (this, by)}
+    for name, terms in _sums([this for this in left.values() if this.varied]):
         if name != target:
             formula = " ".join(f"{sign} {_operand(term)}" for sign, term in terms).lstrip("+ ")
             rule = Derived(formula=formula)
             found[name] = Entry(name, None, f"This sum holds in {rows}.", rule=rule)
             del left[name]
-    varied = [own for own in left.values() if own.varied and not own.column.special]
-    for own, column in _orders(varied, target):
-        found[own.name] = Entry(own.name, column, f"This order holds in {rows}.")
-        del left[own.name]
+    varied = [this for this in left.values() if this.varied and not this.column.special]
+    for this, column in _orders(varied, target):
+        found[this.name] = Entry(this.name, column, f"This order holds in {rows}.")
+        del left[this.name]
     # Where either of two dates may be missing, or one has a time of day, `after` cannot serve.
-    dates = [own for own in varied if own.name in left and own.column.type in ("date", "datetime")]
-    for place, own in enumerate(dates):
-        if limits := {key: name.strip() for key, name in limits_of(own, dates[:place]).items()}:
-            column = own.column.model_copy(update=limits)
-            found[own.name] = Entry(own.name, column, f"This limit holds in {rows}.")
-            del left[own.name]
+    dates = [
+        this for this in varied if this.name in left and this.column.type in ("date", "datetime")
+    ]
+    for place, this in enumerate(dates):
+        if limits := {key: name.strip() for key, name in limits_of(this, dates[:place]).items()}:
+            column = this.column.model_copy(update=limits)
+            found[this.name] = Entry(this.name, column, f"This limit holds in {rows}.")
+            del left[this.name]
     for name, base, band, column in _bands(list(left.values()), target):
         found[base] = replace(found[base], column=column)
         note = f"It follows from that column in {rows}."
@@ -61,13 +63,13 @@ def add_rules(drafted: Drafted, target: str | None) -> None:
 
 
 def _kinds(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Seen, Column]]:
-    """Numbers whose scale a category sets, as a test does its result's. Also that category."""
-    kinds = [own for own in seen if 1 < len(own.column.values) <= _MOST_KINDS]
-    for own in (own for own in seen if own.column.type in ("integer", "real") and own.varied):
-        known = ~np.isnan(own.numbers)
-        for by in kinds if own.name != target and not own.column.special else ():
+    """Numbers whose scale a category sets, as a lab test does: both columns, and the new one."""
+    kinds = [this for this in seen if 1 < len(this.column.values) <= _MOST_KINDS]
+    for this in (this for this in seen if this.column.type in ("integer", "real") and this.varied):
+        known = ~np.isnan(this.numbers)
+        for by in kinds if this.name != target and not this.column.special else ():
             values, bins = by.column.values, by.bins[known]
-            groups = {v: own.numbers[known][bins == n] for n, v in enumerate(values) if n in bins}
+            groups = {v: this.numbers[known][bins == n] for n, v in enumerate(values) if n in bins}
             ends = [np.quantile(g, (0.05, 0.95)) for g in groups.values() if len(g) >= FEW_ROWS]
             ends = sorted((one for one in ends if one[0] < one[1]), key=min)
             # Two kinds lie apart if the gap between them is far wider than the narrower is.
@@ -82,12 +84,12 @@ def _kinds(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Seen, C
             ):
                 scales = (amounts(*np.unique(g, return_counts=True), {}) for g in groups.values())
                 each = (one.model_dump(include=set(Scale.model_fields)) for one in scales)
-                keys = own.column.model_dump(include={"type", "nullable", "missing"})
+                keys = this.column.model_dump(include={"type", "nullable", "missing"})
                 keys |= {"by": by.name.strip(), "each": dict(zip(groups, each, strict=True))}
                 for scale in keys["each"].values() if keys["type"] == "real" else ():
                     scale["decimals"] = scale["decimals"] or 0
                 keys["nullable"] |= len(groups) < by.column.size
-                yield own, by, Column.model_validate(keys)
+                yield this, by, Column.model_validate(keys)
                 break
 
 
@@ -98,101 +100,96 @@ def _operand(name: str) -> str:
 def _sums(seen: list[Seen]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """Columns that are sums of smaller ones, with their signed terms."""
     seen = [s for s in seen if s.column.type in ("integer", "real", "date") and "`" not in s.name]
-    seen.sort(key=lambda own: float(np.nanmean(np.abs(own.numbers))))
-    head = np.nan_to_num(np.array([own.numbers[:SCREENED] for own in seen])).T
+    seen.sort(key=lambda this: float(np.nanmean(np.abs(this.numbers))))
+    head = np.nan_to_num(np.array([this.numbers[:SCREENED] for this in seen])).T
     if len(seen) < 3 or len(head) < len(seen) + FEW_ROWS // 2:
         return
+    # A zero on the diagonal of QR marks a column that is a linear combination of earlier ones.
     sizes = np.linalg.norm(head, axis=0)
     follows = np.abs(np.diag(np.linalg.qr(head / sizes, mode="r"))) < 1e-7
     for place in np.flatnonzero(follows):
         free = np.flatnonzero(~follows[:place])
         weights = np.linalg.lstsq(head[:, free] / sizes[free], head[:, place])[0] / sizes[free]
         terms = [(seen[i], sign) for i, sign in zip(free, weights.round(), strict=True) if sign]
-        own, dates = seen[place], sum(sign for term, sign in terms if term.column.type == "date")
+        this, dates = seen[place], sum(sign for term, sign in terms if term.column.type == "date")
         total = np.sum([sign * term.numbers for term, sign in terms], axis=0)
-        # Drawn apart, the terms of a difference could give a sign that no real row has.
-        safe = all(sign == 1 for _, sign in terms) or np.nanmin(own.numbers) < 0
+        # Synthetic terms could make a difference negative, so it must be negative in real rows too.
+        safe = all(sign == 1 for _, sign in terms) or np.nanmin(this.numbers) < 0
         if (
             1 < len(terms) <= _MOST_TERMS
             and all(abs(sign) == 1 for _, sign in terms)
             and safe
-            and dates == (own.column.type == "date")
-            and not own.column.special
-            and np.allclose(total, own.numbers, rtol=1e-9, atol=0, equal_nan=True)
+            and dates == (this.column.type == "date")
+            and not this.column.special
+            and np.allclose(total, this.numbers, rtol=1e-9, atol=0, equal_nan=True)
         ):
             terms.sort(key=lambda term: (-term[1], -np.nanmean(np.abs(term[0].numbers))))
-            yield own.name, [("+" if sign > 0 else "-", term.name) for term, sign in terms]
+            yield this.name, [("+" if sign > 0 else "-", term.name) for term, sign in terms]
 
 
 def _orders(seen: list[Seen], target: str | None) -> Iterator[tuple[Seen, Column]]:
     """Columns that never lie before another, each redrafted after the nearest such."""
-    seen = sorted(seen, key=lambda own: float(np.nanmean(own.numbers)))
-    places = {own.name: own.column.places for own in seen}
-    for place, own in enumerate(seen):
-        kind = own.column.type
-        for base in reversed(seen[:place]) if own.name != target else ():
-            if base.column.type != kind or not _follows(own, base, SCREENED):
+    seen = sorted(seen, key=lambda this: float(np.nanmean(this.numbers)))
+    places = {this.name: this.column.places for this in seen}
+    for place, this in enumerate(seen):
+        kind = this.column.type
+        for base in reversed(seen[:place]) if this.name != target else ():
+            if not (_follows(this, base, SCREENED) and _follows(this, base)):
                 continue
-            if not _follows(own, base, len(own.numbers)):
-                continue
-            sizes = np.abs(own.numbers) + np.abs(base.numbers)
-            gaps = tidied(own.numbers - base.numbers, sizes)
+            sizes = np.abs(this.numbers) + np.abs(base.numbers)
+            gaps = tidied(this.numbers - base.numbers, sizes)
             distinct, held = np.unique(gaps[~np.isnan(gaps)], return_counts=True)
-            keys: dict[str, Any] = own.column.model_dump(include={"type", "missing", "format"})
-            keys |= {"after": base.name, "nullable": own.column.nullable or base.column.nullable}
-            places[own.name] = max(places[own.name], places[base.name])
-            if kind in CLOCKS and not places[own.name]:
-                yield own, clocked(distinct, held, keys)
+            keys: dict[str, Any] = this.column.model_dump(include={"type", "missing", "format"})
+            keys |= {"after": base.name, "nullable": this.column.nullable or base.column.nullable}
+            places[this.name] = max(places[this.name], places[base.name])
+            if kind in CLOCKS and not places[this.name]:
+                yield this, clocked(distinct, held, keys)
             elif kind not in CLOCKS:
-                yield own, amounts(distinct, held, keys | {"decimals": places[own.name]})
+                yield this, amounts(distinct, held, keys | {"decimals": places[this.name]})
             break
 
 
-def _follows(own: Seen, base: Seen, rows: int) -> bool:
-    later, earlier = own.numbers[:rows], base.numbers[:rows]
+def _follows(this: Seen, base: Seen, rows: int | None = None) -> bool:
+    if this.column.type != base.column.type:
+        return False
+    later, earlier = this.numbers[:rows], base.numbers[:rows]
     known = ~np.isnan(later)
     if known.sum() < FEW_ROWS or not (later[known] >= earlier[known]).all():
         return False
     before = np.searchsorted(np.sort(later[known]), earlier[known]).mean() / known.sum()
-    return bool(before >= _BROKEN_BY_CHANCE.get(own.column.type, RULE_BY_CHANCE))
+    return bool(before >= _BROKEN_BY_CHANCE.get(this.column.type, RULE_BY_CHANCE))
 
 
 def _bands(seen: list[Seen], target: str | None) -> Iterator[tuple[str, str, Band, Column]]:
-    """Categories that another column settles, each with that column as it must then be drafted."""
-    seen = sorted(seen, key=lambda own: (bool(own.column.values), -own.column.size))
-    columns = {own.name: own.column for own in seen}
-    for place, own in enumerate(seen):
-        column = own.column
-        if column.type != "category" or column.other or column.ordered or own.name == target:
+    """Categories that follow from another column, each with that column and its new edges."""
+    seen = sorted(seen, key=lambda this: (bool(this.column.values), -this.column.size))
+    columns = {this.name: this.column for this in seen}
+    for place, this in enumerate(seen):
+        column = this.column
+        if column.type != "category" or column.other or column.ordered or this.name == target:
             continue
         for base in seen[:place] if len(column.values) > 1 else ():
-            if base.name in columns and (band := _band(own, base, columns[base.name])):
-                del columns[own.name]
+            if base.name in columns and (band := _band(this, base, columns[base.name])):
+                del columns[this.name]
                 if band.edges:
                     old = columns[base.name]
                     starts = sorted({*old.edges[:-1], *band.edges[:-1]}, key=old.position)
                     keys = old.model_dump() | {"edges": [*starts, old.edges[-1]]}
                     columns[base.name] = Column.model_validate(keys)
-                yield own.name, base.name, band, columns[base.name]
+                yield this.name, base.name, band, columns[base.name]
                 break
 
 
-def _band(own: Seen, base: Seen, column: Column) -> Band | None:
-    values = own.column.values
-    known = own.bins < len(values)
-    if (
-        column.other
-        or column.special
-        or (known != (base.bins < column.size - column.nullable)).any()
-    ):
+def _band(this: Seen, base: Seen, column: Column) -> Band | None:
+    values = this.column.values
+    known = this.bins < len(values)
+    filled = base.bins < column.size - column.nullable
+    if column.other or column.special or (known != filled).any():
         return None
     if column.values:
-        cells = np.bincount(
-            base.bins[known] * len(values) + own.bins[known],
-            minlength=len(column.values) * len(values),
-        )
-        table = cells.reshape(-1, len(values))
-        # Rows beyond a value's first are the evidence, and those of the commonest label little.
+        table = np.zeros((len(column.values), len(values)), np.int64)
+        np.add.at(table, (base.bins[known], this.bins[known]), 1)
+        # Only repeats of a value show that it keeps its label, and the commonest label shows least.
         repeats = table.sum(axis=0) - (table > 0).sum(axis=0)
         if ((table > 0).sum(axis=1) != 1).any() or repeats.sum() - repeats.max() < FEW_ROWS:
             return None
@@ -203,10 +200,10 @@ def _band(own: Seen, base: Seen, column: Column) -> Band | None:
             return None
         return Band.model_validate({"column": base.name, "groups": groups, "output": True})
     lows, highs = np.full(len(values), np.inf), np.full(len(values), -np.inf)
-    np.fmin.at(lows, own.bins[known], base.numbers[known])
-    np.fmax.at(highs, own.bins[known], base.numbers[known])
+    np.fmin.at(lows, this.bins[known], base.numbers[known])
+    np.fmax.at(highs, this.bins[known], base.numbers[known])
     order = np.argsort(lows)
-    if np.bincount(own.bins[known], minlength=len(values)).min() < REPEATS:
+    if np.bincount(this.bins[known], minlength=len(values)).min() < REPEATS:
         return None
     ticks = [column.ruler.tick_to(low) for low in lows[order].tolist()]
     starts = [column.edge(tick) for tick in ticks[1:]]

@@ -16,8 +16,8 @@ from cortec.schema.column import Column
 from cortec.tables.matching import Matcher
 from cortec.tables.read.raw import RawTable
 
-SCREENED = 2_000  # rows on which a rule is looked for, before it is tried on all
-RULE_BY_CHANCE = 0.02  # a limit is a rule if unrelated rows would break it this often
+SCREENED = 2_000  # a rule is looked for in this many rows, and only then tried on all
+RULE_BY_CHANCE = 0.02  # a limit is a rule only if shuffled rows would break it this often
 _MOST_CELLS = 5_000_000
 
 
@@ -62,8 +62,8 @@ class Seen:
     @property
     def varied(self) -> bool:
         """Whether it holds too many different numbers for each to have a bin."""
-        own = self.numbers[:SCREENED]
-        return not self.column.ruler.packing and len(np.unique(own[own == own])) > SINGLE_VALUES
+        head = self.numbers[:SCREENED]
+        return not self.column.ruler.packing and len(np.unique(head[head == head])) > SINGLE_VALUES
 
     def taken(self, rows: NDArray[np.intp]) -> Self:
         return replace(self, bins=self.bins[rows], numbers=self.numbers[rows])
@@ -95,12 +95,12 @@ class Drafted:
             self.entries[other] = replace(entry, forbid=rules)
 
 
-def limits_of(own: Seen, others: Iterable[Seen], slack: float = 0.0) -> dict[str, str]:
-    """The tightest `at_least` and `at_most` among `others`. A share `slack` of rows may fail."""
+def limits_of(seen: Seen, others: Iterable[Seen], slack: float = 0.0) -> dict[str, str]:
+    """The `others` that bound a column most tightly, in all but a share `slack` of the rows."""
     found: dict[str, tuple[float, str]] = {}
-    for other in (one for one in others if one.varied and comparable(own.column, one.column)):
-        both = ~np.isnan(own.numbers + other.numbers)
-        for key, (lower, upper) in (("at_most", (own, other)), ("at_least", (other, own))):
+    for other in (one for one in others if one.varied and comparable(seen.column, one.column)):
+        both = ~np.isnan(seen.numbers + other.numbers)
+        for key, (lower, upper) in (("at_most", (seen, other)), ("at_least", (other, seen))):
             lows = lower.numbers[both]
             highs = Bound.of([lower.column, upper.column], 0, 1).ceiling(upper.numbers[both])
             by_chance = np.searchsorted(np.sort(highs), lows).sum() / max(len(lows), 1)

@@ -1,8 +1,8 @@
 """Skip patterns: combinations of two columns that a public table shows to be impossible.
 
-A *region* is some places of one column by some places of another. It is a structural zero if it
-holds no row, unrelated columns would put many there, and the rows stop short at its border. Where
-they thin out towards it, the next table would have a few inside, so it gives no rule.
+A *region* is some places of one column (see `places.py`) crossed with some of another. It gets a
+rule if it holds no row, independent columns would put many there, and the rows stop abruptly at
+its border. If they thin out towards it, the next table may have a few inside.
 """
 
 from collections import defaultdict
@@ -21,9 +21,9 @@ from cortec.schema.partition import Index
 from cortec.schema.resolve import Layout
 from cortec.schema.ruler import Numbers
 
-_MOST_PAIRS = 1_000  # of columns that are searched, the emptiest first
+_MOST_PAIRS = 1_000  # pairs of columns are searched, those with the most missing rows first
 _MOST_ITEMS = 1_000  # values and ranges in all rules, which somebody has to read
-_MOST_CELLS = 20_000  # that rules may add to the model, which needs its room for measured tables
+_MOST_CELLS = 20_000  # rules may add this many to the model, which needs room for its tables
 
 
 def add_skips(drafted: Drafted, target: str | None, rows: str) -> None:
@@ -31,7 +31,7 @@ def add_skips(drafted: Drafted, target: str | None, rows: str) -> None:
     entries = drafted.entries
     before = {name: entry.column for name, entry in entries.items() if entry.column}
     plain = [Places(drafted.seen[name], column) for name, column in before.items()]
-    places = [own.cut_at_starts(plain, new_edges=own.name != target) for own in plain]
+    places = [one.cut_at_starts(plain, new_edges=one.name != target) for one in plain]
     ends = defaultdict[str, list[object]](list)
     for when, expected in _rules(places, target if target in before else None):
         note = f"Unrelated columns would give {expected:,.0f} such rows. This rule holds in {rows}."
@@ -39,21 +39,21 @@ def add_skips(drafted: Drafted, target: str | None, rows: str) -> None:
         entries[last.name] = replace(last, forbid=(*last.forbid, Forbid(when, note)))
         for name, items in when.items():
             ends[name] += (e for i in items if isinstance(i, Range) for e in (i.min, i.below))
-    for own in (own for own in places if own.column != before[own.name]):
-        *lows, top = own.column.edges
-        needed = [low for low in lows if low in (*before[own.name].edges[:-1], *ends[own.name])]
-        column = own.column.model_copy(update={"edges": (*needed, top)})
-        entries[own.name] = replace(entries[own.name], column=column)
+    for one in (one for one in places if one.column != before[one.name]):
+        *lows, top = one.column.edges
+        needed = [low for low in lows if low in (*before[one.name].edges[:-1], *ends[one.name])]
+        column = one.column.model_copy(update={"edges": (*needed, top)})
+        entries[one.name] = replace(entries[one.name], column=column)
 
 
 def _rules(
     columns: Sequence[Places], target: str | None
 ) -> Iterator[tuple[dict[str, Condition], float]]:
-    """Each with the rows that it expects. What earlier rules imply is not said again."""
-    layout = Layout({own.name: own.column for own in columns}, {}, target, (), Workload(), {})
+    """Each rule that earlier ones do not imply, and the rows that chance would put against it."""
+    layout = Layout({one.name: one.column for one in columns}, {}, target, (), Workload(), {})
     most, room = Tree(layout, ()).cells + _MOST_CELLS, _MOST_ITEMS
     possible = defaultdict[Places, dict[Places, Mask]](dict)
-    pairs = combinations((own for own in columns if len(own.counts) > 1), 2)
+    pairs = combinations((one for one in columns if len(one.counts) > 1), 2)
     empty = {pair: rows for pair in pairs if (rows := _emptiness(*pair)) >= EXPECTED}
     for a, b in sorted(empty, key=lambda pair: -empty[pair])[:_MOST_PAIRS]:
         counts, expected = _crossed(a, b)
@@ -66,7 +66,7 @@ def _rules(
             when = {a.name: a.condition(ours), b.name: b.condition(theirs)}
             rules.append((when, expected[np.ix_(ours, theirs)].sum()))
         layout.forbid(layout.matching(when, "forbid") for when, _ in rules)
-        items = sum(len(own) for when, _ in rules for own in when.values())
+        items = sum(len(one) for when, _ in rules for one in when.values())
         if items > room or (rules and Tree(layout, ()).cells > most):
             layout.rules, allowed, rules, items = before, implied, [], 0
         if not allowed.all():
@@ -90,7 +90,7 @@ def _emptiness(a: Places, b: Places) -> int:
 def _chosen(
     a: Places, b: Places, counts: Index, expected: Numbers, allowed: Mask
 ) -> Iterator[tuple[Mask, Mask]]:
-    """The structural zeros that each forbid enough of what is still allowed, the largest first."""
+    """The empty regions that each forbid enough of what is still allowed, the largest first."""
     left, first = expected * (allowed & (counts == 0)), True
     if left.sum() < EXPECTED:
         return
@@ -111,7 +111,7 @@ def _chosen(
 
 
 def _grown(a: Places, b: Places, counts: Index, expected: Numbers) -> Iterator[tuple[Mask, Mask]]:
-    """The structural zeros that grow from what each place of `a` lacks."""
+    """Empty regions, each grown from the places of `b` that never occur with one place of `a`."""
     for line, rows in zip(counts, a.counts, strict=True):
         theirs = b.attested(line == 0, rows)
         if expected[:, theirs].sum() < EXPECTED:
