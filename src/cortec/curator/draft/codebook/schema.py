@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cortec.curator.draft.codebook.logic import entries_of, waiting_rules
+from cortec.curator.draft.codebook.hidden import entries_of, waiting_rules
 from cortec.curator.draft.codebook.reading import read_codebook
 from cortec.curator.draft.codebook.tree import tree_of
 from cortec.curator.draft.document import document, left_out

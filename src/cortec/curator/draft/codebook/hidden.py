@@ -1,21 +1,21 @@
 """REDCap's branching logic as `[[forbid]]` rules: a field that is hidden is empty.
 
-The logic is parsed, and never run. A part that no rule can express is taken to be true, so the
-rules may forbid too little but never too much.
+A part of the logic that no rule can express is taken to be true, so the rules may forbid too little
+but never too much.
 """
 
 import math
 import operator
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 
 from cortec import limits
 from cortec.curator.draft.codebook.book import Variable, point
+from cortec.curator.draft.codebook.branching import Comparison, Joined, Logic, comparisons, parse
 from cortec.curator.draft.codebook.entries import Threshold, entry_of
-from cortec.curator.draft.codebook.redcap import BOX, box_name
+from cortec.curator.draft.codebook.redcap import BOX
 from cortec.curator.draft.document import Entry, Forbid, comment, forbid_block
 from cortec.curator.draft.ranges import range_over
 from cortec.errors import quoted
@@ -23,43 +23,19 @@ from cortec.schema.column import Column
 from cortec.schema.keys import Condition, Range
 from cortec.tables.numbers import parse_number
 
-_LONGEST, _DEEPEST = 4_000, 20  # characters and brackets of one field's logic
 _MOST_CASES = 20  # in which one field is hidden
 _MOST_CELLS = 50_000  # in the table of a rule's columns, which the model must hold whole
-_COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
-_TOKEN = re.compile(r"""(?s)"[^"]*"|'[^']*'|\[[^\[\]]*\]|[\w.]+|[<>!=]+|/[/*]|&&|\|\||\S""")
-_COMPARISON = re.compile(
-    r"""\[(\w+)(?:\(([^()]+)\))?\] (<>|!=|[<>=]=?) ("[^"]*"|'[^']*'|(?:- )?[0-9.]+)"""
-)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SIGNS = {"==": "=", "!=": "<>"}
 
 Case = dict[str, frozenset[int]]
 """Some bins of each of some columns."""
 
 
-@dataclass(frozen=True)
-class _Test:
-    name: str
-    sign: str
-    value: str
-    is_text: bool
-
-
-@dataclass(frozen=True)
-class _Joined:
-    either: bool
-    parts: list["_Logic"]
-
-
-_Logic = _Test | _Joined | None
-
-
 def entries_of(variables: Sequence[Variable]) -> list[Entry]:
     """Each variable's entry, with its rules, and with the edges that others' rules need."""
-    known, parsed = {one.name: one for one in variables}, [_parse(one.logic) for one in variables]
+    known, parsed = {one.name: one for one in variables}, [parse(one.logic) for one in variables]
     needed: dict[str, list[Threshold]] = defaultdict(list)
-    for test in (test for logic in parsed for test in _tests(logic) if test and test.name in known):
+    for test in (test for logic in parsed for test in comparisons(logic) if test.name in known):
         if (at := point(known[test.name].type, test.value)) is not None:
             sides = [test.sign in (">", "<=")] if test.sign in _ORDERS else [False, True]
             needed[test.name] += ((at, side) for side in sides)
@@ -90,43 +66,6 @@ def waiting_rules(entries: Sequence[Entry]) -> Iterator[list[str]]:
         yield [*comment(f"Once {quoted(entry.name)} is filled in, add its rules:"), *lines]
 
 
-def _parse(text: str) -> _Logic:
-    tokens = _TOKEN.findall(_COMMENT.sub("", text)) if len(text) <= _LONGEST else []
-    depths = _depths(tokens)
-    if not tokens or depths[-1] or min(depths) < 0 or max(depths) > _DEEPEST:
-        return None
-    return None if {"'", '"', "#", "//", "/*"} & set(tokens) else _expression(tokens)
-
-
-def _depths(tokens: list[str]) -> list[int]:
-    """How many brackets are open after each token."""
-    return list(accumulate((token == "(") - (token == ")") for token in tokens))
-
-
-def _expression(tokens: list[str]) -> _Logic:
-    depths = _depths(tokens)
-    for words in (("or", "||"), ("and", "&&")):  # the one that binds least comes first
-        cuts = [i for i, token in enumerate(tokens) if token.lower() in words and not depths[i]]
-        if cuts:
-            ends = pairwise([-1, *cuts, len(tokens)])
-            return _Joined("or" in words, [_expression(tokens[a + 1 : b]) for a, b in ends])
-    if tokens[1:] and all(depths[:-1]):
-        return _expression(tokens[1:-1])
-    if (found := _COMPARISON.fullmatch(" ".join(tokens))) is None:
-        return None
-    name, code, sign, value = found.groups()
-    is_text = value[0] in "'\""
-    value = value[1:-1].strip() if is_text else value.replace(" ", "")
-    return _Test(box_name(name, code) if code else name, _SIGNS.get(sign, sign), value, is_text)
-
-
-def _tests(logic: _Logic) -> Iterator[_Test | None]:
-    if isinstance(logic, _Joined):
-        yield from (test for part in logic.parts for test in _tests(part))
-    else:
-        yield logic
-
-
 @dataclass
 class _Hiding:
     """The cases in which one field is sure to be hidden."""
@@ -137,7 +76,7 @@ class _Hiding:
     whole: bool = True
     """Whether the rules cover every case in which it is hidden."""
 
-    def rules(self, logic: _Logic) -> tuple[Forbid, ...]:
+    def rules(self, logic: Logic) -> tuple[Forbid, ...]:
         name, found = self.field.name, []
         answers = ("1",) if self.field.codes == BOX else tuple(self.field.codes) or (Range(),)
         for case in self._cases(logic):
@@ -149,9 +88,9 @@ class _Hiding:
             found.append(Forbid(when | {name: answers}))
         return tuple(found)
 
-    def _cases(self, logic: _Logic) -> list[Case]:
+    def _cases(self, logic: Logic) -> list[Case]:
         """The cases in which `logic` is false: all parts of an `or`, or any of an `and`."""
-        if not isinstance(logic, _Joined):
+        if not isinstance(logic, Joined):
             bins = self._failing(logic) if logic and logic.name in self.columns else None
             self.whole &= bins is not None
             return [{logic.name: bins}] if logic and bins else []
@@ -166,7 +105,7 @@ class _Hiding:
             del cases[_MOST_CASES:]
         return cases
 
-    def _failing(self, test: _Test) -> frozenset[int] | None:
+    def _failing(self, test: Comparison) -> frozenset[int] | None:
         """The bins in which the test is false throughout. None if that cannot be told."""
         column, tested = self.columns[test.name], self.variables[test.name]
         at = point(column.type, test.value)
