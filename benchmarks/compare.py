@@ -1,122 +1,108 @@
-"""cortec beside MST, AIM and a real sample, on one split and one scorer, with a picture.
+"""Methods `paper` and `linked` beside MST and AIM, on one split with one scorer.
 
-python -m benchmarks.compare --data FOLDER [-o CHART.png] [--cached-only]
+python -m benchmarks.compare --data FOLDER [TABLE ...] [--releases N] [--limit MINUTES]
 
-The first run fits the peers, which takes hours. Ours is the mean of several releases.
+Each method gets the same four fifths of a table, at epsilon 2 and delta 1e-6, and makes as many
+rows. The scorer sees only bins: each number, real or not, stands at the middle of its bin.
+
+  TV            mean total variation from the training rows, over single columns and over pairs
+  Correlations  root mean square error, between the bin numbers of numeric and two-valued columns
+  AUC           of gradient boosting, trained on the rows and tested on the last fifth
+  CPU seconds   from coded rows in memory to synthetic rows, without imports
+
+Our figures are the mean of several releases, and the time is their median. A peer's figures are of
+one run, whose rows are in `peer_rows/` with the schemas that `init --public` once drafted. The
+drafts' `forbid` rules were taken out, because the peers cannot use them.
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from sklearn.model_selection import train_test_split
 
-from benchmarks.peers import PeerFit, cache_path, fit_peer
-from benchmarks.trial import COLUMNS, Score, Split, draw, load, mean, print_header, take
-from cortec.model.fit import fit_release
+from benchmarks.correlations import correlations
+from benchmarks.frames import command_line
+from benchmarks.peers import PEERS, STORED, peer_run
+from benchmarks.process import SCHEMAS, files
+from benchmarks.trial import SEEDS, Split, draw, print_header
+from cortec.assess.fidelity import total_variation
+from cortec.assess.students import student_aucs
+from cortec.schema.model import Schema, layout
+from cortec.tables.code.rows import Rows, read_rows
 
-TABLES = ("adult", "bank", "nhanes")
-EPSILONS = (0.1, 0.5, 2.0, 8.0)
-SECONDS = (0.1, 1, 10, 100, 1_000, 10_000)
-OURS = {"cortec": 0.0, "cortec, delta 1e-9": 1e-9}
-PEERS = {"MST": "mst", "AIM": "aim"}
-_INKS = ("#0b5cad", "#63a8e6", "#b8860b", "#b3392f")
-COLOURS = dict(zip([*OURS, *PEERS], _INKS, strict=True))
-RELEASES = 3
+TABLES = ("adult", "nhanes", "credit_data", "UniversalBank", "mlc_churn")
+EPSILON, DELTA = 2, 1e-6
 
 
-def ours(split: Split, epsilon: float, delta: float, sizes: list[int]) -> tuple[list[Score], float]:
-    """The mean score at each size, and the processor time to release, fit and draw the first."""
-    scores: list[list[Score]] = [[] for _ in sizes]
-    seconds = []
-    for seed in range(RELEASES * (2 if split.size < 5_000 else 1)):
+def load_split(folder: Path, name: str) -> Split:
+    """Under the repository's schema, whatever the folder holds, so that the bins never move."""
+    declared = SCHEMAS / f"{name}.toml"
+    schema = Schema.load(declared if declared.exists() else STORED / declared.name)
+    return Split.of(schema, read_rows(files(folder, name)[0], schema), SEEDS[0])
+
+
+def at_bin_middles(schema: Schema, codes: np.ndarray) -> Rows:
+    numbers = np.full(codes.shape, np.nan)
+    for index, column in enumerate(layout(schema).columns):
+        if column.spans:
+            middles = np.mean(column.spans, axis=1) / 10**column.places
+            present = codes[index] < len(middles)
+            numbers[index, present] = middles[codes[index, present]]
+    return Rows(codes, numbers, None, 0)
+
+
+def score(split: Split, codes: np.ndarray) -> list[float]:
+    schema, real = split.schema, split.train.codes
+    columns = layout(schema).columns
+    sizes = [column.size for column in columns]
+    ordered = [index for index, column in enumerate(columns) if column.spans or column.size == 2]
+    gaps = correlations(codes[ordered]) - correlations(real[ordered])
+    train, test = at_bin_middles(schema, codes), at_bin_middles(schema, split.test.codes)
+    return [
+        *(total_variation(real, codes, sizes, order) for order in (1, 2)),
+        np.sqrt(np.mean(gaps**2)),
+        student_aucs(schema, train, test).boosting,
+    ]
+
+
+def cells(scores: list[float], seconds: str) -> str:
+    return "{:.4f} | {:.4f} | {:.3f} | {:.3f} | {}".format(*scores, seconds)
+
+
+def our_cells(split: Split, method: str, releases: int) -> str:
+    scores, seconds = [], []
+    for seed in range(releases):
         started = time.process_time()
-        release = split.release(epsilon, delta)
-        model = fit_release(release)
-        for own, n in zip(scores, sizes, strict=True):
-            rows = draw(release, n, seed, model)
-            if n == sizes[0]:
-                seconds.append(time.process_time() - started)
-            own.append(split.score(rows))
-    return [mean(own) for own in scores], sorted(seconds)[len(seconds) // 2]
+        rows = draw(split.release(EPSILON, DELTA, method), split.size, seed)
+        seconds.append(time.process_time() - started)
+        scores.append(score(split, rows.codes))
+    return cells(np.mean(scores, axis=0), f"{np.median(seconds):.1f}")
 
 
-def peers(split: Split, epsilon: float, cached_only: bool) -> dict[str, PeerFit]:
-    fits = {}
-    for label, method in PEERS.items():
-        if cached_only and not cache_path(split, method, epsilon).exists():
-            print(f"<!-- {label} has no result on {split.schema.name} at epsilon {epsilon:g} -->")
-        elif fit := fit_peer(split, method, epsilon):
-            fits[label] = fit
-        else:
-            print(f"<!-- {label} did not finish {split.schema.name} at {epsilon:g} in 2 hours -->")
-    return fits
-
-
-def print_sizes(split: Split, sizes: list[int], results: dict[str, list[Score]]) -> None:
-    print_header(f"{split.schema.name}, rows | Source | {COLUMNS} | Behind")
-    for place, n in sorted(enumerate(sizes), key=lambda pair: pair[1]):
-        for label, scores in results.items():
-            own = scores[place]
-            behind = [
-                f"{peer} on {measure}"
-                for peer in PEERS
-                if label in OURS and peer in results
-                for measure, sign in (("tv2", 1), ("tv3", 1), ("auc", -1))
-                if sign * (getattr(own, measure) - getattr(results[peer][place], measure)) > 0
-            ]
-            print(f"| {n:,} | {label} | {own.cells()} | {', '.join(behind)} |", flush=True)
+def peer_cells(split: Split, peer: str, limit: int) -> str:
+    run = peer_run(split, peer, EPSILON, DELTA, limit)
+    if run.codes is None:
+        return f"| | | | did not finish in {run.seconds:,.0f}"
+    return cells(score(split, run.codes), f"{run.seconds:,.0f}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("-o", "--output", type=Path, default=Path("quality.png"))
-    parser.add_argument("--cached-only", action="store_true", help="fit no peer anew")
+    parser = command_line(__doc__)
+    parser.add_argument("names", nargs="*", default=TABLES, metavar="TABLE")
+    parser.add_argument(
+        "--limit", type=int, default=20, metavar="MINUTES", help="of CPU, for a peer's new fit"
+    )
     given = parser.parse_args()
-    figure = Figure(figsize=(12, 9), layout="constrained")
-    grid = figure.subplots(3, len(TABLES))
-    for name, (by_tv, by_auc, by_time) in zip(TABLES, grid.T, strict=True):
-        schema, rows = load(given.data, name)
-        parts = train_test_split(np.arange(rows.codes.shape[1]), test_size=0.2, random_state=42)
-        split = Split(schema, *(take(rows, places) for places in parts))
-        curves: dict[str, dict[float, Score]] = {label: {} for label in COLOURS}
-        for epsilon in EPSILONS:
-            sizes = [1_000, 300, split.size] if epsilon == 2 else [1_000]
-            results, seconds = {}, {}
-            for label, delta in OURS.items():
-                results[label], seconds[label] = ours(split, epsilon, delta, sizes)
-            for label, fit in peers(split, epsilon, given.cached_only).items():
-                results[label] = [mean([split.score(own) for own in fit.draws(n)]) for n in sizes]
-                seconds[label] = fit.seconds
-            for label, scores in results.items():
-                curves[label][epsilon] = scores[0]
-            if epsilon == 2:
-                for label, spent in seconds.items():
-                    by_time.plot(spent, results[label][0].tv2, "o", color=COLOURS[label])
-                results["real"] = [
-                    mean([split.score(split.real_sample(n, k)) for k in range(RELEASES)])
-                    for n in sizes
-                ]
-                real = results["real"][0]
-                print_sizes(split, sizes, results)
-                print("\nProcessor seconds:", {k: round(v, 1) for k, v in seconds.items()})
-        for axes, measure, title in ((by_tv, "tv2", "2-way TV"), (by_auc, "auc", "Mean AUC")):
-            for label, curve in curves.items():
-                values = [getattr(score, measure) for score in curve.values()]
-                axes.plot(list(curve), values, "o-", color=COLOURS[label], label=label)
-            axes.axhline(getattr(real, measure), color="grey", linestyle="--", label="real sample")
-            axes.set(xscale="log", xlabel="epsilon", ylabel=title)
-            axes.set_xticks(EPSILONS, [f"{epsilon:g}" for epsilon in EPSILONS])
-        by_tv.set(title=f"{name}, 1,000 rows", ylim=(0, None))
-        by_time.axhline(real.tv2, color="grey", linestyle="--")
-        by_time.set(xscale="log", xlabel="processor seconds at epsilon 2", ylabel="2-way TV")
-        by_time.set_xticks(SECONDS, [f"{seconds:,g}" for seconds in SECONDS])
-        by_time.set_ylim(0, by_time.get_ylim()[1] * 1.1)
-    figure.legend(*by_tv.get_legend_handles_labels(), loc="outside upper center", ncols=6)
-    figure.savefig(given.output, dpi=80)
+    if unknown := set(given.names) - set(TABLES):
+        parser.error(f"{min(unknown)} is not one of {', '.join(TABLES)}.")
+    print_header("Table | Method | 1-way TV | 2-way TV | Correlations | AUC | CPU seconds")
+    for name in given.names:
+        split = load_split(given.data, name)
+        for method in ("paper", "linked"):
+            print(f"| {name} | `{method}` | {our_cells(split, method, given.releases)} |")
+        for peer in PEERS:
+            print(f"| {name} | {peer} | {peer_cells(split, peer, 60 * given.limit)} |")
+        print(f"| {name} | real rows | {cells(score(split, split.train.codes), '')} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
-"""MST and AIM from `dpmm`, run in an environment of their own. Their draws are cached."""
+"""MST and AIM as OpenDP ships them, fitted in an environment of their own.
+
+Their rows are kept in `peer_rows/`. Delete a file there to have that peer fitted again.
+"""
 
 import hashlib
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,67 +17,84 @@ import numpy as np
 from benchmarks.process import CACHE
 from benchmarks.trial import Split
 from cortec.schema.model import layout
-from cortec.tables.code.rows import Rows
 
-ENVIRONMENT = CACHE / "peers-env"
-WORKER = Path(__file__).with_name("peer_worker.py")
+PEERS = ("MST", "AIM")
+STORED = Path(__file__).with_name("peer_rows")
+ENVIRONMENT = CACHE / "opendp-mbi"
+PACKAGES = (
+    "opendp==0.16.0",
+    "mbi==2.0.0",
+    "jax==0.10.2",
+    "polars==1.36.1",
+    "pyarrow",
+    "randomgen",
+    "scikit-learn",
+)
+SETTINGS = {
+    # Idle threads spin, and would count against the peer's CPU time.
+    "OPENBLAS_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
+    # AIM compiles a new program in every round and runs it once, so quick compiling pays.
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false --xla_backend_optimization_level=0"
+    " --xla_cpu_use_fusion_emitters=false",
+    # `mbi` asks for both of these.
+    "JAX_ENABLE_X64": "1",
+    "JAX_ENABLE_COMPILATION_CACHE": "0",
+}
 
 
 @dataclass(frozen=True)
-class PeerFit:
-    split: Split
-    path: Path
-
-    @property
-    def seconds(self) -> float:
-        """Processor time to fit and to draw 1,000 rows."""
-        return float(np.load(self.path)["seconds"])
-
-    def draws(self, n: int) -> list[Rows]:
-        """The peers give bins, so each number is drawn evenly inside its bin."""
-        rng, stored, found = np.random.default_rng(0), np.load(self.path), []
-        for codes in (stored[f"{n}-{draw}"].astype(np.uint16) for draw in range(2)):
-            numbers = np.full(codes.shape, np.nan)
-            for index, column in enumerate(self.split.schema.columns.values()):
-                if column.spans:
-                    present = codes[index] < len(column.spans)
-                    low, high = np.array(column.spans)[codes[index, present]].T
-                    numbers[index, present] = rng.integers(low, high + 1) / 10**column.places
-            found.append(Rows(codes, numbers, None, 0))
-        return found
+class PeerRun:
+    codes: np.ndarray | None
+    """The rows' bin numbers, or None if the peer was stopped at its limit."""
+    seconds: float
+    """CPU time to fit and to draw the rows, or else the limit."""
 
 
-def cache_path(split: Split, method: str, epsilon: float) -> Path:
-    digest = hashlib.sha256(split.train.codes.astype("<u2").tobytes()).hexdigest()[:12]
-    return CACHE / f"{split.schema.name}-{digest}-{method}-{epsilon:g}.npz"
+def peer_run(split: Split, peer: str, epsilon: float, delta: float, limit: int) -> PeerRun:
+    """The stored run, which is made first if there is none. `limit` is in CPU seconds."""
+    path, digest = STORED / f"{split.schema.name}-{peer}.npz", _digest(split, epsilon, delta)
+    if not path.exists():
+        print(f"Fitting {peer} on {split.schema.name}.", file=sys.stderr)
+        result = _fit(split, peer, epsilon, delta, limit)
+        np.savez_compressed(path, digest=digest, packages=PACKAGES, **result)
+    with np.load(path) as stored:
+        if stored["digest"] != digest:
+            raise SystemExit(
+                f"{path} was made from other rows, other bins or another budget. "
+                "Check the table, or delete that file to fit the peer again."
+            )
+        return PeerRun(stored.get("codes"), float(stored["seconds"]))
 
 
-def fit_peer(split: Split, method: str, epsilon: float, *, again: bool = False) -> PeerFit | None:
-    """None if the peer does not finish in two hours of one core."""
-    path = cache_path(split, method, epsilon)
-    gave_up = path.with_suffix(".unfinished")
-    if again or not (path.exists() or gave_up.exists()):
-        python = _environment()
-        source = path.with_suffix(".codes.npz")
-        sizes = [axis.size for axis in layout(split.schema).axes]
+def _digest(split: Split, epsilon: float, delta: float) -> str:
+    bins = [
+        (int(column.size), [*map(float, column.cuts)]) for column in layout(split.schema).columns
+    ]
+    setting = repr((bins, float(epsilon), float(delta))).encode()
+    return hashlib.sha256(setting + split.train.codes.astype("<u2").tobytes()).hexdigest()
+
+
+def _fit(split: Split, peer: str, epsilon: float, delta: float, limit: int) -> dict:
+    worker = Path(__file__).with_name("peer_worker.py")
+    with tempfile.TemporaryDirectory() as folder:
+        source, rows = Path(folder, "codes.npz"), Path(folder, "rows.npz")
+        sizes = [column.size for column in layout(split.schema).columns]
         np.savez(source, codes=split.train.codes, sizes=sizes)
-        print(f"Fitting {method} on {split.schema.name} at {epsilon:g}", file=sys.stderr)
-        # Idle BLAS threads spin, and would count against the peer's processor time.
-        ended = subprocess.run(
-            [python, WORKER, method, str(epsilon), source, path],
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            check=False,
-        )
+        # Without -P, the files beside the worker would hide packages of the same name.
+        command = [_python(), "-P", worker, peer, epsilon, delta, limit, source, rows]
+        ended = subprocess.run([*map(str, command)], env=os.environ | SETTINGS, check=False)
         if ended.returncode == -signal.SIGXCPU:
-            gave_up.touch()
-        else:
-            ended.check_returncode()
-    return PeerFit(split, path) if path.exists() else None
+            return {"seconds": limit}
+        ended.check_returncode()
+        with np.load(rows) as result:
+            return dict(result)
 
 
-def _environment() -> Path:
+def _python() -> Path:
+    """OpenDP needs an older Polars than the project's tests do, so the peers are kept apart."""
     python = ENVIRONMENT / "bin" / "python"
-    if not any(ENVIRONMENT.glob("lib/*/site-packages/dpmm")):
+    if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "dpmm==0.1.9"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", *PACKAGES], check=True)
     return python
