@@ -11,7 +11,10 @@ import cortec
 from cortec.curator.count import frequencies
 from cortec.curator.gate import door
 from cortec.privacy import noise as samplers
+from cortec.privacy.budget import Budget
 from cortec.privacy.mechanisms import epsilon_of
+from cortec.privacy.threshold import rho_beside_thresholds
+from cortec.release.model import as_json
 from tests.curator.draft.test_discover import ODD_ROWS, visits
 
 BUDGET = {"epsilon": 8, "delta": 1e-6}
@@ -106,6 +109,25 @@ def small(*rows):
 
 def test_a_run_with_no_schema_stays_within_one_budget(running):
     job = running(person="who", max_rows_per_person=2)
+    assert replay(job, small(), small(*ODD_ROWS * 2)) > 0.03
+
+
+@pytest.mark.slow
+def test_a_run_with_no_schema_and_its_extension_stay_within_the_stated_whole(tmp_path_factory):
+    """The extension adds the rho that takes a run at epsilon 6 to the whole budget."""
+    first, whole = Budget.of(6, BUDGET["delta"]), Budget.of(**BUDGET)
+    rho = rho_beside_thresholds(whole) - rho_beside_thresholds(first)
+    added = float(epsilon_of(rho, whole.delta)) - 1e-9
+
+    def job(table):
+        settings = {"person": "who", "max_rows_per_person": 2, "delta": BUDGET["delta"], "n": 10}
+        old = cortec.run(table, epsilon=6, output=tmp_path_factory.mktemp("run"), **settings)
+        new = cortec.release(table, old.release, epsilon=added, extend=old.release)
+        assert new.guarantee.epsilon == pytest.approx(BUDGET["epsilon"])
+        assert new.guarantee.delta == BUDGET["delta"]
+        assert cortec.verify(new).problems == ()
+        return as_json(new)
+
     assert replay(job, small(), small(*ODD_ROWS * 2)) > 0.03
 
 
