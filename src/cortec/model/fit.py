@@ -28,7 +28,7 @@ from cortec.model.scores import with_scores
 from cortec.model.tree.cliques import Tree
 from cortec.model.tree.fit import TreeFit
 from cortec.model.tree.least_squares import fit_least_squares
-from cortec.model.values.shapes import Detail
+from cortec.model.values.shapes import Detail, Shape
 from cortec.model.weighting import weighted
 from cortec.progress import step
 from cortec.release.measurement import Measured, Measurement
@@ -48,7 +48,10 @@ _PRIOR_SWEEPS = 4
 class Draft:
     """What the rounds keep from one quick fit to the next."""
 
+    rows: int = MOST_ROWS
+    """The most rows that its population may have."""
     denoised: dict[Axes, Floats] = field(default_factory=dict)
+    shapes: dict[int, Shape] = field(default_factory=dict)
     tilts: dict[Axes, Floats] = field(default_factory=dict)
 
 
@@ -73,10 +76,13 @@ def fit(
     kept = draft or Draft()
     prior = prior and recut(prior, layout)
     denoiser = Denoiser(layout, measured.laplace, draft is not None, kept.denoised, prior)
-    fitted = TreeFit(tree, tables, details, denoiser)
-    if draft is None and fitted.noisy:  # this fit shows which cells tell most about each column
+    fitted = TreeFit(tree, tables, details, denoiser, shapes=kept.shapes)
+    if draft is None and fitted.noisy:
+        # A quick first fit shows which cells of each table tell most about each column.
+        fitted.add_links(replace(denoiser, draft=True))
         denoiser = replace(denoiser, known={})
         fitted = TreeFit(tree, tables, details, denoiser, guide=fitted.model)
+    fitted.add_links(denoiser)
     model = Distribution(fitted.model, None, fitted.shapes)
     if context is not None:
         rng = np.random.default_rng(SEED)
@@ -98,7 +104,7 @@ def fit(
         if borrowed := with_triples(prior, rows, borrowed_pairs(prior, tree, rows)):
             tables, sweeps = tables + borrowed, max(sweeps // 2, _PRIOR_SWEEPS)
     if sweeps:
-        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends)
+        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends, kept.rows)
         model = replace(model, population=population)
     return with_scores(model, measured.vectors, fitted.total)
 

@@ -5,24 +5,32 @@ Nothing here takes a seed.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cortec.cores import side_by_side
 from cortec.privacy.costs import Noise
 from cortec.privacy.mechanisms import measurement
 from cortec.privacy.threshold import Threshold, keys_measurement
 
+_LARGE = 200  # cells, whose noise takes ten times as long as starting a thread
+
 
 def noisy_counts(noise: Noise, counts: NDArray[np.int64]) -> NDArray[np.int64]:
     """Every count plus its own draw of discrete noise."""
-    return np.array(_invoke(noise, counts), dtype=np.int64).reshape(counts.shape)
+    # The draws are independent, so two threads can each noise half of a large table. OpenDP's
+    # functions may be shared between threads: in Rust they are `Send + Sync`.
+    parts = np.array_split(_integers(counts), 2 if counts.size >= _LARGE else 1)
+    noisy = side_by_side(partial(measurement(noise), part) for part in parts)
+    return np.array(list(chain(*noisy)), dtype=np.int64).reshape(counts.shape)
 
 
 def noisy_max(noise: Noise, scores: NDArray[np.int64]) -> int:
     """The place of the highest score after noise. The noisy scores are never seen."""
-    return int(_invoke(noise, scores))
+    return int(measurement(noise)(_integers(scores)))
 
 
 def noisy_keys(threshold: Threshold, counts: Mapping[str, int]) -> dict[str, int]:
@@ -35,5 +43,6 @@ def noisy_keys(threshold: Threshold, counts: Mapping[str, int]) -> dict[str, int
     return {keys[place]: passed[place] for place in sorted(passed)}
 
 
-def _invoke(noise: Noise, values: NDArray[np.int64]) -> Any:
-    return measurement(noise)(values.astype(np.int64, casting="safe").ravel().tolist())
+def _integers(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A flat, contiguous copy, which OpenDP reads straight from memory."""
+    return values.astype(np.int64, order="C", casting="safe").ravel()

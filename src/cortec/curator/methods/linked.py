@@ -55,6 +55,8 @@ from cortec.schema.weight import UNITS, weight_amount
 _ROUNDS = 5  # more cost a fit each, and fewer choose more tables that others would have mended
 # Deviations of noise that each cell of an automatic level holds. The smallest sets the free bound.
 _CLEAR_OF_NOISE = 16
+_TYPICAL_CELLS = 60  # in a table of two columns
+_FEWEST_ROWS = 10_000  # in a draft: fewer would save little time, and miss rare cells
 
 
 class Rounds:
@@ -78,6 +80,7 @@ class Rounds:
         named = Tree(self._layout, named_scopes(self._layout))
         self._growth = Growth(named, self._earlier.scopes(meter.grid))
         self._links: list[Axes] = []
+        self._latest: Distribution | None = None
 
     def run(self) -> Workload:
         layout, outcome = self._layout, self._layout.outcome
@@ -150,9 +153,10 @@ class Rounds:
         codes = (
             rows.resampled(len(rows.weights))
             if rows
-            else model.stand_in(population_size(self.rows))
+            else model.stand_in(min(population_size(self.rows), self._draft.rows))
         )
-        return replace(model, population=model.population or Population(codes, ()))
+        self._latest = replace(model, population=model.population or Population(codes, ()))
+        return self._latest
 
     def _set_contexts(self, rows: Weighted) -> None:
         """Reweight them to what was counted. No table of this view can mend its contexts, so the
@@ -235,12 +239,13 @@ class Rounds:
         """`choice` and `table` are the shares of one link."""
         meter, whole, chooser = self._meter, math.ceil(count), None
         worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
+        noise = self._allowance.deviation(table)
+        self._draft = replace(self._draft, rows=_rows_to_tell(self.rows, noise))
         for turn, batch in enumerate(np.array_split(range(whole), rounds := min(_ROUNDS, whole))):
             model, before = self._model(), meter.left
             worth = worths[batch[0] : batch[-1] + 1]
             if sum(worth) < TOTAL:  # too little to tell anything
                 return
-            noise = self._allowance.deviation(table)
             chooser = chooser or Chooser(meter, model, self._amount, self.rows, noise, whole)
             shares, early = [choice * max(w, TOTAL) for w in worth], turn < rounds // 2
             chosen = chooser.choose(model, self._growth, shares, early=early)
@@ -263,7 +268,7 @@ class Rounds:
 
     def _measure_automatic_level(self, share: Fraction) -> Axes:
         least = max(self._floor, _CLEAR_OF_NOISE * self._allowance.deviation(share))
-        level = automatic_level(self._model(), self.rows, least)
+        level = automatic_level(self._latest or self._model(), self.rows, least)
         self._measure("level", [(*level, *self._layout.outcome)], share)
         return level
 
@@ -298,6 +303,14 @@ class Rounds:
 
 def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:
     return table.summed(axes).counts.clip(0)
+
+
+def _rows_to_tell(rows: float, noise: float) -> int:
+    """How many rows a draft needs, if a table of `rows` is counted with this deviation of noise.
+
+    With so many, chance moves a typical cell of the draft by half as much as the noise will.
+    """
+    return max(int((2 * rows / noise) ** 2 / _TYPICAL_CELLS), _FEWEST_ROWS)
 
 
 def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:

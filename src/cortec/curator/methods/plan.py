@@ -18,6 +18,7 @@ from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import check_possible, named_scopes
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
+from cortec.privacy.mechanisms import rho_within
 from cortec.release.guarantee import guarantee_for
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import released, views
@@ -133,10 +134,9 @@ def delta_advice(budget: Budget, shares: Sequence[float]) -> str | None:
     if budget.delta or budget.epsilon > limits.MAX_ZCDP_EPSILON:
         return None
     share = median(shares)
-    pure, concentrated = (
-        Allowance.of(own, 1).deviation(share)
-        for own in (budget, Budget(budget.epsilon, _SUGGESTED_DELTA))
-    )
+    rho = rho_within(Budget(budget.epsilon, _SUGGESTED_DELTA), tolerance=0.03)
+    pure = Allowance.of(budget, 1).deviation(share)
+    concentrated = Allowance(rho, True, 1).deviation(share)
     if concentrated > _WORTH_A_DELTA * pure:
         return None
     return (

@@ -22,7 +22,7 @@ class Denoiser:
     draft: bool
     """Whether to be quick, and only good enough to show which tables are still missing."""
     known: dict[Axes, Floats] = field(default_factory=dict)
-    """The links that are done, which a later draft need not do again."""
+    """The tables that are denoised already, which a later draft need not do again."""
     prior: Prior | None = None
 
     @property

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc
 
 from cortec.model.denoise.merge import pooled
 from cortec.release.measurement import UNMEASURED, Measurement
@@ -34,6 +33,8 @@ def with_discovery(layout: Layout, seen: Measurement) -> Measurement:
     """
     if (found := _found(layout, seen)) is None:
         return seen
+    from scipy.special import chdtrc
+
     counts = np.array(found.counts, np.float64)
     rows = np.maximum(counts, 0)
     variance = float(found.noise) ** 2 + rows * (1 - rows / rows.sum())

@@ -18,7 +18,7 @@ RARE = 4  # deviations of noise: a bin with fewer rows cannot be told apart by i
 PRIOR_CHANCE = 0.25
 """The `chance` about a prior's counts, which have been nudged towards the noisy ones already."""
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
-_PRIORS = tuple(itertools.product(np.geomspace(0.02, 5, 11), (1.0, 1.6)))
+_PRIORS = np.array(list(itertools.product(np.geomspace(0.02, 5, 11), (1.0, 1.6))))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
 # of the noise's deviation about the noisy count.
 _GRIDS = 0.03 * np.sinh(np.linspace(-6.4, 6.0, 32)), 0.6 * np.sinh(np.linspace(-3, 3, 15))
@@ -50,15 +50,11 @@ def shrink(
     prior = np.maximum(implied[live], 1e-6)
     seen, noise = counts[live], np.sqrt(variance[live])
     typical = float(prior @ prior / prior.sum())
-    spreads = [(spread - _PRIORS[0][0] * (1 - chance), power) for spread, power in _PRIORS]
-    shapes = np.array(
-        [
-            prior**2 / (chance * prior + (spread * typical) ** 2 * (prior / typical) ** power)
-            for spread, power in spreads[:: -3 if quickly else 1]
-        ]
-    )
+    spread, power = _PRIORS[:: -3 if quickly else 1].T[:, :, None]
+    spread = spread - _PRIORS[0, 0] * (1 - chance)
+    shapes = prior**2 / (chance * prior + (spread * typical) ** 2 * (prior / typical) ** power)
     # A few cells at a time, so that the work stays in the processor's cache.
-    cuts = (slice(start, start + 64) for start in range(0, len(live), 64))
+    cuts = (slice(start, start + 128) for start in range(0, len(live), 128))
     fits, means = np.concatenate(
         [_moments(seen[cut], noise[cut], prior[cut], shapes[:, cut], laplace) for cut in cuts],
         axis=-1,
@@ -112,9 +108,10 @@ def _moments(seen: Floats, noise: Floats, prior: Floats, shapes: Floats, laplace
     distance = np.abs(points - seen[:, None]) / noise[:, None]
     likelihood = -np.sqrt(2) * distance if laplace else -(distance**2) / 2
     # Axes from here on: (cell, prior, point).
-    exponent = shapes.T[:, :, None] * (logs - np.expm1(logs))[:, None]
     # Single precision is several times quicker, and ample for a weight.
-    mass = np.exp(np.maximum(exponent, -80).astype(np.float32)).astype(np.float64)
+    falls = np.maximum(logs - np.expm1(logs), -1e20).astype(np.float32)
+    exponent = shapes.T.astype(np.float32, order="C")[:, :, None] * falls[:, None]
+    mass = np.exp(np.maximum(exponent, np.float32(-80), out=exponent), out=exponent).astype(float)
     tail = mass[:, :, :1] / shapes.T[:, :, None]
     peak = likelihood.max(axis=1, keepdims=True)
     fit = np.exp(np.maximum(likelihood - peak, -200))

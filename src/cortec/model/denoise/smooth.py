@@ -20,6 +20,7 @@ from cortec.schema.resolve import Layout
 
 # The time of a fit grows with the square of its terms, and of the cells of its margins.
 _MOST_TERMS = 160
+_STEPS = 4  # of Gauss-Newton: more take time and change nothing of note
 _FIRST_GUESS = 0.2  # the size of a trend's coefficient, before the table is seen
 _ROUGHER = 0.4  # how much smaller each rougher kind of term is expected to be
 
@@ -101,7 +102,7 @@ def _predict(
     counts, variance = table.counts, table.variance
     held = np.hstack([np.eye(len(wanted))[index] for index, wanted in margins])
     prior, beta, fitted = guess**2, np.zeros(len(kinds)), implied
-    for _ in range(6):
+    for _ in range(_STEPS):
         # Only the part of each term that leaves the margins alone can move the table.
         weighted = held.T * fitted
         gram = weighted @ held + 1e-8 * fitted.sum() * np.eye(held.shape[1])
@@ -109,7 +110,8 @@ def _predict(
         # Cells that the model misses by far count for less, so that a few cannot steer it.
         precision = 1 / (variance + fitted + 0.1 * (counts - fitted) ** 2)
         slope = free * fitted[:, None]
-        covariance = np.linalg.inv(slope.T * precision @ slope + np.diag(1 / prior[kinds]))
+        scaled = slope * np.sqrt(precision)[:, None]
+        covariance = np.linalg.inv(scaled.T @ scaled + np.diag(1 / prior[kinds]))
         step = covariance @ (slope.T @ (precision * (counts - fitted)) - beta / prior[kinds])
         change = np.abs(free @ step) @ fitted / fitted.sum()
         beta = beta + step / max(1.0, 2 * change)

@@ -20,7 +20,7 @@ Shares = Mapping[Axes, Floats]
 
 HISTOGRAM_WEIGHT = 8.0  # against 1 for a pair: students learn most from single columns
 _WORK = 2e7  # rows times tables times sweeps, which is about a quarter of a second
-_SWEEPS = (6, 80)  # under the first the chain has not cooled, and past the second it gains nothing
+_SWEEPS = (6, 30)  # under the first the chain has not cooled, and past the second it gains nothing
 
 
 def cell_weights(target: Floats) -> Floats:

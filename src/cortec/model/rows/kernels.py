@@ -9,114 +9,148 @@ from cortec.compiled import compiled
 from cortec.model.numeric import Codes, Floats
 
 Ints = NDArray[np.int32]
+Places = NDArray[np.uint32]
+"""Unsigned, so that the compiled code need not allow for an index from the end."""
 
+_BLOCK = 2048  # rows at a time, which fit in the processor's fastest cache
 _HOPELESS = 12.0  # nats that the tree alone holds against a move, which no table will make good
 
 
 @compiled
-def count_rows(places: Codes, weights: Floats, terms: Ints, starts: Ints, counts: Floats) -> None:
-    """Add the rows' weights to every table. `places` is (views, rows)."""
-    cells = np.zeros(places.shape[1], dtype=np.uint32)
-    for term in range(len(terms)):
-        table, view, stride, last = terms[term]
-        own = places[view]
-        for row in range(len(cells)):
-            cells[row] += np.uint32(stride) * own[row]
-        if last:
-            into = counts[starts[table] :]
-            for row in range(len(cells)):
-                into[cells[row]] += weights[row]
-            cells[:] = 0
+def count_rows(places: Codes, weights: Floats, terms: Ints, tables: Ints, counts: Floats) -> None:
+    """Add the rows' weights to some tables. `places` is (views, rows).
+
+    A line of `tables` is (its first term, the end of its terms, its first cell, its size,
+    split). Unless `split` is zero, the table before it is filled too, by adding up each so many cells.
+    """
+    rows, cells = places.shape[1], np.empty(_BLOCK, np.uint32)
+    for table in range(len(tables)):
+        first, end, start, size, split = tables[table]
+        # An addition must wait for the one before it to the same cell. So four neighbouring rows
+        # add to four copies of the table, if it is small.
+        lanes = 4 if 16 * size < rows else 1
+        into = np.zeros(size * lanes)
+        for low in range(0, rows, _BLOCK):
+            amounts = weights[low : low + _BLOCK]
+            for row in range(len(amounts)):
+                cells[row] = row & (lanes - 1)
+            for term in range(first, end):
+                bins, stride = places[terms[term, 1], low:], np.uint32(terms[term, 2] * lanes)
+                for row in range(len(amounts)):
+                    cells[row] += stride * bins[row]
+            for row in range(len(amounts)):
+                into[cells[row]] += amounts[row]
+        for cell in range(size):
+            for lane in range(lanes):
+                counts[start + cell] += into[cell * lanes + lane]
+        if split:
+            for cell in range(size // split):
+                for part in range(split):
+                    counts[start - size // split + cell] += counts[start + cell * split + part]
 
 
 @compiled
 def edit_rows(
-    places: Codes,
+    codes: Codes,
     order: NDArray[np.intp],
-    terms: Ints,
-    starts: Ints,
-    moves: Ints,
-    move_terms: Ints,
-    move_views: Ints,
-    place_of_bin: Codes,
+    starts: Places,
+    columns: Places,
+    tables: Places,
+    offsets: Places,
+    moves: Places,
+    moved: Places,
     menus: Codes,
     log_menus: Floats,
-    energy: Floats,
     firsts: NDArray[np.intp],
     values: Floats,
+    energy: NDArray[np.float32],
+    counts: Floats,
     force: Floats,
     stiffness: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """One Metropolis sweep over the rows, two at a time. `places` is (rows, views).
+    """One Metropolis sweep over the rows in `order`, two at a time. `codes` is (rows, columns).
 
-    `energy[cell]` is (slope, curve, count), and the cell adds count * (slope + count * curve / 2)
-    to the energy. A line of `moves` is (column, side, its range in `move_terms` with the end of
-    the tree's part between, its range in `move_views`). With a column, the row on that side tries
-    a bin from the column's menu. With -1, the two rows try to swap the move's columns.
+    `moves.py` explains the arrays from `starts` to `log_menus`. `energy[cell]` holds the slope and
+    the curvature of the energy in that cell's count. The rows, as they end up, are added to
+    `counts`, which has the cells that follow those of the tree's cliques.
 
-    A view has the scores from `firsts[view]` up to the next, and `values` gives them by bin. A row
-    with scores x adds x' force x / 2 to the energy, over its squared length if that is more than
-    one. `force` then moves by `stiffness` times the change in the row's products.
+    A column has the scores from `firsts[column]` up to the next, and `values` gives them by bin. A
+    row with scores x adds x' force x / 2 to the energy, over its squared length if that is more
+    than one. `force` then moves by `stiffness` times the change in the row's products.
     """
-    cells = np.empty((2, len(starts)), dtype=np.int32)
-    shifts = np.empty((len(starts), 2), dtype=np.int32)
-    rows = np.empty((3, places.shape[1]), dtype=np.int32)  # two rows, and a proposal
-    size = len(values)
+    cells, summed = np.empty((2, len(starts)), np.uint32), np.zeros(len(starts), np.uint32)
+    shifts, half = np.empty(len(tables), np.uint32), np.float32(0.5)
+    rows = np.empty((3, codes.shape[1]), np.uint16)  # two rows, and a proposal
+    size, cliques = len(values), np.searchsorted(starts, len(energy) - len(counts))
     scores, fields, before = np.zeros((2, size)), np.zeros((2, size)), np.zeros((2, size))
     forms, tried = np.zeros((2, 2)), np.zeros((2, 2))  # x' force x / 2, and the squared length
-    changed, steps = np.empty(size, dtype=np.intp), np.empty(size)
-    for turn in range(0, len(order) - 1, 2):
-        for side in range(2):
-            for view in range(places.shape[1]):
-                rows[side, view] = places[order[turn + side], view]
+    changed, steps = np.empty(size, np.intp), np.empty(size)
+    for turn in range(0, len(order), 2):
+        sides = min(2, len(order) - turn)
+        for side in range(sides):
             for table in range(len(starts)):
                 cells[side, table] = starts[table]
-            for k in range(len(terms)):
-                cells[side, terms[k, 0]] += terms[k, 2] * rows[side, terms[k, 1]]
+            for column in range(len(columns)):
+                rows[side, column] = codes[order[turn + side], column]
+                first, width = columns[column, 0], columns[column, 1]
+                line = columns[column, 2] + width * rows[side, column]
+                for k in range(width):
+                    cells[side, tables[first + k]] += offsets[line + k]
             if size:
                 _score(rows[side], firsts, values, force, scores[side], fields[side], forms[side])
                 before[side] = scores[side] / math.sqrt(max(forms[side, 1], 1.0))
         for move in range(len(moves)):
-            column, side = moves[move, 0], moves[move, 1]
-            swap, rise, donor = column < 0, 0.0, 1
-            if not swap:
-                old, donor = rows[side, column], 2
-                new = menus[column, int(rng.random() * menus.shape[1])]
-                rise = log_menus[column, new] - log_menus[column, old]
-                for k in range(moves[move, 5], moves[move, 6]):
-                    rows[2, move_views[k]] = place_of_bin[move_views[k], new]
-            differs = False
-            for k in range(moves[move, 5], moves[move, 6]):
-                differs |= rows[side, move_views[k]] != rows[donor, move_views[k]]
-            if not differs:
+            side, last = np.intp(moves[move, 0]), np.intp(moves[move, 1])
+            if last >= sides:
                 continue
-            shift = moved = count = 0
-            for k in range(moves[move, 2], moves[move, 4]):
-                if k == moves[move, 3] and rise > _HOPELESS:
-                    break
-                table, view = move_terms[k, 0], move_terms[k, 1]
-                shift += move_terms[k, 2] * (rows[donor, view] - rows[side, view])
-                if not (move_terms[k, 3] and shift):
+            swap, rise, donor = last > side, 0.0, 1
+            first, middle, end = moves[move, 4], moves[move, 5], moves[move, 6]
+            if swap:
+                differs = False
+                for place in range(moves[move, 2], moves[move, 3]):
+                    column = moved[place]
+                    if rows[0, column] != rows[1, column]:
+                        at, width, differs = columns[column, 0], columns[column, 1], True
+                        line = columns[column, 2] + width * rows[1, column]
+                        of = columns[column, 2] + width * rows[0, column]
+                        for k in range(width):
+                            summed[tables[at + k]] += offsets[line + k] - offsets[of + k]
+                if not differs:
                     continue
-                here, there = cells[side, table], cells[1, table]
-                if not (swap and here + shift == there):
-                    for _ in range(1 + swap):
-                        to = here + shift
-                        rise += energy[to, 0] + energy[to, 1] * (energy[to, 2] + 0.5)
-                        rise -= energy[here, 0] + energy[here, 1] * (energy[here, 2] - 0.5)
-                        here, shift = there, -shift
-                    shift = shift if swap else -shift
-                shifts[moved, 0], shifts[moved, 1] = table, shift
-                moved, shift = moved + 1, 0
+                for k in range(first, end):
+                    shifts[k], summed[tables[k]] = summed[tables[k]], 0
             else:
-                for k in range(moves[move, 5], moves[move, 6] if size else 0):
-                    view = move_views[k]
-                    for i in range(firsts[view], firsts[view + 1]):
+                column, donor = moved[moves[move, 2]], 2
+                old, new = rows[side, column], menus[column, int(rng.random() * menus.shape[1])]
+                if new == old:
+                    continue
+                rows[2, column], rise = new, log_menus[column, new] - log_menus[column, old]
+                line = columns[column, 2] + columns[column, 1] * new - first
+                of = columns[column, 2] + columns[column, 1] * old - first
+                for k in range(first, end):
+                    shifts[k] = offsets[line + k] - offsets[of + k]
+            for k in range(first, end):
+                if k == middle and rise > _HOPELESS:
+                    break
+                shift, here = shifts[k], cells[side, tables[k]]
+                to = np.uint32(here + shift)
+                step = energy[to, 0] - energy[here, 0] + (energy[to, 1] + energy[here, 1]) * half
+                if swap:
+                    there = cells[1, tables[k]]
+                    back = np.uint32(there - shift)
+                    step += energy[back, 0] - energy[there, 0]
+                    step += (energy[back, 1] + energy[there, 1]) * half
+                    step *= np.float32(to != there)
+                rise += step * np.float32(shift != 0)
+            count = 0
+            if size and rise <= 2 * _HOPELESS:
+                for place in range(moves[move, 2], moves[move, 3]):
+                    for i in range(firsts[moved[place]], firsts[moved[place] + 1]):
                         changed[count] = i
-                        steps[count] = values[i, rows[donor, view]] - scores[side, i]
+                        steps[count] = values[i, rows[donor, moved[place]]] - scores[side, i]
                         count += 1
-                for own in range(side, side + 1 + swap if count else 0):
+                for own in range(side, last + 1):
                     form, length = forms[own, 0], forms[own, 1]
                     for k in range(count):
                         i, step = changed[k], steps[k] * (1 if own == side else -1)
@@ -128,24 +162,27 @@ def edit_rows(
                     tried[own, 0], tried[own, 1] = form, length
             if rise > 0 and (rise > _HOPELESS or rng.random() > math.exp(-rise)):
                 continue
-            for own in range(side, side + 1 + swap):
-                for k in range(moved):
-                    table, shift = shifts[k, 0], shifts[k, 1] * (1 if own == side else -1)
-                    energy[cells[own, table], 2] -= 1
-                    cells[own, table] += shift
-                    energy[cells[own, table], 2] += 1
+            for own in range(side, last + 1):
+                for k in range(first, end):
+                    shift, here = shifts[k], cells[own, tables[k]]
+                    to = np.uint32(here + shift if own == side else here - shift)
+                    cells[own, tables[k]] = to
+                    energy[here, 0] -= energy[here, 1]
+                    energy[to, 0] += energy[to, 1]
                 for k in range(count):
                     i, step = changed[k], steps[k] * (1 if own == side else -1)
                     scores[own, i] += step
                     forms[own, 0], forms[own, 1] = tried[own, 0], tried[own, 1]
                     for j in range(size):
                         fields[own, j] += step * force[i, j]
-            for k in range(moves[move, 5], moves[move, 6]):
-                view = move_views[k]
-                rows[side, view], rows[donor, view] = rows[donor, view], rows[side, view]
-        for side in range(2):
-            for view in range(places.shape[1]):
-                places[order[turn + side], view] = rows[side, view]
+            for place in range(moves[move, 2], moves[move, 3]):
+                column = moved[place]
+                rows[side, column], rows[donor, column] = rows[donor, column], rows[side, column]
+        for side in range(sides):
+            for column in range(len(columns)):
+                codes[order[turn + side], column] = rows[side, column]
+            for table in range(cliques, len(starts)):
+                counts[cells[side, table] - starts[cliques]] += 1
             shrink = 1 / max(forms[side, 1], 1.0)
             for i in range(size):
                 now, was = scores[side, i] * shrink, before[side, i]
@@ -155,7 +192,7 @@ def edit_rows(
 
 @compiled
 def _score(
-    row: Ints,
+    row: Codes,
     firsts: NDArray[np.intp],
     values: Floats,
     force: Floats,
@@ -165,9 +202,9 @@ def _score(
 ) -> None:
     """Fill in a row's `scores`, the `field` that `force` times them gives, and its `form`."""
     field[:], form[:] = 0, 0
-    for view in range(len(row)):
-        for i in range(firsts[view], firsts[view + 1]):
-            scores[i] = score = values[i, row[view]]
+    for column in range(len(row)):
+        for i in range(firsts[column], firsts[column + 1]):
+            scores[i] = score = values[i, row[column]]
             for j in range(len(field)):
                 field[j] += score * force[i, j]
     for i in range(len(field)):

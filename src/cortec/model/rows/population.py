@@ -26,6 +26,8 @@ _STIFFEST = 0.1  # under a greater weight no single row can move; `tilt` then do
 # Beside moments, each bin is held to the tree's count, whose variance is taken to be this part of
 # it. More lets the noise of the moments bend single columns, and less slows the chain.
 _HELD = 0.3
+# After a third of the sweeps, they stop once one takes less than this part off the misfit.
+_WORTH_A_SWEEP = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +66,11 @@ def fit_population(
     rows: float,
     sweeps: int,
     trends: Trends | None = None,
+    most: int = MOST_ROWS,
 ) -> Population:
     """Rows for a table of about `rows`. The tree has fitted all `tables` but the crossings."""
     rng = np.random.default_rng(SEED)
-    codes = model.sample(population_size(rows), rng)
+    codes = model.sample(min(population_size(rows), most), rng)
     scopes = tuple(dict.fromkeys(table.axes for table in tables if table.axes))
     target, variance = _targets(model, scopes, tables, rows)
     copies = codes.shape[1] / rows
@@ -82,10 +85,14 @@ def fit_population(
     tilt = np.zeros(len(target))
     # At rest, tilt + soft * excess = weight * excess: the stiff fit, by a chain that can move.
     soft = np.minimum(weight, _STIFFEST)
-    for _ in range(sweeps):
+    misfit = math.inf
+    for done in range(1, sweeps + 1):
         editor.sweep(target, soft, rng, tilt)
         force = tilt + soft * (editor.counts - target)
         tilt = (tilt + force * (1 - soft / weight)) / 2
+        before, misfit = misfit, np.abs(editor.counts - target).sum()
+        if 3 * done >= sweeps and misfit > (1 - _WORTH_A_SWEEP) * before:
+            break
     return Population(editor.codes, scopes, editor.trends)
 
 

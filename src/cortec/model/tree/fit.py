@@ -37,14 +37,16 @@ class TreeFit:
         details: Mapping[int, Detail],
         denoiser: Denoiser,
         guide: Model | None = None,
+        shapes: dict[int, Shape] | None = None,
     ) -> None:
+        """Any `shapes` are kept as they are, and those that are lacking are added to them."""
         self.model, self._layout = Model(tree), tree.layout
         self._denoiser, self._guide = denoiser, guide
         self._small: list[Target] = []
         self._large: list[Target] = []
         self.histograms: defaultdict[int, list[Measurement]] = defaultdict(list)
         """For each column, its denoised counts: by outcome, and then in any finer bins."""
-        self.shapes: dict[int, Shape] = {}
+        self.shapes = {} if shapes is None else shapes
         self._noise: list[float] = []
         self._with_column: defaultdict[int, list[Measurement]] = defaultdict(list)
         for table in tables:
@@ -63,7 +65,6 @@ class TreeFit:
                 self._add_shape(index, details.get(index))
         held = (layout.drawn(table.axes) for table in tables if not table.crossing)
         self.links = list(dict.fromkeys(axes for axes in held if len(self._features(axes)) > 1))
-        self._add_links()
 
     @property
     def noisy(self) -> bool:
@@ -91,7 +92,13 @@ class TreeFit:
         views = {own for table in tables for own in common((declared,), table.axes)}
         if (axis := max(views, key=lambda view: (view.size, view.group_of), default=None)) is None:
             return
-        axes, prior = (axis, *outcome), self._denoiser.prior
+        if (axes := (axis, *outcome)) not in self._denoiser.known:
+            self._denoiser.known[axes] = self._histogram(axes, tables)
+        self._add_column(axes, self._denoiser.known[axes])
+
+    def _histogram(self, axes: Axes, tables: Sequence[Measurement]) -> Floats:
+        """The denoised counts of one column by the outcome."""
+        axis, outcome, prior = axes[0], axes[1:], self._denoiser.prior
         possible = np.sign(self.model.table(axes).ravel())
         bins, classes = cell_index(axes, (axis,)), cell_index(axes, outcome)
         # First the column alone, and then its split by outcome. All columns together know the
@@ -107,7 +114,7 @@ class TreeFit:
         if outcome and any(covers(table.axes, axes) for table in tables):
             margins = [(bins, alone * self.total / alone.sum()), (classes, self._classes)]
             cells = self._denoiser.cells(merge(axes, tables), cells, margins)
-        self._add_column(axes, cells)
+        return cells
 
     def _add_shape(self, index: int, detail: Detail | None) -> None:
         """A number's shape inside its bins, which also fills the finer bins that links use."""
@@ -130,9 +137,10 @@ class TreeFit:
         axes = (layout.named[full.name], *layout.outcome)
         # Through a rule, each column's histogram moves the others' in the model so far.
         held = (own.counts for own in self.histograms[index] if own.axes == axes)
-        shares = next(held, self.model.table(axes)).reshape(declared.size, -1)
+        shares = next(held, None)
+        shares = (self.model.table(axes) if shares is None else shares).reshape(declared.size, -1)
         shares = shares * self.total / shares.sum()
-        self.shapes[index] = shape = shaped_by(shares)
+        self.shapes[index] = shape = self.shapes.get(index) or shaped_by(shares)
         if column.size == declared.size:
             return
         cells = np.zeros((full.size, shares.shape[1]))
@@ -149,8 +157,9 @@ class TreeFit:
         bins = [(cell_index((full,), axes[:1]), shares.sum(axis=1))]
         self._add_column((full,), rake(np.maximum(known.counts, 1e-3 * shaped), bins))
 
-    def _add_links(self) -> None:
-        denoiser, sweeps = self._denoiser, self._denoiser.sweeps
+    def add_links(self, denoiser: Denoiser) -> None:
+        """Complete the fit, which so far has only the columns' histograms."""
+        sweeps = denoiser.sweeps
         for turn, axes in enumerate(self.links, 1):
             margins = self.margins(axes)
             if axes not in denoiser.known:

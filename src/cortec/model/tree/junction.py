@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cortec.errors import CortecError
-from cortec.model.numeric import TINY, Codes, Floats, ratio, sums
+from cortec.model.numeric import Codes, Floats, ratio, sums
 from cortec.model.tree.cliques import Tree
 from cortec.schema.axis import Axes, cell_count, shape_of
 from cortec.schema.partition import Index, cell_index
@@ -122,16 +122,22 @@ class Model:
         The rows that share a separator cell take evenly spaced quantiles of the next clique, so
         each of its cells gets its expected count to within one row.
         """
+        from cortec.model.tree.kernels import deal
+
+        def draw(chances: Floats, group_of_cell: Index, group_of_row: Index) -> Index:
+            luck = rng.random(group_of_cell.max() + 1), rng.random(n)
+            return deal(chances, group_of_cell, group_of_row, *luck)
+
         layout = self.tree.layout
-        cells: list[NDArray[np.int32]] = []
+        cells: list[Index] = []
         for place, belief in enumerate(self.beliefs()):
             parent = self.tree.cliques[place].parent
             if place == 0:
-                classes = cell_count(layout.outcome)
-                drawn = _spread(sums(self.own_separator[0], belief, classes), n, rng)
+                classes = sums(self.own_separator[0], belief, cell_count(layout.outcome))
+                drawn = draw(classes, np.zeros(len(classes), np.intp), np.zeros(n, np.intp))
             else:
                 drawn = self.parent_separator[place][cells[parent]]
-            cells.append(_draw(belief, self.own_separator[place], drawn, rng))
+            cells.append(draw(belief, self.own_separator[place], drawn))
         codes = np.zeros((len(layout.axes), n), dtype=np.uint16)
         for axis in layout.drawn(layout.axes):
             view = self.view((axis,))
@@ -164,33 +170,3 @@ class Model:
         old = self._separators[child]
         self._separators[child] = sums(out, self._beliefs[source], len(old))
         self._beliefs[sink] *= ratio(self._separators[child], old)[into]
-
-
-def _spread(weights: Floats, n: int, rng: np.random.Generator) -> Index:
-    """A systematic sample of n places, shuffled."""
-    one_group = np.zeros(len(weights), dtype=np.intp)
-    return _draw(weights, one_group, np.zeros(n, dtype=np.intp), rng).astype(np.intp)
-
-
-def _draw(
-    belief: Floats, group_of_cell: Index, group_of_row: Index, rng: np.random.Generator
-) -> NDArray[np.int32]:
-    """For each row, a cell of its own group, by systematic sampling within the group."""
-    mass = sums(group_of_cell, belief, 0)
-    rows = np.bincount(group_of_row, minlength=len(mass))
-    cells = np.flatnonzero((belief > TINY) & (rows[group_of_cell] > 0))
-    cells = cells[np.argsort(group_of_cell[cells], kind="stable")]
-    group = group_of_cell[cells]
-    expected = np.cumsum(belief[cells] / mass[group] * rows[group])
-    last_row = np.cumsum(rows)[group]
-    reached = np.clip(
-        np.floor(expected + rng.random(len(mass))[group]), last_row - rows[group], None
-    )
-    # Rounding error must not hand a row to another group.
-    reached = np.where(np.diff(group, append=-1) != 0, last_row, np.minimum(reached, last_row))
-    shuffled = rng.permutation(len(group_of_row))
-    keys = group_of_row.astype(np.min_scalar_type(len(mass)))[shuffled]
-    drawn = np.empty(len(group_of_row), dtype=np.int32)
-    repeats = np.diff(reached, prepend=0).astype(np.intp)
-    drawn[shuffled[np.argsort(keys, kind="stable")]] = np.repeat(cells, repeats)
-    return drawn

@@ -1,13 +1,48 @@
-"""The inner loop of drawing given a context, compiled. `conditional.py` lays out its arguments."""
+"""The compiled inner loops that draw rows from a junction tree."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cortec.compiled import compiled
-from cortec.model.numeric import Floats
+from cortec.model.numeric import TINY, Floats
 from cortec.schema.partition import Index
 
 _DECK = 31  # a prime, so that any stride deals every card
+
+
+@compiled
+def deal(
+    chances: Floats, group_of_cell: Index, group_of_row: Index, offsets: Floats, luck: Floats
+) -> Index:
+    """For each row, a cell of its own group, by systematic sampling within the group.
+
+    Each group has a deck with one card for each of its rows. A cell gets its expected number of
+    cards, rounded up or down, and each row takes a card at random. `offsets` has a uniform random
+    number for each group, and `luck` has one for each row.
+    """
+    rows, cards = np.zeros(len(offsets), np.intp), np.zeros(len(offsets), np.intp)
+    mass, last, reached = np.zeros(len(offsets)), np.full(len(offsets), -1), offsets.copy()
+    for group in group_of_row:
+        rows[group] += 1
+    for cell, group in enumerate(group_of_cell):
+        if chances[cell] > TINY:
+            mass[group], last[group] = mass[group] + chances[cell], cell
+    firsts, decks = np.cumsum(rows) - rows, np.empty(len(luck), np.intp)
+    for cell, group in enumerate(group_of_cell):
+        if rows[group] and chances[cell] > TINY:
+            # The last cell fills the deck, whatever the rounding error.
+            reached[group] += (chances[cell] / mass[group] + (cell == last[group])) * rows[group]
+            while cards[group] < min(int(reached[group]), rows[group]):
+                decks[firsts[group] + cards[group]] = cell
+                cards[group] += 1
+    drawn = np.empty(len(luck), np.intp)
+    for row, group in enumerate(group_of_row):
+        if not cards[group]:
+            raise ValueError("a row lies in a group that has no chance")
+        taken = firsts[group] + int(luck[row] * cards[group])
+        cards[group] -= 1
+        drawn[row], decks[taken] = decks[taken], decks[firsts[group] + cards[group]]
+    return drawn
 
 
 @compiled
@@ -26,8 +61,9 @@ def draw_given(
     drawn: NDArray[np.int32],
     possible: NDArray[np.bool_],
 ) -> None:
-    """Fill `drawn` with a cell of each clique, for each copy of each row.
+    """Fill `drawn` with a cell of each clique, for each copy of each row, given its context.
 
+    `conditional.py` lays out the arguments.
     A line of `cliques` is (parent, its message's first slot or -1, groups, inputs of a cell, and
     its starts in `bounds`, `inputs` and `above`). A group is the cells that share a separator cell,
     which lie between two `bounds`, and `above` gives the group for each cell of the parent.
