@@ -1,4 +1,4 @@
-"""Using two cores, for work that lets go of Python's lock: compiled loops, and OpenDP's samplers."""
+"""Using two cores, for work that lets go of Python's lock, as compiled loops and OpenDP do."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -85,12 +85,12 @@ class Editor:
         values, stiffness = (trends.values, trends.stiffness) if trends else (self._force,) * 2
         orders = np.array_split(rng.permutation(len(self._rows)), parts)
         counts, forces = np.zeros((parts, len(target))), np.array([self._force] * parts)
-        shared = (*self._moves, firsts, values)
-        halves = zip(orders, rng.spawn(parts), self._energy[:parts], counts, forces, strict=True)
-        side_by_side(
-            partial(edit_rows, self._rows, order, *shared, *state, parts * stiffness, stream)
-            for order, stream, *state in halves
-        )
+
+        def edit(half: int, stream: np.random.Generator) -> None:
+            state = self._energy[half], counts[half], forces[half], parts * stiffness
+            edit_rows(self._rows, orders[half], *self._moves, firsts, values, *state, stream)
+
+        side_by_side(partial(edit, *job) for job in enumerate(rng.spawn(parts)))
         self.counts, self._force = counts.sum(axis=0), forces.mean(axis=0)
         if trends:
             self._trends = trends.tightened(self._force)

@@ -20,8 +20,8 @@ _HOPELESS = 12.0  # nats that the tree alone holds against a move, which no tabl
 def count_rows(places: Codes, weights: Floats, terms: Ints, tables: Ints, counts: Floats) -> None:
     """Add the rows' weights to some tables. `places` is (views, rows).
 
-    A line of `tables` is (its first term, the end of its terms, its first cell, its size,
-    split). Unless `split` is zero, the table before it is filled too, by adding up each so many cells.
+    A line of `tables` is (its first term, the end of its terms, its first cell, its size, split).
+    Unless `split` is zero, the table before it is filled too, with sums of `split` cells each.
     """
     rows, cells = places.shape[1], np.empty(_BLOCK, np.uint32)
     for table in range(len(tables)):
@@ -101,7 +101,7 @@ def edit_rows(
                 _score(rows[side], firsts, values, force, scores[side], fields[side], forms[side])
                 before[side] = scores[side] / math.sqrt(max(forms[side, 1], 1.0))
         for move in range(len(moves)):
-            side, last = np.intp(moves[move, 0]), np.intp(moves[move, 1])
+            side, last = int(np.intp(moves[move, 0])), int(np.intp(moves[move, 1]))
             if last >= sides:
                 continue
             swap, rise, donor = last > side, 0.0, 1

@@ -42,27 +42,27 @@ class Moves(NamedTuple):
         tables, offsets = [], []
         for axis in axes:
             terms = held.terms[term_columns == axis.column]
-            own, which = np.unique(terms[:, 0], return_inverse=True)
-            lines = np.zeros((len(own), axis.size), np.uint32)
+            its_tables, which = np.unique(terms[:, 0], return_inverse=True)
+            lines = np.zeros((len(its_tables), axis.size), np.uint32)
             for view in np.unique(terms[:, 1]):
                 on_view = terms[:, 1] == view
                 steps = np.outer(terms[on_view, 2], held.views[view].group_of)
                 np.add.at(lines, which[on_view], steps.astype(np.uint32))
-            tables.append(own)
+            tables.append(its_tables)
             offsets.append(lines.T.ravel())
         tables += [np.unique(np.concatenate([tables[c] for c in block])) for block in blocks]
         firsts, lines_from = _starts(tables), _starts(offsets)
         columns = [(firsts[c], len(tables[c]), lines_from[c]) for c in range(len(axes))]
         moved = [*([axis.column] for axis in axes), *map(list, blocks)]
         places, moves = _starts(moved), []
-        for own in (*free, *range(len(axes), len(moved))):
-            in_tree = firsts[own] + np.searchsorted(tables[own], cliques)
-            ranges = (places[own], places[own + 1], firsts[own], in_tree, firsts[own + 1])
-            sides = [(0, 0), (1, 1)] if own < len(axes) else [(0, 1)]
+        for k in (*free, *range(len(axes), len(moved))):
+            in_tree = firsts[k] + np.searchsorted(tables[k], cliques)
+            ranges = (places[k], places[k + 1], firsts[k], in_tree, firsts[k + 1])
+            sides = [(0, 0), (1, 1)] if k < len(axes) else [(0, 1)]
             moves += [(*rows, *ranges) for rows in sides]
         flat = (np.concatenate(tables), np.concatenate(offsets))
         arrays = (held.starts, columns, *flat, np.reshape(moves, (-1, 7)), np.concatenate(moved))
-        return cls._make([*(np.array(own, np.uint32) for own in arrays), *_menus(model)])
+        return cls._make([*(np.array(one, np.uint32) for one in arrays), *_menus(model)])
 
 
 def _starts(parts: Sequence[Collection[object]]) -> NDArray[np.intp]:
