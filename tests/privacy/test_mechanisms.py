@@ -39,6 +39,15 @@ def test_noise_passes_at_its_scale_and_fails_at_30_percent_more_or_less(distribu
         assert not fits(sample, replace(noise, scale=noise.scale * factor))
 
 
+def test_the_two_halves_of_a_large_table_keep_their_places_and_get_different_noise():
+    noise = mechanisms.calibrate("discrete_laplace", Fraction(1, 7), 1)
+    counts = (np.arange(4_000) * 10_000).reshape(40, 100).T
+    first, second = (samplers.noisy_counts(noise, counts) - counts).reshape(2, -1)
+    assert max(np.abs(first).max(), np.abs(second).max()) < 1_000
+    # Two independent draws are equal 3.6% of the time, so by Hoeffding this fails under 1e-40.
+    assert (first == second).mean() < 0.2
+
+
 @pytest.mark.parametrize(
     ("distribution", "chance_of_loser"),
     [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,11 +16,15 @@ from cortec.model.numeric import Floats
 from cortec.model.rows.reweight import Weighted
 from cortec.model.totals import Totals, warn_if_far
 from cortec.model.weighting import weighted_tables
+from cortec.release.contents import Contents
 from cortec.release.measurement import Measured, Measurement
 from cortec.release.model import Release, contents
 from cortec.schema.amount import Amount
 from cortec.schema.related import View
 from cortec.schema.weight import UNITS
+
+# A program that asks one `Release` many questions has it fitted only once.
+_FITS = WeakKeyDictionary[Contents, Distribution]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,9 @@ class FittedTables:
 
     @cached_property
     def _sample(self) -> Distribution:
-        return fit_sample(self._release)
+        if self._held not in _FITS:
+            _FITS[self._held] = fit_sample(self._release)
+        return _FITS[self._held]
 
     def _top(self) -> FittedTable:
         measured = self._held.measured(None)

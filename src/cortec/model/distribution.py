@@ -26,7 +26,7 @@ from cortec.schema.numbers import numbers_at, values_of
 from cortec.schema.resolve import Layout
 
 _TRIES = 200  # to draw a row that keeps its limits
-_FEWEST_ROWS = 30  # of a population: a smaller group is better told by the tree than by its copies
+_FEWEST_ROWS = 30  # a group with fewer rows in the population is drawn from the tree instead
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,9 @@ class Rows:
 class Distribution:
     """A probability for every row of bins. A row that breaks a rule has none.
 
-    It is a junction tree, or a population of rows that is fitted round it to crossings or moments.
-    In a view with a context, `tilts` say how that context moves the tree.
+    It is a junction tree. If some measurements did not fit in the tree, it also has a `population`:
+    a large sample of rows that were edited to match them. In a child table, `tilts` are factors
+    that multiply the tree's probabilities, depending on the parent's columns.
     """
 
     tree: Model
@@ -77,7 +78,8 @@ class Distribution:
         if self.population is None:
             return self.tree.table(axes)
         counts = cell_counts(self.population.codes, axes).astype(np.float64)
-        # One row's worth of the tree keeps a bin possible that is too rare for the population.
+        # A bin may be too rare to appear in the population. Adding one row, spread as the tree has
+        # it, keeps that bin possible.
         counts += self.tree.table(axes) if len(axes) == 1 and self.layout.drawn(axes) else 0
         return np.asarray(counts / counts.sum())
 
@@ -135,7 +137,8 @@ class Distribution:
     ) -> tuple[Codes, NDArray[np.bool_]]:
         """`copies` rows for each context in turn, and whether the rules allow that context any.
 
-        `more` are factors of each context's own, over axes that the tree holds.
+        `more` are further factors that differ from one context to the next. The tree must hold
+        their axes.
         """
         tree, tables = self._given
         scopes = (*(drawn for _, drawn, _ in tables), *(own.drawn for own in more))
@@ -184,7 +187,10 @@ class Distribution:
 
     @cached_property
     def _given(self) -> tuple[Model, list[tuple[Axes, Axes, Floats]]]:
-        """Also each factor as (given axes, drawn axes, values), those that vary most first."""
+        """The tree with the factors that need no context multiplied in, and the other factors.
+
+        Each of those is (the context's axes, the drawn axes, values). The most variable come first.
+        """
         layout, tree, tables = self.layout, self.tree.copy(), []
         rules = [rule for rule in layout.rules if layout.given(rule)]
         forbidding = (np.arange(cell_count(rule))[::-1].clip(0, 1) * 1.0 for rule in rules)

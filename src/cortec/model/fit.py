@@ -1,8 +1,13 @@
-"""The one fit: from a view's measurements to a distribution.
+"""The one fit: from the noisy counts of one table to a probability distribution over its rows.
 
-The tables are denoised and held in a junction tree. Crossings, which no tree could hold, and the
-moments of all pairs are fitted by editing rows. Tables with a context are fitted by reweighting.
-A prior gives the denoising one more guess at each table, and adds tables that were not measured.
+1. The counts are denoised, and a junction tree is fitted to them (`denoise/` and `tree/`).
+2. Some tables would make that tree too large. These are called crossings. They, and the moments of
+   all pairs, are fitted by editing a large sample of rows from the tree (`rows/`).
+3. A child table depends on its parents' columns, which are called its context. That dependence is
+   fitted by reweighting simulated rows (`context/`).
+
+A prior, which is a table of public rows, gives the denoising one more guess at each table, and
+supplies tables that were not measured (`prior/`).
 """
 
 from collections.abc import Sequence
@@ -38,9 +43,12 @@ from cortec.schema.grid import starts
 from cortec.schema.partition import common, covers
 from cortec.schema.resolve import Layout
 
-_COPIES = 5  # rows for each simulated context: they cost less than contexts, and also cut its error
-_FOR_PRIOR = 4 * MOST_ROWS  # rows, whose sampling error would pass into every borrowed table
-# Borrowed tables are so many that each sweep over the rows is slow. More sweeps gain little.
+# Child rows are drawn this many times for each simulated parent, since parents cost more to draw.
+_COPIES = 5
+# So many rows are compared with a prior. Their sampling error passes into every table taken from
+# it.
+_FOR_PRIOR = 4 * MOST_ROWS
+# A prior supplies so many tables that each sweep over the rows is slow, and more gain little.
 _PRIOR_SWEEPS = 4
 
 
@@ -64,10 +72,10 @@ def fit(
     draft: Draft | None = None,
     prior: Prior | None = None,
 ) -> Distribution:
-    """Over `layout`, or else over the finest bins that the links have.
+    """Fit on the bins of `layout`, or else on the finest bins that any measured link uses.
 
-    A view with a `context` is fitted on rows that are drawn for those people. A `prior` has been
-    `weighed` against the same measurements.
+    A child table needs a `context`, which simulates its parents. With a `draft` the fit is quick
+    and rough. A `prior` must have been `weighed` against the same measurements.
     """
     layout = layout or measured.linked_layout()
     tables, details = measured.on(layout).counts(), _details(measured)
@@ -110,7 +118,7 @@ def fit(
 
 
 def _check_histograms(layout: Layout, tables: Sequence[Measurement]) -> None:
-    """Format 2 has none of the column that orders the rows beneath, and the fit does without."""
+    """Every column needs one, except that format 2 has none for the order of child rows."""
     order = {axis.column for axis in layout.timed[1:]}
     for axis in (*layout.features, *layout.outcome):
         if axis.column not in order and not any(covers(own.axes, (axis,)) for own in tables):
@@ -118,7 +126,7 @@ def _check_histograms(layout: Layout, tables: Sequence[Measurement]) -> None:
 
 
 def _details(measured: Measured) -> dict[int, Detail]:
-    """For each column, the tables of it alone that cut its bins, on the sharpest one's cells."""
+    """Each column's counts on finer bins than the declared ones, merged onto the least noisy."""
     grid, found = measured.layout, {}
     alone = sorted((t for t in measured.counts() if len(t.axes) == 1), key=lambda t: t.variance[0])
     declared = grid.over(grid.declared.axes)
@@ -134,7 +142,7 @@ def _details(measured: Measured) -> dict[int, Detail]:
 
 
 def fit_release(release: Release) -> Distribution:
-    """Of the top table. A survey's is that of its population."""
+    """The distribution of the top table. For a survey, it is that of the weighted population."""
     return of_population(release, fit_sample(release))
 
 
@@ -147,7 +155,7 @@ def of_population(release: Release, sample: Distribution) -> Distribution:
 def fit_sample(
     release: Release, layout: Layout | None = None, prior: Prior | None = None
 ) -> Distribution:
-    """Of the top table's rows as they were counted, whatever their weights."""
+    """The distribution of the top table's rows, ignoring any survey weights."""
     held = contents(release)
     if release.method == "linked" or prior:
         measured = held.measured(None)
@@ -157,14 +165,14 @@ def fit_sample(
 
 
 def fit_declared(release: Release) -> Distribution:
-    """Over the schema's own bins, which are all that a pool's rows are coded by."""
+    """The same on the schema's declared bins, by which the rows of a pool are sorted."""
     return fit_sample(release, contents(release).layout)
 
 
 def fit_family(
     release: Release, sample: Distribution, names: Sequence[str], priors: Priors | None = None
 ) -> Family:
-    """With these tables beneath, and all that they rest on. `sample` is of the people."""
+    """Fit the named child tables and those that they depend on, given the people's `sample`."""
     held = contents(release)
     family, needed = Family(held.views, sample, held.rows), set(names)
     rests_on = {
@@ -177,7 +185,7 @@ def fit_family(
         for name in (name for name in rests_on if name in needed):
             context, measured = family.context(name, rests_on[name]), held.measured(name)
             if prior := (priors or {}).get(name):
-                # The contexts have no summaries of the other tables beside this one.
+                # The simulated parents have no summaries of sibling tables that were not fitted.
                 idle = {s.place for s in held.views[name].beside if s.table not in rests_on[name]}
                 prior = replace(prior, lacking=prior.lacking | idle)
                 prior = weighed(prior, measured, f"the prior's table {name}")

@@ -22,7 +22,7 @@ Margins = Sequence[tuple[Index, Floats]]
 """Sums that a table should have: the sum that each cell belongs to, and then the sums."""
 
 SEED = 0x5EED_C0DE_0F_F17
-"""Of a fit, so that a release stands for one distribution. No user would give this one."""
+"""The seed of every fit, so that a release stands for one distribution. No user would choose it."""
 
 TINY = 1e-280  # a smaller divisor could overflow the quotient
 

@@ -12,31 +12,32 @@ from cortec.model.rows.dependence import ties_in
 from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
 
-_MOST_CELLS = 20_000  # of one table: noise takes 20 microseconds a cell
-_MOST_TRIPLES = 1_500  # each is counted in every round
+_MOST_CELLS = 20_000  # in one table, since drawing the noise takes 10 microseconds a cell
+_MOST_TRIPLES = 1_500  # since every candidate is counted again in each round
 
 
 def merged_views(model: Distribution, noise: float) -> Axes:
-    """Each column but the target, with the bins merged that such noise would drown."""
+    """Each column but the target, with bins merged that are too rare to show through this noise."""
     return pair_views(model, min(RARE * noise, 0.05))
 
 
 def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
-    """Pairs and triples of columns, by outcome and not, each with a drawn column among them.
+    """Pairs and triples of columns, each with and without the target.
 
-    `noise` is the deviation of a count, as a share of all rows, and `count` tables will be stored.
+    `noise` is the standard deviation of a count, as a share of all rows. About `count` tables will
+    be stored. In a child table, a candidate has at least one column that is not of the context.
     """
     layout = model.layout
     merged = merged_views(model, noise)
     sharp = sharp_views(model, merged, noise)
-    # A column competes with rare bins merged, with numbers cut finer, and with all its values.
-    # One that is the same in all rows, as far as the noise shows, says nothing of the others.
+    # Each column is offered in three ways: with its rare bins merged, with finer bins if it is a
+    # number, and with all its values. A column that has nearly all rows in one bin is left out.
     merged, sharp, whole = (
         tuple(view for view in views if model.table((view,)).max() < 1 - noise)
         for views in (merged, sharp, whole_views(layout, sharp))
     )
     pairs = [
-        own for views in (merged, whole) for own in combinations(views, 2) if layout.drawn(own)
+        axes for views in (merged, whole) for axes in combinations(views, 2) if layout.drawn(axes)
     ]
     found = [a for a in _by_outcome(pairs, layout.outcome) if cell_count(a) <= _MOST_CELLS]
     # Three columns seldom interact unless some two of them depend on each other. Of a wide table,
@@ -46,19 +47,21 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
     # Triples with incidental columns are so many that they would crowd out the pairs.
     among = {view.column for view in varied} - layout.incidental
     triples = [
-        own
+        axes
         for views in (merged, sharp)
-        for own in combinations([view for view in views if view.column in among], 3)
-        if layout.drawn(own)
+        for axes in combinations([view for view in views if view.column in among], 3)
+        if layout.drawn(axes)
     ]
     triples.sort(
-        key=lambda own: -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(own, 2))
+        key=lambda axes: (
+            -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(axes, 2))
+        )
     )
     most = min(_MOST_CELLS / 3, 1 / noise)
     found += [a for a in _by_outcome(triples, layout.outcome) if cell_count(a) <= most][
         :_MOST_TRIPLES
     ]
-    # Labels are stored three times for each table, and must leave the file small.
+    # Each table's labels are stored three times, so very long labels could overfill the file.
     views = {view for axes in found for view in axes}
     text = {view: len(store((view,), layout)[0].model_dump_json().encode()) for view in views}
     room = limits.MAX_RELEASE_BYTES // 9 // count
@@ -66,4 +69,4 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
 
 
 def _by_outcome(tables: Sequence[Axes], outcome: Axes) -> list[Axes]:
-    return list(dict.fromkeys(own for axes in tables for own in (axes, (*axes, *outcome))))
+    return list(dict.fromkeys(both for axes in tables for both in (axes, (*axes, *outcome))))

@@ -1,4 +1,7 @@
-"""Choosing which columns to measure together, a few tables at a time, against the rows so far."""
+"""Choosing the next tables to measure, by how far the model so far is from their real counts.
+
+The score of a candidate is defined in `gate/scores.py`, and a noisy max picks among the scores.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -16,22 +19,27 @@ from cortec.release.mechanism import Purpose
 from cortec.schema.amount import Amount
 from cortec.schema.axis import Axes
 
-_TREE_CELLS = 100_000  # that links may add, so that a fit stays under a second
-_MOST_COMPETING = 5_000  # in one choice, whose noise takes time for each
-_SLACK = 0.45  # the error that is left in a cell after shrinking, in deviations
-# How much more of it a table needs if it only helps to draw others: one with a row's position, or
-# with a copy of an earlier row. Analysts ask about a row's own columns and its person's.
+_TREE_CELLS = 100_000  # that links may add to the junction tree, so that a fit stays under a second
+_MOST_COMPETING = 5_000  # candidates in one choice, since each takes time in the noisy max
+# After denoising, a measured cell is still off by about this many standard deviations of its noise.
+# A cell that the model already has as close as that adds nothing to a candidate's score.
+_SLACK = 0.45
+# An incidental column only helps to draw the others, as a row's position or a copy of an earlier
+# row does. Analysts do not ask about it, so its tables must be this many times as wrong to score.
 _INCIDENTAL = 3
 
 
 class Growth:
-    """Which tables the junction tree has room for. The others are crossings."""
+    """Decides which chosen tables the junction tree has room for.
+
+    Any other is called a crossing, and is fitted by editing sampled rows.
+    """
 
     def __init__(self, tree: Tree, earlier: Sequence[Axes] = ()) -> None:
         """The `earlier` tables, of a release that is being extended, take up room first."""
         self.tree = Tree(tree.layout, [*tree.scopes, *earlier]) if earlier else tree
         self._misses = 0
-        # Given a context, every row is drawn by a pass over the whole tree.
+        # Drawing each row of a child table takes a pass over the whole tree, which must stay small.
         more = _TREE_CELLS // (20 if tree.layout.context else 1)
         self._room = max(min(2 * tree.cells + more, limits.MAX_MODEL_CELLS), self.tree.cells)
 
@@ -68,11 +76,11 @@ class Chooser:
         self._meter, self._amount, self._rows, self._deviation = meter, amount, rows, deviation
         self._candidates = candidates(model, deviation / rows, count * meter.among)
         self._tables, self._lots = Tables(self._candidates), np.random.default_rng(0)
-        linked = ([a.column for a in own if a != model.layout.target] for own in self._candidates)
-        self._columns = np.array([[*own, own[-1]][:3] for own in linked], np.intp).reshape(-1, 3).T
+        linked = ([a.column for a in axes if a != model.layout.target] for axes in self._candidates)
+        self._columns = np.array([[*two, two[-1]][:3] for two in linked], np.intp).reshape(-1, 3).T
         self._discounts = [
-            _INCIDENTAL if any(axis.column in model.layout.incidental for axis in own) else 1
-            for own in self._candidates
+            _INCIDENTAL if any(axis.column in model.layout.incidental for axis in axes) else 1
+            for axes in self._candidates
         ]
 
     def choose(
@@ -80,8 +88,8 @@ class Chooser:
     ) -> dict[Axes, Purpose]:
         """Up to one table for each of these shares of the budget, by a noisy max.
 
-        Incidental columns that are drawn too have large tables, which would fill the tree. An
-        `early` round is therefore kept for pairs of the others, on which most analyses rest.
+        Tables with incidental columns are large, and would soon fill the tree. An `early` round is
+        therefore kept for pairs of the other columns, on which most analyses rest.
         """
         if not self._candidates:
             return {}
@@ -90,10 +98,10 @@ class Chooser:
         # The model's own rows are a sample, whose chance errors are no reason to measure.
         slack = _SLACK * np.sqrt(self._deviation**2 + expected * self._rows / codes.shape[1])
         slack *= np.repeat(self._discounts, self._tables.sizes)
-        expected, slack = (np.rint(own).astype(np.int64) for own in (expected, slack))
+        expected, slack = (np.rint(cells).astype(np.int64) for cells in (expected, slack))
         board = Scoreboard(self._candidates, expected, slack, self._amount)
-        # The model is not fitted again within a round. So columns that the round has joined, even
-        # by way of others, are not offered again: those tables may well have mended them.
+        # The model is not fitted again within a round. So two columns that this round has linked,
+        # even through a third, are not offered together: the chosen tables may have corrected them.
         joined, (a, b, c) = np.eye(len(layout.axes), dtype=np.bool_), self._columns
         usable, chosen = np.ones(len(a), np.bool_), {}
         if layout.context and growth.full:
@@ -111,11 +119,12 @@ class Chooser:
                 open_to = np.sort(self._lots.choice(open_to, _MOST_COMPETING, replace=False))
             winner = self._meter.choose(board, open_to, share)
             purpose = growth.purpose(self._candidates[winner])
-            # Given a context, rows are drawn from the tree alone.
+            # The rows of a child table come from the tree alone, so a crossing is of no use there.
             if purpose == "link" or not layout.context:
                 chosen[self._candidates[winner]] = purpose
             group = self._columns[:, winner]
-            # If an incidental column's own shares are off, all its tables look wrong at once.
+            # If the model has an incidental column's histogram wrong, every table with that column
+            # looks wrong. So a round takes only one of them.
             once = list(layout.incidental & layout.context & set(group.tolist()))
             usable &= ~np.isin(self._columns, once).any(axis=0)
             if len(shares) < len(layout.features):  # a longer round would run out of columns

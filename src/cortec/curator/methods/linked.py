@@ -1,7 +1,9 @@
-"""Method `linked`: histograms, then the tables that the model so far gets most wrong.
+"""Method `linked`: measure histograms, and then the tables that the model so far gets most wrong.
 
-Every view goes through the same rounds: a flat table, the people of related tables, and each table
-beneath them.
+A link is a table of two or three columns. Links are chosen in rounds. Each round fits a quick
+model, the draft, to all that is released so far, and picks the next links by how far the draft is
+from the real counts. A flat table, a table of people and each of its child tables all go through
+this code.
 """
 
 import math
@@ -52,15 +54,18 @@ from cortec.release.vectors.moments import Moments
 from cortec.schema.axis import Axes, cell_count
 from cortec.schema.weight import UNITS, weight_amount
 
-_ROUNDS = 5  # more cost a fit each, and fewer choose more tables that others would have mended
-# Deviations of noise that each cell of an automatic level holds. The smallest sets the free bound.
+# Each round costs a fit. With fewer, more links are chosen that another link would have made
+# needless.
+_ROUNDS = 5
+# Each cell of an automatic level holds at least this many standard deviations of its noise. The
+# smallest cell decides how narrow the bound on outcome rates can be.
 _CLEAR_OF_NOISE = 16
 _TYPICAL_CELLS = 60  # in a table of two columns
 _FEWEST_ROWS = 10_000  # in a draft: fewer would save little time, and miss rare cells
 
 
 class Rounds:
-    """Spends one meter's whole allowance. A view beneath has the people whom it is fitted on."""
+    """Spends the whole budget of one table, stage by stage."""
 
     def __init__(
         self,
@@ -70,10 +75,15 @@ class Rounds:
         earlier: Earlier | None = None,
         part: float = 1.0,
     ) -> None:
-        """If they add to what was measured `earlier`, the allowance is this `part` of the whole."""
+        """A child table needs a `context`: the synthetic people for whom its rows are drawn.
+
+        When a release is extended, `earlier` is what it holds, and the meter's budget is this
+        `part` of the budget of all steps together.
+        """
         self._meter, self._floor, self._context, self._part = meter, floor, context, part
         self._layout, self._draft, self._earlier = meter.layout, Draft(), earlier or Earlier()
-        # Rows beneath go on adding what they added before, which was another amount in format 2.
+        # In an extension, each child row must count as much as it did before. Format 2 differs
+        # here.
         tables = self._earlier.tables
         self._amount = tables[0].amount if tables else amount_of(meter.layout)
         self._allowance = meter.allowance_for(self._amount)
@@ -103,7 +113,7 @@ class Rounds:
             self._measure_links(named, plan[Step.NAMED].share)
         levels = layout.levels if layout.target else ()
         if levels:
-            self._measure("level", [(*own, *outcome) for own in levels], plan[Step.LEVELS].share)
+            self._measure("level", [(*axes, *outcome) for axes in levels], plan[Step.LEVELS].share)
         if Step.STANDING in plan:
             self._measure_standing(plan[Step.STANDING])
         if Step.MOMENTS in plan:
@@ -142,7 +152,7 @@ class Rounds:
         return [*self._earlier.tables, *self._meter.released]
 
     def _model(self) -> Distribution:
-        """The draft as a population of rows, which count as they did in the tables."""
+        """The draft, with a sample of rows on which any candidate table can be counted."""
         model = self.draft()
         rows = None
         if self._context is not None:
@@ -159,8 +169,11 @@ class Rounds:
         return self._latest
 
     def _set_contexts(self, rows: Weighted) -> None:
-        """Reweight them to what was counted. No table of this view can mend its contexts, so the
-        same tables would otherwise go on looking wrong, and be chosen again and again."""
+        """Reweight simulated child rows, so that their parents' columns match the noisy counts.
+
+        Measuring a child table cannot correct the model of the parents. Without this step, the same
+        tables would go on looking wrong, and would be chosen again and again.
+        """
         rows.weights *= self.rows / rows.weights.sum()
         for table in self._measured().on(self._layout).tables:
             if given := self._layout.given(table.axes):
@@ -168,7 +181,7 @@ class Rounds:
 
     @property
     def rows(self) -> float:
-        """The noisy total so far. Beneath the people, it is of the rows' amounts."""
+        """The noisy number of rows. In a child table, it is the sum of the rows' amounts."""
         plain = [table for table in self._released if table.amount == self._amount]
         return max(noisy_total(plain)[0], 1.0)
 
@@ -183,11 +196,18 @@ class Rounds:
             zip(tables, by_size(share, self._layout, tables, self._allowance), strict=True)
         )
         return self._meter.tables(
-            [Query(purpose, *own, part, amount=self._amount) for part in parts for own in shared]
+            [
+                Query(purpose, *table, part, amount=self._amount)
+                for part in parts
+                for table in shared
+            ]
         )
 
     def _measure_cohorts(self, histograms: list[Axes], plan: dict[Step, Stage]) -> tuple[Part, ...]:
-        """Cohorts that an earlier step's gate settled stay as they are."""
+        """Find the cohorts that are large enough, and measure their histograms.
+
+        An extension keeps the cohorts of the release that it extends.
+        """
         rule, share = self._layout.cohorts or (), plan[Step.COHORTS].share
         if self._earlier.cohorts[0].axes:
             cohorts = tuple(replace(part, axes=rule) for part in self._earlier.cohorts)
@@ -199,13 +219,14 @@ class Rounds:
         return cohorts
 
     def _measure_details(self, share: Fraction) -> None:
-        """Finer counts of each number and date, on as many cells as its histogram can bear."""
+        """Count each number and date on finer bins, as many as would stand clear of the noise."""
         grid, columns = self._meter.grid, detailed(self._meter.grid)
         deviation = self._allowance.deviation(share / len(columns))
         known = self._measured().tables
         counts = (merge((grid.named[grid.names[index]],), known).counts for index in columns)
         axes = {c: detail_axis(grid, c, n, deviation) for c, n in zip(columns, counts, strict=True)}
-        # Unless this step is far sharper, it counts an earlier one's cells, so that both pool.
+        # An extension uses the earlier bins again, so that the two counts can be averaged, unless
+        # its own noise is far smaller.
         for table in sorted(self._earlier.tables, key=lambda table: -table.variance):
             if table.purpose == "detail" and table.variance < 2 * deviation**2:
                 axes[table.axes[0].column] = table.axes[0]
@@ -222,21 +243,28 @@ class Rounds:
             self._links += [axes] * (purpose == "link")
 
     def _measure_standing(self, stage: Stage) -> None:
-        """Each column by its own value in the row before, which nearly always matters, and by its
-        parent's number of rows, without which the rows' unequal amounts could not be undone."""
+        """Measure the links that a child table always gets.
+
+        Each column is counted against its own value in the row before, which nearly always matters.
+        It is also counted against its parent's number of rows. Rows of large families count for
+        less in every table, and this link lets the fit undo that.
+        """
         layout, model = self._layout, self._model()
-        # A value that persists keeps its rows in one cell, so it may be rarer than in other links.
+        # A value that repeats from row to row falls in one cell, so rarer values can be kept apart.
         views = merged_views(model, self._allowance.deviation(stage.each) / self.rows / 4)
         sizes = [views[column] for column in layout.rows_by_bin]
         sizes = [merge_bins(layout, size, by_class(model, size), 6, 0) for size in sizes]
         pairs = [(views[a], views[b]) for a, b in layout.standing if views[b].size > 1]
-        sized = [(size, own) for size in sizes for _, own in pairs]
+        sized = [(size, column) for size in sizes for _, column in pairs]
         if pairs and self._has_room([*pairs, *sized]):
             self._measure_links(dict.fromkeys(pairs, "link"), stage.share * 3 / 4)
             self._measure_links(dict.fromkeys(sized, "link"), stage.share / 4)
 
     def _choose_and_measure(self, choice: Fraction, table: Fraction, count: float) -> None:
-        """`choice` and `table` are the shares of one link."""
+        """Buy `count` links, each with these shares of the budget to choose and to measure it.
+
+        The count need not be whole: the last link then gets only a part of its shares.
+        """
         meter, whole, chooser = self._meter, math.ceil(count), None
         worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
         noise = self._allowance.deviation(table)
@@ -275,21 +303,22 @@ class Rounds:
     def _measure_sums(
         self, tables: Sequence[Axes], levels: Sequence[Axes], share: Fraction
     ) -> None:
-        """These tables and levels again, with every row adding its weight."""
+        """Count these tables and levels again, with every row adding its survey weight."""
         layout, grid = self._layout, self._meter.grid
         assert layout.weight is not None
         column, axis = grid.columns[layout.weight], grid.axes[layout.weight]
         rates = [(*level, *layout.outcome) for level in levels]
-        # Half the largest weight comes off each row, which halves the noise. Plain counts put it
-        # back. Rates keep whole weights, since their exact intervals rest on one table alone.
+        # Half the largest weight is subtracted from each row's, which halves the noise. The fit
+        # adds it back from the unweighted counts. Outcome rates keep whole weights, since their
+        # exact intervals must come from one table alone.
         amounts = [weight_amount(column, axis, UNITS // 2)] * len(tables)
         amounts += [weight_amount(column, axis)] * len(rates)
         parts = by_size(share, self._layout, [*tables, *rates], self._allowance)
         queries = zip([*tables, *rates], parts, amounts, strict=True)
-        self._meter.tables([Query("sum", axes, part, amount=own) for axes, part, own in queries])
+        self._meter.tables([Query("sum", axes, part, amount=by) for axes, part, by in queries])
 
     def _measure_analyses(self, places: Sequence[int], share: Fraction) -> None:
-        """A whole fit comes first: a draft would not show how closely the terms move together."""
+        """This needs a full fit, since a draft would not show how correlated the terms are."""
         try:
             model = fit(self._measured())
             codes = model.stand_in(population_size(self.rows))
@@ -314,6 +343,7 @@ def _rows_to_tell(rows: float, noise: float) -> int:
 
 
 def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
+    """One cohort for each cell with at least `floor` rows, and one for all other cells."""
     names, clear = cell_names(gate.axes), gate.counts.ravel() >= floor
     cohorts = [Part(names[cell], gate.axes, (int(cell),)) for cell in np.flatnonzero(clear)]
     if not clear.all():

@@ -1,4 +1,7 @@
-"""Choosing cohorts and levels from released numbers, for both methods."""
+"""Choosing a level from released numbers alone, for both methods.
+
+A level is a table of a few coarse columns, in each cell of which the outcome's rate is measured.
+"""
 
 from dataclasses import dataclass
 
@@ -18,7 +21,7 @@ _MOST_LEVEL_COLUMNS = 3
 
 @dataclass(frozen=True)
 class Workload:
-    """What a method settled on."""
+    """The cohorts, levels and links that a method measured."""
 
     cohorts: tuple[Part, ...] = (ALL_ROWS,)
     levels: tuple[Axes, ...] = ()

@@ -12,7 +12,7 @@ from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
 from cortec.schema.resolve import Layout
 
-_SWEEPS = 12  # of any fit by repeated steps: more gain nothing, and a draft takes a quarter
+_SWEEPS = 12  # the most passes of any iterative fit, of which a draft takes a quarter
 
 
 @dataclass(frozen=True, eq=False)

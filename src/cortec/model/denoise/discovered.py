@@ -17,12 +17,13 @@ from cortec.schema.resolve import Layout
 TRACE = 1e-6
 """The rows left in a bin that is taken for empty, so that `--where` can still reach it."""
 
-# A range is a spare one if discovery found fewer deviations of its noise there than this.
+# A range is a spare bin if discovery's count there was under this many standard deviations of
+# noise.
 _FOUND = 1.25
-# Deviations at which a spare bin is given rows. A range too many does little harm, but a complete
-# column should seldom gain missing cells.
+# A spare bin is given rows once the release's count reaches this many standard deviations. An extra
+# range does little harm, but a complete column should seldom gain missing values.
 _RANGE, _OTHER = 2.5, 3.5
-_AGREES = 1e-3  # counts that differ more than once in so many times are of another table
+_AGREES = 1e-3  # under this p-value, discovery's counts are taken to be of another table
 
 
 def with_discovery(layout: Layout, seen: Measurement) -> Measurement:

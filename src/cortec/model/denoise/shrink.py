@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from cortec.model.numeric import Floats
 from cortec.release.measurement import Measurement
 
-RARE = 4  # deviations of noise: a bin with fewer rows cannot be told apart by itself
+RARE = 4
+"""A bin with fewer rows than this many standard deviations of noise is too rare to measure."""
 PRIOR_CHANCE = 0.25
-"""The `chance` about a prior's counts, which have been nudged towards the noisy ones already."""
+"""The `chance` for a prior's counts. It is low, as they were reweighted to the release already."""
 # A cell's prior variance is (spread * typical)^2 * (implied / typical)^power.
 _PRIORS = np.array(list(itertools.product(np.geomspace(0.02, 5, 11), (1.0, 1.6))))
 # The posterior is summed on two grids: of logs of multiples of the implied count, and of multiples
@@ -42,7 +43,8 @@ def shrink(
 ) -> Posterior:
     """The posterior of each cell. A cell implied to be exactly zero is impossible, and stays so.
 
-    Rows arrive at random, so no cell is known better than a Poisson count is, times `chance`.
+    Rows arrive at random, so a true count strays from the `implied` one at least as a Poisson count
+    does. `chance` multiplies that least variance.
     """
     live, mean = np.flatnonzero(implied > 0), np.zeros(len(implied))
     if not len(live):
@@ -90,7 +92,10 @@ def shrink_column(
 
 
 def averaged(first: Posterior, second: Posterior) -> Posterior:
-    """By their evidence. The second starts one nat ahead: it is the better one for most tables."""
+    """The Bayesian average of two posteriors, weighted by their evidence.
+
+    The second has prior odds of e to 1, since it is the better one for most tables.
+    """
     both = float(np.logaddexp(first.evidence, second.evidence + 1))
     part = np.exp(first.evidence - both)
     return Posterior(part * first.mean + (1 - part) * second.mean, both - np.logaddexp(0, 1))

@@ -50,7 +50,7 @@ def _terms(layout: Layout, axes: Axes, implied: Floats, most: int) -> tuple[Floa
         ]
         features = sum(axis != layout.target for axis in used)
         width = math.prod(block.shape[1] for block, _ in parts)
-        # Terms with one column alone are the margins' business, unless the table is a histogram.
+        # The margins already fix the terms of one column by the target, unless this is a histogram.
         if len(used) >= 2 and features >= min(2, len(axes) - len(layout.outcome)):
             size = _FIRST_GUESS * math.prod(s for _, s in parts) * _ROUGHER ** (len(used) - 2)
             kinds.append((width, size, [block for block, _ in parts]))
@@ -77,7 +77,7 @@ def _basis(layout: Layout, axes: Axes, place: int, implied: Floats) -> list[tupl
     blocks = [(np.ones((axis.size, 1)), 1.0)]
     if axis.size == 1:
         return blocks
-    # Bins stand where a bell curve would put them, by the logistic's quantiles of their midpoints.
+    # Each bin is scored by the logistic quantile of its mid-rank, much as in normal scores.
     middle = np.clip(np.cumsum(share) - share / 2, 1e-3, 1 - 1e-3)
     rank = np.log(middle / (1 - middle)) + 1e-3 * np.arange(axis.size)
     weight = np.sqrt(share + 0.2 / axis.size)[:, None]

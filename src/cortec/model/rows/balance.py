@@ -1,7 +1,7 @@
 """Removing the sampling error of drawn rows.
 
-This samples from the model *given* that the rows' tables lie close to the model's own: the
-editor's chain, cooled step by step.
+The editor moves the rows towards the model's own histograms and pairs, under a penalty that
+tightens with each sweep. This is simulated annealing.
 """
 
 import itertools
@@ -18,9 +18,10 @@ from cortec.schema.axis import Axes
 
 Shares = Mapping[Axes, Floats]
 
-HISTOGRAM_WEIGHT = 8.0  # against 1 for a pair: students learn most from single columns
-_WORK = 2e7  # rows times tables times sweeps, which is about a quarter of a second
-_SWEEPS = (6, 30)  # under the first the chain has not cooled, and past the second it gains nothing
+# A histogram counts this many times as much as a pair. Classifiers learn most from single columns.
+HISTOGRAM_WEIGHT = 8.0
+_WORK = 2e7  # rows times tables times sweeps, which takes about a quarter of a second
+_SWEEPS = (6, 30)  # fewer leave the annealing unfinished, and more gain about 1% in the pairs
 
 
 def cell_weights(target: Floats) -> Floats:

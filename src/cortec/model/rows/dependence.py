@@ -12,7 +12,8 @@ from cortec.schema.axis import Axes
 
 Ties = dict[tuple[int, int], float]
 
-_BLOCK = 0.35  # columns tied this closely also move together: a lower figure only costs time
+# Columns that are tied this closely are also swapped between rows together. Less only costs time.
+_BLOCK = 0.35
 
 
 def dependence(pairs: Iterable[tuple[Axes, Floats]]) -> Ties:

@@ -1,6 +1,7 @@
-"""Moving rows towards many tables at once, which no junction tree could hold together.
+"""Editing sampled rows until they match many tables at once, which no junction tree could hold.
 
-The rows are a Metropolis chain. Its energy is each row's improbability under the tree, plus a
+This is the Metropolis algorithm. It proposes a new bin for one column of one row, and accepts it by
+the change in an energy. The energy is minus each row's log-probability under the tree, plus a
 weighted squared distance from each table's target. So what the tables leave open stays as the tree
 has it, and a row of probability zero, such as a forbidden one, is never reached.
 """
@@ -20,10 +21,11 @@ from cortec.model.tree.junction import Model
 from cortec.schema.axis import Axes
 
 NEVER = 1e9
-"""A slope that keeps a cell empty."""
+"""The energy that a row pays in a cell that must stay empty."""
 
-# Two halves of the rows are edited at once while the curvatures that one move meets add up to less
-# than this. Each half bears twice the curvature, which would otherwise stop too many moves.
+# Two halves of the rows are edited at once, on two cores, if the weights of the cells that one move
+# touches add up to less than this. Each half feels twice the weights, and under heavier ones that
+# would reject too many moves.
 _GENTLE = 0.25
 
 
@@ -76,7 +78,7 @@ class Editor:
         """
         from cortec.model.rows.kernels import edit_rows
 
-        # A table has about three columns, so a move meets three of a row's tables in every width.
+        # A table has about three columns, so a move touches about 3 / width of a row's cells.
         parts = 2 if 3 * (self.counts @ weight) < _GENTLE * self._rows.size else 1
         self._energy[:parts, self._goals, 0] = tilt + weight * (self.counts - target)
         self._energy[:parts, self._goals, 1] = parts * weight

@@ -13,7 +13,8 @@ Places = NDArray[np.uint32]
 """Unsigned, so that the compiled code need not allow for an index from the end."""
 
 _BLOCK = 2048  # rows at a time, which fit in the processor's fastest cache
-_HOPELESS = 12.0  # nats that the tree alone holds against a move, which no table will make good
+# A move that the tree alone makes e^12 times less likely is rejected without a look at the tables.
+_HOPELESS = 12.0
 
 
 @compiled

@@ -21,10 +21,15 @@ from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
 
 MOST_ROWS = 60_000  # fewer add sampling error, and more take seconds
-_TRUST = 3.0  # how many times its own count a cell's true variance about the tree is taken to be
-_STIFFEST = 0.1  # under a greater weight no single row can move; `tilt` then does the rest
-# Beside moments, each bin is held to the tree's count, whose variance is taken to be this part of
-# it. More lets the noise of the moments bend single columns, and less slows the chain.
+# A cell's true count is taken to vary about the tree's count with this many times a Poisson count's
+# variance. More follows the noisy tables more closely, and less keeps closer to the tree.
+_TRUST = 3.0
+# Under a stiffer penalty than this, no single row could move. The rest of a stiffer one is applied
+# as a linear term, `tilt`, which is updated after each sweep, as in an augmented Lagrangian.
+_STIFFEST = 0.1
+# When moments are fitted, each bin is also held to the tree's count, with this part of that count
+# as its variance. More lets the noise of the moments bend single columns, and less slows the
+# sampler.
 _HELD = 0.3
 # After a third of the sweeps, they stop once one takes less than this part off the misfit.
 _WORTH_A_SWEEP = 0.005
@@ -43,7 +48,10 @@ class Population:
         return self.trends and self.trends.kept_from(self.codes)
 
     def sample(self, n: int, outcome: Axes, rng: np.random.Generator) -> Codes:
-        """Evenly over the outcome and closely tied columns, whose shares balancing cannot mend."""
+        """A systematic sample, stratified by the outcome and by closely tied columns.
+
+        Balancing changes one column at a time, so it could not correct the shares of those.
+        """
         tied = [
             column for block in blocks(ties_in(self.codes, self.scopes)) for column in sorted(block)
         ]
@@ -83,7 +91,7 @@ def fit_population(
     target, weight = copies * target, _TRUST / (copies * variance)
     editor = Editor(model, scopes, codes, blocks=blocks(ties_in(codes, scopes)), trends=trends)
     tilt = np.zeros(len(target))
-    # At rest, tilt + soft * excess = weight * excess: the stiff fit, by a chain that can move.
+    # At convergence, tilt + soft * excess = weight * excess, so the full penalty is in force.
     soft = np.minimum(weight, _STIFFEST)
     misfit = math.inf
     for done in range(1, sweeps + 1):

@@ -1,15 +1,19 @@
 """The junction tree that lets a model hold a set of tables exactly.
 
-Each view of a column is a variable of its own, tied to the next finer view. A clique holds each of
-its columns only as finely as its variables need, so a three-band view of a column with hundreds of
-values costs three cells. The target is in every clique, as its last axis. The context is in none,
-so a table costs only the cells of its drawn columns.
+A junction tree is a tree of small groups of columns, called cliques. A distribution that is a
+product over the cliques can be fitted and sampled exactly, at a cost that grows with their cells.
+
+A view is a grouping of one column's bins. Each view is a variable of its own, tied to the next
+finer view, and a clique holds a column only as finely as it needs. So three bands of a column with
+hundreds of values cost three cells. The target is in every clique, as its last axis. A child
+table's context, such as its parent's columns, is in none.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cortec.errors import CortecError
 from cortec.limits import MAX_MODEL_CELLS
@@ -84,7 +88,7 @@ def _ties(variables: Sequence[Axis]) -> list[set[int]]:
 
 
 def _eliminate(variables: Sequence[Axis], edges: Iterable[set[int]]) -> list[tuple[int, set[int]]]:
-    """Each variable with its neighbours when it goes, the cheapest going first."""
+    """A greedy order of variable elimination. Each variable comes with its neighbours then."""
     near: list[set[int]] = [set() for _ in variables]
     for edge in edges:
         for member in edge:
@@ -95,8 +99,7 @@ def _eliminate(variables: Sequence[Axis], edges: Iterable[set[int]]) -> list[tup
         # A variable whose neighbours all meet already adds nothing to the tree.
         if all(len(around & near[other]) == len(around) - 1 for other in around):
             return 0.0
-        views = joined(variables[place] for place in sorted(around | {member}))
-        return sum(math.log(view.size) for view in views) + 1
+        return _log_cells(tuple(variables[place] for place in sorted(around | {member}))) + 1
 
     costs = {member: cost(member) for member in range(len(variables))}
     order = []
@@ -109,6 +112,11 @@ def _eliminate(variables: Sequence[Axis], edges: Iterable[set[int]]) -> list[tup
             near[other] = (near[other] | around) - {other, member}
         costs.update((other, cost(other)) for other in around)
     return order
+
+
+@lru_cache(maxsize=16_384)  # the rounds build many trees that differ by one table
+def _log_cells(views: Axes) -> float:
+    return sum(math.log(view.size) for view in joined(views))
 
 
 def _junction(order: Sequence[tuple[int, set[int]]]) -> list[tuple[set[int], int, set[int]]]:

@@ -24,11 +24,16 @@ from cortec.release.measurement import UNMEASURED, Measurement
 from cortec.schema.axis import Axes, Axis
 from cortec.schema.partition import cell_index, common, covers
 
-_NOISY = 0.015  # of the rows, over a column's bins: under it a second, guided fit gains nothing
+# A second, guided fit pays once the noise on a column's bins adds up to this share of the rows.
+_NOISY = 0.015
 
 
 class TreeFit:
-    """With a `guide`, an earlier fit shows which cells of each table tell most about a column."""
+    """Fits each column's histogram when it is made, and the larger tables in `add_links`.
+
+    Every table with a column also tells something of that column's histogram. A `guide`, which is
+    an earlier fit, shows which of its cells hold rows, so that the noise of the others is left out.
+    """
 
     def __init__(
         self,
@@ -72,7 +77,7 @@ class TreeFit:
         return sum(self._noise) > _NOISY * self.total * len(self._noise)
 
     def margins(self, axes: Axes) -> Margins:
-        """What the histograms say of a table over `axes`."""
+        """The sums that a table over `axes` must have, if it is to agree with the histograms."""
         found = []
         for axis in self._features(axes):
             for histogram in self.histograms[axis.column]:
@@ -135,7 +140,7 @@ class TreeFit:
             self.shapes[index] = Shape(shape.edges, np.repeat(shape.shares, full.size, axis=1))
             return
         axes = (layout.named[full.name], *layout.outcome)
-        # Through a rule, each column's histogram moves the others' in the model so far.
+        # The column's own histogram is better than the model's, which a rule may have shifted.
         held = (own.counts for own in self.histograms[index] if own.axes == axes)
         shares = next(held, None)
         shares = (self.model.table(axes) if shares is None else shares).reshape(declared.size, -1)
@@ -147,7 +152,7 @@ class TreeFit:
         np.add.at(cells, shape.cells_of(column), shape.shares)
         cells[len(column.spans) :] = shares[len(declared.spans) :]
         match(self.model, Target(self.model.view((full, *layout.outcome)), cells.ravel()))
-        # The links that cut the bins have counted their parts too.
+        # A link that uses the finer bins has counted them too, so its counts are merged in.
         shaped = cells.sum(axis=1)
         doubt = np.minimum(shaped**2, detail.variance.mean() if detail else UNMEASURED)
         known = Measurement((full,), shaped, doubt + 1e-12)
@@ -176,7 +181,7 @@ class TreeFit:
         fit_proportionally(self.model, self._small, sweeps)
 
     def _summed(self, table: Measurement, axes: Axes) -> Measurement:
-        """For a column alone. A rare class's guide is mostly noise, and would mislead."""
+        """Sum a table down to one column, with the help of the guide if that holds the table."""
         if self._guide is None or table.crossing or self._layout.given(table.axes):
             return table.summed(axes)
         return summed_like(self.total * self._guide.table(table.axes), table, axes)

@@ -26,7 +26,8 @@ class View:
 class Model:
     """Starts as the uniform distribution over the rows that no rule forbids.
 
-    Only the clique in focus is sure to be up to date. Moving the focus passes the news along.
+    A change to one clique reaches the others lazily. Only the clique in focus is sure to be up to
+    date, and moving the focus passes messages along the way, as in the Hugin algorithm.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -38,7 +39,7 @@ class Model:
             cell_index(cliques[max(c.parent, 0)].axes, c.separator) for c in cliques
         ]
         self._allowed = [np.ones(cell_count(c.axes)) for c in cliques]
-        # A rule that names the context binds when a row is drawn, in `conditional.py`.
+        # A rule that names a parent's column is applied when a row is drawn, in `conditional.py`.
         for rule in (rule for rule in self.layout.rules if not self.layout.given(rule)):
             view = self.view(rule)
             self._allowed[view.clique][view.index == view.size - 1] = 0

@@ -17,9 +17,9 @@ from cortec.schema.grid import starts
 
 _SPIKE = 3.0  # a single value this many times denser than its neighbours is a heap of its own
 _STEEPEST_INSIDE = 4.0
-_STEEPEST_RISE = 1.0  # towards an end, where a rise is more likely a cap than a trend
-# A long tail has this part of its bin's slope, and holds about this part of the bin. A cell's own
-# count may be off by the third part.
+_STEEPEST_RISE = 1.0  # in an outer bin, where a rise is more likely a top code than a trend
+# A bin may have a long tail: a second exponential with `_FLATTER` times the bin's slope, and about
+# `_LONG` of its rows. Any one cell may stray from that curve by `_ROUGH` of its count.
 _FLATTER, _LONG, _ROUGH = 0.25, 0.25, 0.3
 _TILTS = np.sinh(np.linspace(-14, 14, 560))
 # log(density at the low edge / mean density) under each tilt; it falls as the tilt rises.
@@ -32,7 +32,7 @@ class Detail:
     """One column's noisy counts inside its declared bins, without those of missing values."""
 
     ticks: tuple[int, ...]
-    """The lowest of each cell."""
+    """Each cell's lowest value, in ticks, which are units of the column's last digit."""
     counts: Floats
     variance: Floats
 
