@@ -23,7 +23,7 @@ _TELLING = 6.0
 # the first. If most slices are under the second, the columns are nested, and all under the third
 # are emptied. Lower limits spare more small real cells, and leave more rows in cells that are truly
 # empty.
-_SURE, _EMPTY, _REFUTED = 2.0, 2.5, 4.0
+_SURE, _EMPTY, _REFUTED = 1.0, 2.5, 4.0
 _NESTED = 0.9  # the share of informative slices that must be empty for the columns to be nested
 
 
