@@ -26,7 +26,8 @@ def _load_quickly(cache: Any) -> None:
     """Load cached machine code without first setting up the whole compiler, as Numba would.
 
     That setup imports SciPy and takes a quarter of a second. The code needs only Numba's memory
-    allocator. If it is not in the cache, compiling it sets up the rest.
+    allocator. If it is not in the cache, compiling it sets up the rest. A loop that calls
+    NumPy's mathematics, such as `np.cumsum`, still has SciPy imported, so ours avoid that.
     """
 
     def load(signature: Any, context: Any) -> Any:

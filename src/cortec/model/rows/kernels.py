@@ -83,7 +83,9 @@ def edit_rows(
     cells, summed = np.empty((2, len(starts)), np.uint32), np.zeros(len(starts), np.uint32)
     shifts, half = np.empty(len(tables), np.uint32), np.float32(0.5)
     rows = np.empty((3, codes.shape[1]), np.uint16)  # two rows, and a proposal
-    size, cliques = len(values), np.searchsorted(starts, len(energy) - len(counts))
+    size, cliques = len(values), 0
+    while cliques < len(starts) and starts[cliques] < len(energy) - len(counts):
+        cliques += 1
     scores, fields, before = np.zeros((2, size)), np.zeros((2, size)), np.zeros((2, size))
     forms, tried = np.zeros((2, 2)), np.zeros((2, 2))  # x' force x / 2, and the squared length
     changed, steps = np.empty(size, np.intp), np.empty(size)

@@ -27,7 +27,9 @@ def deal(
     for cell, group in enumerate(group_of_cell):
         if chances[cell] > TINY:
             mass[group], last[group] = mass[group] + chances[cell], cell
-    firsts, decks = np.cumsum(rows) - rows, np.empty(len(luck), np.intp)
+    firsts, decks = np.zeros(len(rows), np.intp), np.empty(len(luck), np.intp)
+    for group in range(1, len(rows)):
+        firsts[group] = firsts[group - 1] + rows[group - 1]
     for cell, group in enumerate(group_of_cell):
         if rows[group] and chances[cell] > TINY:
             # The last cell fills the deck, whatever the rounding error.
