@@ -13,6 +13,8 @@ from cortec.release.mechanism import store
 from cortec.schema.axis import Axes, cell_count
 
 _MOST_CELLS = 20_000  # in one table, since drawing the noise takes 10 microseconds a cell
+# A fit edits at most 60,000 rows, which are too few to match a larger triple, however exact it is.
+_MOST_TRIPLE_CELLS = 1_000
 _MOST_TRIPLES = 1_500  # since every candidate is counted again in each round
 
 
@@ -57,7 +59,7 @@ def candidates(model: Distribution, noise: float, count: int) -> list[Axes]:
             -sum(abs(ties[a.column, b.column]) ** 0.5 for a, b in combinations(axes, 2))
         )
     )
-    most = min(_MOST_CELLS / 3, 1 / noise)
+    most = min(_MOST_TRIPLE_CELLS, 1 / noise)
     found += [a for a in _by_outcome(triples, layout.outcome) if cell_count(a) <= most][
         :_MOST_TRIPLES
     ]
