@@ -130,6 +130,15 @@ def test_a_largest_weight_and_a_limit_on_rows_are_discovered(rng):
     assert schema.tables["v"].max_rows_per_person == 6
 
 
+def test_noise_does_not_push_a_discovered_limit_far_past_the_rows(rng):
+    people = pd.DataFrame({"id": range(ROWS), "old": 0})
+    visits = pd.DataFrame({"id": np.repeat(people.id, rng.geometric(0.45, ROWS)), "ill": "no"})
+    settings = {"person": "id", "related": {"v": visits}, "epsilon": 0.4, "delta": 1e-9}
+    drafts = (cortec.init(people, name=f"try{n}", **settings) for n in range(8))
+    limits = [draft.schema.tables["v"].max_rows_per_person for draft in drafts]
+    assert 5 <= min(limits) <= max(limits) <= 12  # the 99th percentile is 8
+
+
 def test_later_spends_and_edits_are_priced_with_the_discovery(loans, tmp_path):
     table = loans[["term"]]
     path = cortec.run(table, **BUDGET, output=tmp_path).release

@@ -122,14 +122,17 @@ def _ranges(search: Search, reading: Reading) -> Entry:
 
 
 def upper_end(search: Search) -> float | None:
-    """About the 99th percentile, to two digits, or None if the noise hides it."""
+    """The 99th percentile, or down to the 90th under much noise. None if the noise hides it."""
     if (reading := search.reading) is None or reading.kind != Kind.NUMBER:
         return None
     cuts, rows = cells_of(*_placed(search, reading))
     if not rows.any():
         return None
-    beyond = min(max(rows.sum() / 100, search.tally.least_noise), rows.sum() / 2)
-    top = cuts[np.searchsorted(np.cumsum(rows), rows.sum() - beyond) + 1] - 1
+    # A limit that is too high adds noise to the whole release. So more rows must lie beyond it than
+    # noise is likely to invent, and rows in a wide cell are taken to thin out across it.
+    beyond = np.clip(LIKELY * search.tally.least_noise, rows.sum() / 100, rows.sum() / 10)
+    logs = np.interp(rows.sum() - beyond, np.cumsum([0, *rows + 1e-9]), np.arcsinh(cuts))
+    top = np.ceil(np.sinh(logs)) - 1
     return float(f"{top * reading.step / 10**reading.places:.2g}") if top > 0 else None
 
 
