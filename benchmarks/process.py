@@ -8,11 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentTypeError
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 SCHEMAS = Path(__file__).parent / "schemas"
+CHECKOUT = SCHEMAS.parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cortec-benchmarks"
+_CORTEC = """import runpy, sys
+sys.path.insert(0, sys.argv.pop(1))
+runpy.run_module("cortec", run_name="__main__")"""
 
 
 def files(folder: Path, name: str) -> tuple[Path, Path]:
@@ -38,7 +44,8 @@ def python(*arguments: object) -> Cost:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as notes:
         own = {
             "CORTEC_HOME": folder,
-            "PYTHONPATH": str(SCHEMAS.parents[1]),
+            "PYTHONPATH": str(CHECKOUT),
+            "PYTHONDONTWRITEBYTECODE": "",  # an installed package has its bytecode
             "SPARK_LOCAL_IP": "127.0.0.1",
         }
         start = time.perf_counter()
@@ -62,4 +69,22 @@ def python(*arguments: object) -> Cost:
 
 
 def cortec(*arguments: object) -> Cost:
-    return python("-m", "cortec", *arguments)
+    return in_turns(arguments)[0]
+
+
+def in_turns(
+    arguments: Sequence[object], times: int = 1, against: Path | None = None
+) -> list[Cost]:
+    """The best run of a command from this checkout, and then from another if one is given."""
+    checkouts = [CHECKOUT, against] if against else [CHECKOUT]
+    turns = [
+        [python("-c", _CORTEC, checkout / "src", *arguments) for checkout in checkouts]
+        for _ in range(times)
+    ]
+    return list(map(min, zip(*turns, strict=True)))
+
+
+def other_checkout(text: str) -> Path:
+    if not (Path(text) / "src" / "cortec").is_dir():
+        raise ArgumentTypeError(f"{text} has no src/cortec")
+    return Path(text).resolve()

@@ -13,17 +13,13 @@ import os
 from functools import partial
 from pathlib import Path
 
-from benchmarks.process import CACHE, SCHEMAS, Cost, python
+from benchmarks.process import CACHE, SCHEMAS, Cost, in_turns, other_checkout, python
 
 ROWS = 10_000_000
 FEWER = 2_000_000  # for text and for the database
-CHECKOUT = Path(__file__).resolve().parents[1]
 SCHEMA = SCHEMAS / "adult.toml"
 # Heavy work stays out of this process, whose size a child would inherit as its peak memory.
 _SQL = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false;' + sys.argv[1])"
-_CORTEC = """import runpy, sys
-sys.path.insert(0, sys.argv.pop(1))
-runpy.run_module("cortec", run_name="__main__")"""
 _SCAN = """import duckdb, sys, time
 duckdb.sql("SET enable_progress_bar = false")
 start = time.perf_counter()
@@ -44,12 +40,7 @@ def release(
     against: Path | None = None,
 ) -> Cost:
     command = ("release", *arguments, "--schema", schema, "--epsilon", 2, "-o", "release.json")
-    checkouts = [CHECKOUT, against] if against else [CHECKOUT]
-    turns = [
-        [python("-c", _CORTEC, checkout / "src", *command) for checkout in checkouts]
-        for _ in range(times)
-    ]
-    ours, *others = map(min, zip(*turns, strict=True))
+    ours, *others = in_turns(command, times, against)
     show(name, rows, ours)
     for other in others:
         ratios = f"{ours.seconds / other.seconds:.2f} times the seconds, {ours.cpu / other.cpu:.2f}"
@@ -131,12 +122,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="holds adult.csv.gz")
     parser.add_argument("--only", choices=("files", "spark", "postgres"))
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="time its src on files")
+    parser.add_argument(
+        "--against", type=other_checkout, metavar="CHECKOUT", help="time its src on files"
+    )
     arguments = parser.parse_args()
-    against = arguments.against and arguments.against.resolve()
-    if against and not (against / "src" / "cortec").is_dir():
-        parser.error(f"{against} has no src/cortec")
-    parts = {"files": partial(files, against=against), "spark": spark, "postgres": postgres}
+    parts = {
+        "files": partial(files, against=arguments.against),
+        "spark": spark,
+        "postgres": postgres,
+    }
     cache = CACHE / "scale"
     generate(arguments.data.resolve() / "adult.csv.gz", cache)
     print(f"{os.cpu_count()} cores")

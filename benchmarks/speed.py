@@ -1,22 +1,16 @@
-"""Whole processes: start-up, `run` beside MST, large draws, and wide or long tables.
+"""Whole processes: start-up, `run`, large draws, and wide or long tables.
 
-python -m benchmarks.speed --data FOLDER [--no-mst]
+python -m benchmarks.speed --data FOLDER [--against CHECKOUT]
 
-A short job is the best of three runs, after one that lets Numba compile.
+A short job is the best of three runs, after one that lets Numba compile. With --against, only `run`
+is timed, on Adult and on 100 columns, in turns with the source of that other checkout.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.process import SCHEMAS, Cost, cortec, python
-
-_MST = """import sys, time
-from pathlib import Path
-from benchmarks.peers import fit_peer
-from benchmarks.trial import Split, load
-schema, rows = load(Path(sys.argv[1]), "adult")
-print(fit_peer(Split(schema, rows, rows), "mst", 2, again=True).seconds)"""
+from benchmarks.process import SCHEMAS, Cost, cortec, in_turns, other_checkout, python
 
 _INVENT = """import sys, pyarrow.parquet
 from benchmarks.invented import invented
@@ -80,7 +74,20 @@ def others(data: Path, folder: Path, run: Cost) -> dict[str, float]:
     return ratios | {"acs over Adult": cost.seconds / run.seconds}
 
 
-def main(data: Path, folder: Path, mst: bool) -> None:
+def beside(other: Path, data: Path, folder: Path) -> None:
+    python("-c", _INVENT, 100_000, 100, stem := folder / "wide")
+    print("| `run` on | Seconds | CPU seconds | The other's seconds | Times as fast |")
+    for name, table, schema, times in (
+        ("Adult", data / "adult.csv.gz", SCHEMAS / "adult.toml", 7),
+        ("100,000 rows of 100 columns", f"{stem}.parquet", f"{stem}.toml", 3),
+    ):
+        job = ("run", table, "--schema", schema, "--epsilon", 2, "-n", 1_000, "-o", "out")
+        ours, theirs = in_turns(job, times, other)
+        figures = (ours.seconds, ours.cpu, theirs.seconds, theirs.seconds / ours.seconds)
+        print("|", name, *(f"| {figure:.2f}" for figure in figures), "|", flush=True)
+
+
+def main(data: Path, folder: Path) -> None:
     adult = (data / "adult.csv.gz", "--schema", SCHEMAS / "adult.toml", "--epsilon", 2)
     cortec("run", *adult, "-n", 1_000, "-o", folder)
     print("| Process | Seconds | Peak MB |\n|---|---|---|")
@@ -103,17 +110,16 @@ def main(data: Path, folder: Path, mst: bool) -> None:
     ratios["Ten times the rows"] = shaped[1_000_000, 10] / shaped[100_000, 10]
     ratios["Ten times the columns"] = shaped[100_000, 100] / shaped[100_000, 10]
     ratios |= wide(folder) | cohorts(folder, whole) | others(data, folder, whole)
-    if mst:
-        seconds = float(python("-c", _MST, data).output)
-        print(f"| MST's fit and draw on Adult | {seconds:.0f} | |")
-        ratios["MST over `run`"] = seconds / whole.seconds
     print(*(f"\n{name}: {ratio:.1f} times" for name, ratio in ratios.items()), sep="")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--no-mst", action="store_true", help="skip the minutes that MST takes")
+    parser.add_argument("--against", type=other_checkout, metavar="CHECKOUT")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(given.data.resolve(), Path(scratch), not given.no_mst)
+        if given.against:
+            beside(given.against, given.data.resolve(), Path(scratch))
+        else:
+            main(given.data.resolve(), Path(scratch))

@@ -63,7 +63,9 @@ def balance(
     tilt = NEVER * ((target == 0) & np.repeat([axes in kept for axes in shares], sizes))
     ties = dependence(pair for pair in pairs.items() if len(pair[0]) == 2)
     fixed = [axis.column for axis in model.layout.outcome]
-    editor = Editor(model, list(shares), codes, blocks=blocks(ties), fixed=fixed, trends=trends)
+    editor = Editor(
+        model, list(shares), codes, blocks=blocks(ties), fixed=fixed, trends=trends, threads=1
+    )
     sweeps = int(np.clip(_WORK / (n * len(shares)), *_SWEEPS))
     for temperature in np.geomspace(1, 0.1, sweeps):
         editor.sweep(target, weight / temperature, rng, tilt)

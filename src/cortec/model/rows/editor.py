@@ -23,11 +23,6 @@ from cortec.schema.axis import Axes
 NEVER = 1e9
 """The energy that a row pays in a cell that must stay empty."""
 
-# Two halves of the rows are edited at once, on two cores, if the weights of the cells that one move
-# touches add up to less than this. Each half feels twice the weights, and under heavier ones that
-# would reject too many moves.
-_GENTLE = 0.25
-
 
 class Editor:
     def __init__(
@@ -39,10 +34,15 @@ class Editor:
         blocks: Sequence[Collection[int]] = (),
         fixed: Collection[int] = (),
         trends: Trends | None = None,
+        threads: int = 2,
     ) -> None:
         """Two rows may swap the columns of a block, which cannot change one by one.
 
         The columns in `fixed` never change. The rows are also held to any `trends`.
+
+        Each of the `threads` edits its own part of the rows, and assumes that the others change the
+        counts as it does. So each mends its part of every excess, and they need not confer. That
+        cannot bring a count to within a row or two of its target, which takes a single thread.
         """
         layout = model.layout
         tables = Tables([*(clique.axes for clique in model.tree.cliques), *scopes])
@@ -51,8 +51,8 @@ class Editor:
         """The rows' own tables over the `scopes`, end to end."""
         with np.errstate(divide="ignore"):
             improbability = np.minimum(-np.log(np.concatenate(model.conditionals())), NEVER)
-        # For each half of the rows, the slope and the curvature of the energy in each cell.
-        self._energy = np.zeros((2, tables.sizes.sum(), 2), np.float32)
+        # For each thread, the slope and the curvature of the energy in each cell.
+        self._energy = np.zeros((threads, tables.sizes.sum(), 2), np.float32)
         self._energy[:, : len(improbability), 0] = improbability
         self._goals = slice(len(improbability), None)
         free = [axis.column for axis in layout.axes if axis.size > 1 and axis.column not in fixed]
@@ -71,26 +71,21 @@ class Editor:
     def sweep(
         self, target: Floats, weight: Floats, rng: np.random.Generator, tilt: Floats | float = 0.0
     ) -> None:
-        """Try each move on each row. A cell costs weight * excess^2 / 2, and `tilt` a row.
-
-        Where two halves of the rows are edited at once, each takes it that the other changes the
-        counts as it does itself. So each mends half of every excess, and they need not confer.
-        """
+        """Try each move on each row. A cell costs weight * excess^2 / 2, and `tilt` a row."""
         from cortec.model.rows.kernels import edit_rows
 
-        # A table has about three columns, so a move touches about 3 / width of a row's cells.
-        parts = 2 if 3 * (self.counts @ weight) < _GENTLE * self._rows.size else 1
-        self._energy[:parts, self._goals, 0] = tilt + weight * (self.counts - target)
-        self._energy[:parts, self._goals, 1] = parts * weight
+        parts = len(self._energy)
+        self._energy[:, self._goals, 0] = tilt + weight * (self.counts - target)
+        self._energy[:, self._goals, 1] = parts * weight
         trends, width = self._trends, self._rows.shape[1]
         firsts = np.searchsorted(trends.columns if trends else [], range(width + 1))
         values, stiffness = (trends.values, trends.stiffness) if trends else (self._force,) * 2
         orders = np.array_split(rng.permutation(len(self._rows)), parts)
         counts, forces = np.zeros((parts, len(target))), np.array([self._force] * parts)
 
-        def edit(half: int, stream: np.random.Generator) -> None:
-            state = self._energy[half], counts[half], forces[half], parts * stiffness
-            edit_rows(self._rows, orders[half], *self._moves, firsts, values, *state, stream)
+        def edit(part: int, stream: np.random.Generator) -> None:
+            state = self._energy[part], counts[part], forces[part], parts * stiffness
+            edit_rows(self._rows, orders[part], *self._moves, firsts, values, *state, stream)
 
         side_by_side(partial(edit, *job) for job in enumerate(rng.spawn(parts)))
         self.counts, self._force = counts.sum(axis=0), forces.mean(axis=0)

@@ -31,7 +31,7 @@ _STIFFEST = 0.1
 # as its variance. More lets the noise of the moments bend single columns, and less slows the
 # sampler.
 _HELD = 0.3
-# After a third of the sweeps, they stop once one takes less than this part off the misfit.
+# The sweeps stop once one of them takes less than this part off the misfit.
 _WORTH_A_SWEEP = 0.005
 
 
@@ -94,12 +94,13 @@ def fit_population(
     # At convergence, tilt + soft * excess = weight * excess, so the full penalty is in force.
     soft = np.minimum(weight, _STIFFEST)
     misfit = math.inf
-    for done in range(1, sweeps + 1):
+    for _ in range(sweeps):
         editor.sweep(target, soft, rng, tilt)
         force = tilt + soft * (editor.counts - target)
         tilt = (tilt + force * (1 - soft / weight)) / 2
         before, misfit = misfit, np.abs(editor.counts - target).sum()
-        if 3 * done >= sweeps and misfit > (1 - _WORTH_A_SWEEP) * before:
+        # Moments go on improving for longer than the misfit of the tables shows.
+        if not trends and misfit > (1 - _WORTH_A_SWEEP) * before:
             break
     return Population(editor.codes, scopes, editor.trends)
 
