@@ -43,6 +43,9 @@ from cortec.schema.grid import starts
 from cortec.schema.partition import common, covers
 from cortec.schema.resolve import Layout
 
+DRAFT_ROWS = 20_000
+"""The most rows that stand for a draft. More take longer, and choose no better links."""
+
 # Child rows are drawn this many times for each simulated parent, since parents cost more to draw.
 _COPIES = 5
 # So many rows are compared with a prior. Their sampling error passes into every table taken from
@@ -56,8 +59,6 @@ _PRIOR_SWEEPS = 4
 class Draft:
     """What the rounds keep from one quick fit to the next."""
 
-    rows: int = MOST_ROWS
-    """The most rows that its population may have."""
     denoised: dict[Axes, Floats] = field(default_factory=dict)
     shapes: dict[int, Shape] = field(default_factory=dict)
     tilts: dict[Axes, Floats] = field(default_factory=dict)
@@ -112,7 +113,8 @@ def fit(
         if borrowed := with_triples(prior, rows, borrowed_pairs(prior, tree, rows)):
             tables, sweeps = tables + borrowed, max(sweeps // 2, _PRIOR_SWEEPS)
     if sweeps:
-        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends, kept.rows)
+        most = DRAFT_ROWS if draft else MOST_ROWS
+        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends, most)
         model = replace(model, population=population)
     return with_scores(model, measured.vectors, fitted.total)
 

@@ -37,7 +37,7 @@ from cortec.errors import CortecError
 from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
-from cortec.model.fit import Draft, fit
+from cortec.model.fit import DRAFT_ROWS, Draft, fit
 from cortec.model.numeric import SEED, Floats
 from cortec.model.rows.coarsen import by_class, merge_bins
 from cortec.model.rows.population import MOST_ROWS, Population, population_size
@@ -60,8 +60,6 @@ _ROUNDS = 5
 # Each cell of an automatic level holds at least this many standard deviations of its noise. The
 # smallest cell decides how narrow the bound on outcome rates can be.
 _CLEAR_OF_NOISE = 16
-_TYPICAL_CELLS = 60  # in a table of two columns
-_FEWEST_ROWS = 10_000  # in a draft: fewer would save little time, and miss rare cells
 
 
 class Rounds:
@@ -163,7 +161,7 @@ class Rounds:
         codes = (
             rows.resampled(len(rows.weights))
             if rows
-            else model.stand_in(min(population_size(self.rows), self._draft.rows))
+            else model.stand_in(min(population_size(self.rows), DRAFT_ROWS))
         )
         self._latest = replace(model, population=model.population or Population(codes, ()))
         return self._latest
@@ -268,7 +266,6 @@ class Rounds:
         meter, whole, chooser = self._meter, math.ceil(count), None
         worths = [Fraction(1)] * (whole - 1) + [Fraction(count) - whole + 1]
         noise = self._allowance.deviation(table)
-        self._draft = replace(self._draft, rows=_rows_to_tell(self.rows, noise))
         for turn, batch in enumerate(np.array_split(range(whole), rounds := min(_ROUNDS, whole))):
             model, before = self._model(), meter.left
             worth = worths[batch[0] : batch[-1] + 1]
@@ -332,14 +329,6 @@ class Rounds:
 
 def _counts_of(table: Measurement, axes: Axes, _: Floats) -> Floats:
     return table.summed(axes).counts.clip(0)
-
-
-def _rows_to_tell(rows: float, noise: float) -> int:
-    """How many rows a draft needs, if a table of `rows` is counted with this deviation of noise.
-
-    With so many, chance moves a typical cell of the draft by half as much as the noise will.
-    """
-    return max(int((2 * rows / noise) ** 2 / _TYPICAL_CELLS), _FEWEST_ROWS)
 
 
 def _with_remainder(gate: NoisyTable, floor: int) -> tuple[Part, ...]:
