@@ -21,8 +21,9 @@ _LARGE = 200  # cells, whose noise takes ten times as long as starting a thread
 
 def noisy_counts(noise: Noise, counts: NDArray[np.int64]) -> NDArray[np.int64]:
     """Every count plus its own draw of discrete noise."""
-    # The draws are independent, so two threads can each noise half of a large table. OpenDP's
-    # functions may be shared between threads: in Rust they are `Send + Sync`.
+    # The draws are independent, so two threads can each noise half of a large table. OpenDP does
+    # not promise that threads may share a measurement, so check this when upgrading it: in 0.16
+    # these samplers keep no state, and their random bytes come from OpenSSL, which is thread-safe.
     parts = np.array_split(_integers(counts), 2 if counts.size >= _LARGE else 1)
     noisy = side_by_side(partial(measurement(noise), part) for part in parts)
     return np.array(list(chain(*noisy)), dtype=np.int64).reshape(counts.shape)
