@@ -115,8 +115,11 @@ def concurrency(options):
 
 def model(options):
     def written(url, name, seed=0):
-        decoder = LanguageModel(url, name, pool_factor=2, concurrency=1, timeout=3_600)
-        return decode(release, options.rows, seed=seed, decoder=decoder)
+        # A weak model may never fill the pool, so calls are capped. The log counts any top-up.
+        decoder = LanguageModel(
+            url, name, pool_factor=2, concurrency=1, timeout=3_600, max_calls=options.calls
+        )
+        return decode(release, options.rows, seed=seed, decoder=decoder, top_up=True)
 
     schema, train = narrow_nhanes(options.data)
     release = released(train, schema, "paper")
@@ -149,7 +152,8 @@ def main():
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--base-url")
     parser.add_argument("--model", nargs="+", default=[MODEL])
-    parser.add_argument("--rows", type=int, default=30, help="rows to decode with the real model")
+    parser.add_argument("--rows", type=int, default=20, help="rows to decode with a real model")
+    parser.add_argument("--calls", type=int, default=4, help="the most calls that it gets")
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:
         parts[name](options)

@@ -28,6 +28,9 @@ def llama(model=MODEL, context=4_096):
     command = [PROGRAM, "--model", CACHE / f"{model}.gguf", "--alias", model]
     command += ["--host", "127.0.0.1", "--port", port]
     command += ["--ctx-size", context, "--parallel", 1, "--threads", 1, "--no-webui"]
+    # Rows repeat much of their text, so the server can guess ahead and check many tokens at once.
+    command += ["--spec-type", "ngram-simple"]
+    command += ["--spec-ngram-simple-size-n", 4, "--spec-ngram-simple-size-m", 16]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(list(map(str, command)), **quiet) as server:
         try:
