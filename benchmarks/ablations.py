@@ -102,8 +102,9 @@ SWITCHES = {
         "diamonds UniversalBank flchain-drafted",
     ),
     "balance": Switch("model.distribution.balance", lambda _, codes, *__: codes, "tv2"),
-    "crossings": Switch("model.fit.fit_population", lambda *_: None, "tv2", LARGE),
+    "crossings": Switch("model.fit.fit_population", lambda *_, **__: None, "tv2", LARGE),
     "swaps": Switch("model.rows.dependence._BLOCK", 2, "tv2", LARGE),
+    "retries": Switch("model.rows.population._TRIES", 1, "tv2", LARGE),
     "weighted sums": Switch(
         "model.weighting.shrink",
         lambda _, __, now, **___: Posterior(now, 0.0),

@@ -206,6 +206,11 @@ def test_two_pairs_of_twins_are_brought_together():
     assert value < 0.15
 
 
+@needs("retries")
+def test_each_row_finds_its_one_right_value_among_forty():
+    assert with_a_crossing(100.0 * np.eye(40), [(0,), (1,)], (0, 1)) < 0.25
+
+
 @needs("weighted sums")
 def test_weights_that_differ_inside_one_class_reach_the_rows():
     old = np.arange(6_000) % 2

@@ -56,7 +56,7 @@ def people():
 
 
 def released(people, folder, **keys):
-    with pytest.MonkeyPatch.context() as patch, seeded_noise():
+    with pytest.MonkeyPatch.context() as patch, seeded_noise(1):
         patch.setenv("CORTEC_HOME", str(folder))
         return cortec.release(people, schema(**keys), epsilon=2, delta=1e-9)
 

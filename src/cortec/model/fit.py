@@ -43,9 +43,6 @@ from cortec.schema.grid import starts
 from cortec.schema.partition import common, covers
 from cortec.schema.resolve import Layout
 
-DRAFT_ROWS = 20_000
-"""The most rows that stand for a draft. More take longer, and choose no better links."""
-
 # Child rows are drawn this many times for each simulated parent, since parents cost more to draw.
 _COPIES = 5
 # So many rows are compared with a prior. Their sampling error passes into every table taken from
@@ -113,8 +110,9 @@ def fit(
         if borrowed := with_triples(prior, rows, borrowed_pairs(prior, tree, rows)):
             tables, sweeps = tables + borrowed, max(sweeps // 2, _PRIOR_SWEEPS)
     if sweeps:
-        most = DRAFT_ROWS if draft else MOST_ROWS
-        population = fit_population(fitted.model, tables, fitted.total, sweeps, trends, most)
+        population = fit_population(
+            fitted.model, tables, fitted.total, sweeps, trends, quickly=denoiser.draft
+        )
         model = replace(model, population=population)
     return with_scores(model, measured.vectors, fitted.total)
 

@@ -37,7 +37,7 @@ from cortec.errors import CortecError
 from cortec.model.context.family import Context
 from cortec.model.denoise.merge import merge
 from cortec.model.distribution import Distribution
-from cortec.model.fit import DRAFT_ROWS, Draft, fit
+from cortec.model.fit import Draft, fit
 from cortec.model.numeric import SEED, Floats
 from cortec.model.rows.coarsen import by_class, merge_bins
 from cortec.model.rows.population import MOST_ROWS, Population, population_size
@@ -161,7 +161,7 @@ class Rounds:
         codes = (
             rows.resampled(len(rows.weights))
             if rows
-            else model.stand_in(min(population_size(self.rows), DRAFT_ROWS))
+            else model.stand_in(population_size(self.rows, quickly=True))
         )
         self._latest = replace(model, population=model.population or Population(codes, ()))
         return self._latest

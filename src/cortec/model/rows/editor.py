@@ -69,9 +69,17 @@ class Editor:
         return self._rows.T.copy()
 
     def sweep(
-        self, target: Floats, weight: Floats, rng: np.random.Generator, tilt: Floats | float = 0.0
+        self,
+        target: Floats,
+        weight: Floats,
+        rng: np.random.Generator,
+        tilt: Floats | float = 0.0,
+        tries: int = 1,
     ) -> None:
-        """Try each move on each row. A cell costs weight * excess^2 / 2, and `tilt` a row."""
+        """Try each move on each row. A cell costs weight * excess^2 / 2, and `tilt` a row.
+
+        A row in overfull cells gets up to this many `tries` at each move.
+        """
         from cortec.model.rows.kernels import edit_rows
 
         parts = len(self._energy)
@@ -85,7 +93,7 @@ class Editor:
 
         def edit(part: int, stream: np.random.Generator) -> None:
             state = self._energy[part], counts[part], forces[part], parts * stiffness
-            edit_rows(self._rows, orders[part], *self._moves, firsts, values, *state, stream)
+            edit_rows(self._rows, orders[part], *self._moves, firsts, values, *state, tries, stream)
 
         side_by_side(partial(edit, *job) for job in enumerate(rng.spawn(parts)))
         self.counts, self._force = counts.sum(axis=0), forces.mean(axis=0)

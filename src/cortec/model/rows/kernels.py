@@ -15,6 +15,9 @@ Places = NDArray[np.uint32]
 _BLOCK = 2048  # rows at a time, which fit in the processor's fastest cache
 # A move that the tree alone makes e^12 times less likely is rejected without a look at the tables.
 _HOPELESS = 12.0
+# A move is tried again while the tables charge the row more than this energy for the cells that it
+# is in. Less converges sooner and takes longer. A row that the tables accept is not affected.
+_PRESSED = 1.5
 
 
 @compiled
@@ -68,6 +71,7 @@ def edit_rows(
     counts: Floats,
     force: Floats,
     stiffness: Floats,
+    most_tries: int,
     rng: np.random.Generator,
 ) -> None:
     """One Metropolis sweep over the rows in `order`, two at a time. `codes` is (rows, columns).
@@ -103,7 +107,13 @@ def edit_rows(
             if size:
                 _score(rows[side], firsts, values, force, scores[side], fields[side], forms[side])
                 before[side] = scores[side] / math.sqrt(max(forms[side, 1], 1.0))
-        for move in range(len(moves)):
+        move, tries, pressure = -1, 0, 0.0
+        while True:
+            # One proposal seldom finds the right bin for a row whose cells are far too full.
+            tries = tries + 1 if pressure > _PRESSED and tries < most_tries else 1
+            move, pressure = move + (tries == 1), 0.0
+            if move == len(moves):
+                break
             side, last = int(np.intp(moves[move, 0])), int(np.intp(moves[move, 1]))
             if last >= sides:
                 continue
@@ -125,6 +135,8 @@ def edit_rows(
                     shifts[k], summed[tables[k]] = summed[tables[k]], 0
             else:
                 column, donor = moved[moves[move, 2]], 2
+                for k in range(middle, end):
+                    pressure += energy[cells[side, tables[k]], 0]
                 old, new = rows[side, column], menus[column, int(rng.random() * menus.shape[1])]
                 if new == old:
                     continue

@@ -21,6 +21,7 @@ from cortec.release.measurement import Measurement
 from cortec.schema.axis import Axes
 
 MOST_ROWS = 60_000  # fewer add sampling error, and more take seconds
+_DRAFT_ROWS = 20_000  # in a quick fit, where more would choose no better links
 # A cell's true count is taken to vary about the tree's count with this many times a Poisson count's
 # variance. More follows the noisy tables more closely, and less keeps closer to the tree.
 _TRUST = 3.0
@@ -33,6 +34,7 @@ _STIFFEST = 0.1
 _HELD = 0.3
 # The sweeps stop once one of them takes less than this part off the misfit.
 _WORTH_A_SWEEP = 0.005
+_TRIES = 5  # at each move, for a row that is far from where the tables want it
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +63,10 @@ class Population:
         return self.codes[:, rng.permutation(order[marks])]
 
 
-def population_size(rows: float) -> int:
+def population_size(rows: float, *, quickly: bool = False) -> int:
     """A whole multiple of a small table's rows, so that its own number can be drawn evenly."""
-    return int(
-        np.clip(round(rows * min(math.ceil(MOST_ROWS / 3 / max(rows, 1)), 8)), 100, MOST_ROWS)
-    )
+    copies = min(math.ceil(MOST_ROWS / 3 / max(rows, 1)), 8)
+    return int(np.clip(round(rows * copies), 100, _DRAFT_ROWS if quickly else MOST_ROWS))
 
 
 def fit_population(
@@ -74,11 +75,12 @@ def fit_population(
     rows: float,
     sweeps: int,
     trends: Trends | None = None,
-    most: int = MOST_ROWS,
+    *,
+    quickly: bool = False,
 ) -> Population:
     """Rows for a table of about `rows`. The tree has fitted all `tables` but the crossings."""
     rng = np.random.default_rng(SEED)
-    codes = model.sample(min(population_size(rows), most), rng)
+    codes = model.sample(population_size(rows, quickly=quickly), rng)
     scopes = tuple(dict.fromkeys(table.axes for table in tables if table.axes))
     target, variance = _targets(model, scopes, tables, rows)
     copies = codes.shape[1] / rows
@@ -95,7 +97,7 @@ def fit_population(
     soft = np.minimum(weight, _STIFFEST)
     misfit = math.inf
     for _ in range(sweeps):
-        editor.sweep(target, soft, rng, tilt)
+        editor.sweep(target, soft, rng, tilt, 1 if quickly else _TRIES)
         force = tilt + soft * (editor.counts - target)
         tilt = (tilt + force * (1 - soft / weight)) / 2
         before, misfit = misfit, np.abs(editor.counts - target).sum()
