@@ -23,6 +23,10 @@ from cortec.schema.axis import Axes
 NEVER = 1e9
 """The energy that a row pays in a cell that must stay empty."""
 
+# No row is moved to a cell that the tree gives less chance than this. Otherwise the noise of many
+# tables together could outweigh the tree, and put a few rows in cells that are known to be empty.
+_RULED_OUT = 1e-6
+
 
 class Editor:
     def __init__(
@@ -49,8 +53,8 @@ class Editor:
         self._rows = codes.T.copy()
         self.counts = Tables(scopes).count(codes)
         """The rows' own tables over the `scopes`, end to end."""
-        with np.errstate(divide="ignore"):
-            improbability = np.minimum(-np.log(np.concatenate(model.conditionals())), NEVER)
+        chances = np.concatenate(model.conditionals())
+        improbability = np.where(chances < _RULED_OUT, NEVER, -np.log(chances.clip(_RULED_OUT)))
         # For each thread, the slope and the curvature of the energy in each cell.
         self._energy = np.zeros((threads, tables.sizes.sum(), 2), np.float32)
         self._energy[:, : len(improbability), 0] = improbability
