@@ -12,34 +12,39 @@ from cortec.errors import CortecError
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-_M_ARENA_MAX = -8  # from glibc's malloc.h
+_M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -2, -3, -8  # from glibc's malloc.h
 
 
 def set_up() -> None:
     # Our matrices are small, and OpenBLAS's threads would spend longer waiting than working.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects that live to the end. Searching them for cycles is wasted time.
-    gc.set_threshold(200_000)
-    _spare_addresses()
+    gc.set_threshold(1_000_000)
+    _tune_memory()
     # Unwinding removes the drafts of unfinished files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.stdout = _guarded(sys.stdout, essential=True)
     sys.stderr = _guarded(sys.stderr, essential=False)
 
 
-def _spare_addresses() -> None:
-    """`ulimit -v` counts what is only reserved: 1 GB by Arrow, and 64 MB a thread by glibc."""
-    if sys.platform == "linux":
-        import resource
+def _tune_memory() -> None:
+    if sys.platform != "linux":
+        return
+    import ctypes
+    import resource
 
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-            import ctypes
-
-            # Measured on two cores: `run` on Adult peaks at 820 MB of addresses with two arenas,
-            # and at 1,050 MB without. Under a cap of 900 MB, it then fails after the spend.
-            if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-                mallopt(_M_ARENA_MAX, 2)
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+    if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY:
+        # NumPy frees and allocates large arrays all the time. Keeping their pages, and not asking
+        # the kernel for them again, saves a twentieth of a small run.
+        mallopt(_M_TOP_PAD, 2**25)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+    else:
+        # `ulimit -v` counts what is only reserved: 1 GB by Arrow, and 64 MB a thread by glibc.
+        # Measured on two cores: `run` on Adult peaks at 820 MB of addresses with two arenas, and
+        # at 1,050 MB without. Under a cap of 900 MB, it then fails after the spend.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        mallopt(_M_ARENA_MAX, 2)
 
 
 class _Outlet(io.FileIO):

@@ -29,10 +29,10 @@ def calibrate(distribution: Distribution, cost: Fraction, sensitivity: int) -> N
 
 
 @lru_cache(maxsize=64)
-def rho_within(budget: Budget, tolerance: float = 1e-13) -> Fraction:
-    """The largest rho of zCDP that OpenDP converts to within `budget`, to a relative tolerance."""
+def rho_within(budget: Budget) -> Fraction:
+    """The largest rho of zCDP, to 13 digits, that OpenDP converts to within `budget`."""
     low, high = 0.0, 2 * float(budget.epsilon) + 1
-    while high - low > tolerance * high:
+    while high - low > 1e-13 * high:
         middle = (low + high) / 2
         if epsilon_of(Fraction(middle), budget.delta) <= budget.epsilon:
             low = middle

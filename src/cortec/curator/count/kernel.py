@@ -1,4 +1,4 @@
-"""The innermost loop of counting, compiled. Importing this module costs half a second."""
+"""The innermost loop of counting, compiled. Importing this module costs a fifth of a second."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -43,8 +43,11 @@ def blocks_for(scopes: Sequence[Scope], sizes: Sequence[int], most_cells: int) -
     left = np.array([len(set(scope)) == len(scope) for scope in scopes], bool)
     blocks = [_block(scopes[table], sizes, [table]) for table in np.flatnonzero(~left).tolist()]
     holds = np.zeros((len(sizes), len(scopes)), bool)
+    # Each table's axes as a line, filled up with a number that no axis has.
+    members = np.full((len(scopes), max(map(len, scopes), default=0)), len(sizes))
     for table, scope in enumerate(scopes):
         holds[list(scope), table] = True
+        members[table, : len(scope)] = scope
     widths, size_of = holds.sum(axis=0, dtype=np.int16), np.array(sizes)
     for first in sorted(range(len(scopes)), key=lambda table: -cells[table]):
         if not left[first]:
@@ -52,7 +55,8 @@ def blocks_for(scopes: Sequence[Scope], sizes: Sequence[int], most_cells: int) -
         axes, room = list(scopes[first]), most_cells // cells[first]
         lacking = widths - holds[axes].sum(axis=0, dtype=np.int16)
         while room > 1:
-            completed = holds[:, np.flatnonzero(left & (lacking == 1))].sum(axis=1)
+            near = members[np.flatnonzero(left & (lacking == 1))]
+            completed = np.bincount(near.ravel(), minlength=len(sizes) + 1)[:-1]
             gains = completed * (size_of <= room) / np.log(size_of)
             gains[axes] = 0
             if not gains.any():

@@ -13,13 +13,13 @@ from cortec.schema.axis import Axes, Axis, shape_of
 from cortec.schema.cells import Places, narrow_cells, numbered
 from cortec.tables.code.coding import Codes
 
-_FEW_ROWS = 2**17  # up to here, threads and folding cost more than they save
+_FEW_ROWS = 2**16  # up to here, threads and folding cost more than they save
 _BLOCK_CELLS = 2**17  # a block must stay in the processor's cache
 _ROWS_A_CELL = 24  # with fewer, summing a block's margins costs more than counting it
 _FOLDING_BLOCKS = 20  # folding takes about as long as counting this many blocks
 _SLICE = 2**16  # rows whose cell numbers stay in the processor's cache
-# Loading the compiled kernel takes half a second, and it saves about 1.5 ns an increment.
-_COMPILED_INCREMENTS = 3 * 10**8
+# Loading the compiled kernel takes up to 0.15 s, and it saves about 2 ns an increment.
+_COMPILED_INCREMENTS = 5 * 10**7
 
 
 def tally(

@@ -3,10 +3,12 @@
 The score of a candidate is defined in `gate/scores.py`, and a noisy max picks among the scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cortec import limits
 from cortec.curator.gate.meter import Meter
@@ -100,15 +102,27 @@ class Chooser:
         slack *= np.repeat(self._discounts, self._tables.sizes)
         expected, slack = (np.rint(cells).astype(np.int64) for cells in (expected, slack))
         board = Scoreboard(self._candidates, expected, slack, self._amount)
-        # The model is not fitted again within a round. So two columns that this round has linked,
-        # even through a third, are not offered together: the chosen tables may have corrected them.
-        joined, (a, b, c) = np.eye(len(layout.axes), dtype=np.bool_), self._columns
-        usable, chosen = np.ones(len(a), np.bool_), {}
+        usable, (_, second, third) = np.ones(len(self._candidates), np.bool_), self._columns
         if layout.context and growth.full:
             usable = np.array([growth.holds(axes) for axes in self._candidates])
-        plain = usable & np.equal(self._discounts, 1) & (b == c)
+        plain = usable & np.equal(self._discounts, 1) & (second == third)
         if early and layout.incidental - layout.context and plain.any():
             usable = plain
+        # One other thread fits each winner into the tree, in order, while the next is chosen.
+        with ThreadPoolExecutor(1) as pool:
+            winners = self._winners(board, usable, shares)
+            placed = [(axes, pool.submit(growth.purpose, axes)) for axes in winners]
+        chosen = {axes: purpose.result() for axes, purpose in placed}
+        # The rows of a child table come from the tree alone, so a crossing is of no use there.
+        return {axes: kind for axes, kind in chosen.items() if kind == "link" or not layout.context}
+
+    def _winners(
+        self, board: Scoreboard, usable: NDArray[np.bool_], shares: Sequence[Fraction]
+    ) -> Iterator[Axes]:
+        # The model is not fitted again within a round. So two columns that this round has linked,
+        # even through a third, are not offered together: the chosen tables may have corrected them.
+        layout = self._meter.layout
+        joined, (a, b, c) = np.eye(len(layout.axes), dtype=np.bool_), self._columns
         for share in shares:
             open_to = np.flatnonzero(
                 usable & ~(joined[a, b] | joined[a, c] | joined[b, c] & (b != c))
@@ -118,10 +132,7 @@ class Chooser:
             if len(open_to) > _MOST_COMPETING:
                 open_to = np.sort(self._lots.choice(open_to, _MOST_COMPETING, replace=False))
             winner = self._meter.choose(board, open_to, share)
-            purpose = growth.purpose(self._candidates[winner])
-            # The rows of a child table come from the tree alone, so a crossing is of no use there.
-            if purpose == "link" or not layout.context:
-                chosen[self._candidates[winner]] = purpose
+            yield self._candidates[winner]
             group = self._columns[:, winner]
             # If the model has an incidental column's histogram wrong, every table with that column
             # looks wrong. So a round takes only one of them.
@@ -130,4 +141,3 @@ class Chooser:
             if len(shares) < len(layout.features):  # a longer round would run out of columns
                 group = np.flatnonzero(joined[group].any(axis=0))
             joined[np.ix_(group, group)] = True
-        return chosen

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from statistics import median
 
+import numpy as np
+
 from cortec import limits
 from cortec.curator.methods.earlier import Earlier, part_added, whole_schema
 from cortec.curator.methods.forecast import width_ratio
@@ -18,7 +20,6 @@ from cortec.model.tree.cliques import Tree
 from cortec.model.tree.possible import check_possible, named_scopes
 from cortec.privacy.allowance import Allowance
 from cortec.privacy.budget import Budget
-from cortec.privacy.mechanisms import rho_within
 from cortec.release.guarantee import guarantee_for
 from cortec.schema.model import Schema, gridded, layout
 from cortec.schema.views import released, views
@@ -134,7 +135,11 @@ def delta_advice(budget: Budget, shares: Sequence[float]) -> str | None:
     if budget.delta or budget.epsilon > limits.MAX_ZCDP_EPSILON:
         return None
     share = median(shares)
-    rho = rho_within(Budget(budget.epsilon, _SUGGESTED_DELTA), tolerance=0.03)
+    # OpenDP's conversion to zCDP is too slow for mere advice. This is the same bound, from Canonne,
+    # Kamath and Steinke (2020), at the best of many Renyi orders.
+    orders = 1 + np.geomspace(0.1, 1e9, 500)
+    fixed = np.log(float(_SUGGESTED_DELTA) * orders) / (1 - orders) + np.log1p(-1 / orders)
+    rho = Fraction(((float(budget.epsilon) - fixed) / orders).max())
     pure = Allowance.of(budget, 1).deviation(share)
     concentrated = Allowance(rho, True, 1).deviation(share)
     if concentrated > _WORTH_A_DELTA * pure:

@@ -49,15 +49,16 @@ class Population:
         """The rows' own moments, which a sample must keep too if any were measured."""
         return self.trends and self.trends.kept_from(self.codes)
 
+    @cached_property
+    def _tied(self) -> list[int]:
+        return [c for block in blocks(ties_in(self.codes, self.scopes)) for c in sorted(block)]
+
     def sample(self, n: int, outcome: Axes, rng: np.random.Generator) -> Codes:
         """A systematic sample, stratified by the outcome and by closely tied columns.
 
         Balancing changes one column at a time, so it could not correct the shares of those.
         """
-        tied = [
-            column for block in blocks(ties_in(self.codes, self.scopes)) for column in sorted(block)
-        ]
-        keys = self.codes[list(dict.fromkeys([*(axis.column for axis in outcome), *tied]))]
+        keys = self.codes[list(dict.fromkeys([*(axis.column for axis in outcome), *self._tied]))]
         order = np.lexsort([rng.random(size := keys.shape[1]), *keys[::-1]])
         marks = (np.arange(n) * size + rng.integers(size)) // max(n, 1)
         return self.codes[:, rng.permutation(order[marks])]
