@@ -56,7 +56,7 @@ from cortec.schema.weight import UNITS, weight_amount
 
 # Each round costs a fit. With fewer, more links are chosen that another link would have made
 # needless.
-_ROUNDS = 5
+_ROUNDS = 4
 # Each cell of an automatic level holds at least this many standard deviations of its noise. The
 # smallest cell decides how narrow the bound on outcome rates can be.
 _CLEAR_OF_NOISE = 16
