@@ -359,7 +359,7 @@ def test_a_shared_bin_that_is_priced_at_its_bottom_is_caught(monkeypatch):
     def bottoms(view):
         return tuple(low for low, _ in view.layout.columns[view.rows].spans)
 
-    monkeypatch.setattr(View, "rows_by_bin", property(bottoms))
+    monkeypatch.setattr(View, "rows_by_bin", property(bottoms, lambda *_: None), raising=False)
     with pytest.raises(AssertionError, match="over the budget"):
         replay_regular(LAST_TOP)
 
