@@ -96,7 +96,7 @@ def test_rows_that_lose_a_link_do_not_pass():
 )
 def test_decode_names_a_table_that_its_rows_miss(seed, table, caplog):
     """A rule that the real rows break leaves no way to agree."""
-    document = json.loads(as_json(released(seed, 2)[1]))
+    document = json.loads(as_json(released(seed, 4)[1]))
     own = document["schema"]["tables"]["rows"] if seed else document["schema"]
     own["forbid"] = [{(column := "ill" if seed else "old"): ["1"]}]
     release = cortec.Release.model_validate(document)
