@@ -21,6 +21,10 @@ PLANTED = {
         "cortec.curator.count.local",
     ),
     "What reads a release reads no table": ("model/fit.py", "cortec.tables.read.source"),
+    "Private discovery never reaches the drafting that reads rows freely": (
+        "curator/draft/private/search.py",
+        "cortec.curator.draft.public.cells",
+    ),
     "No import circles": ("schema/axis.py", "cortec.schema.model"),
 }
 

@@ -32,7 +32,10 @@ def resolved(columns):
 
 @pytest.fixture(scope="module")
 def release():
-    """Sixteen columns share a factor. A town settles its region, and a rule forbids one cell."""
+    """Sixteen columns share a factor. A town settles its region, and a rule forbids one cell.
+
+    Two more columns depend on nothing, so that no link need reach them.
+    """
     rng = np.random.default_rng(0)
     latent = rng.normal(size=(3_000, 1)) + rng.normal(size=(3_000, 16))
     real = pd.DataFrame(np.digitize(latent, [-1, 0, 1])).add_prefix("c")
@@ -40,7 +43,8 @@ def release():
     real["c1"] = real.c1.mask((real.c0 == 3) & (real.c1 == 3), 2)
     real["town"] = 2 * real.c2 + rng.integers(2, size=3_000)
     real["region"] = real.town % 3
-    columns |= {"town": category(8), "region": category(3)}
+    real["coin"], real["die"] = rng.integers(2, size=3_000), rng.integers(6, size=3_000)
+    columns |= {"town": category(8), "region": category(3), "coin": category(2), "die": category(6)}
     rules, named = [{"c0": ["3"], "c1": ["3"]}], {"links": [["town", "region"]]}
     schema = keys(columns, forbid=rules, workload=named)
     with seeded_noise():
