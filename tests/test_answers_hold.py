@@ -39,11 +39,13 @@ def asked(data, schema, epsilon, **question):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(SHAPES)))
 def test_measured_answers_about_a_random_population_hold(seed):
-    found = []
-    for epsilon in (1, 4, 1_000)[: 2 + (seed < 3)]:
-        with seeded_noise(seed):
-            found.append(coverage.trial((seed, epsilon, 0)))
-    found = pd.concat(found)
+    def trial(epsilon, noise):
+        with seeded_noise(noise):
+            return coverage.trial((seed, epsilon, 0))
+
+    found = pd.concat(trial(epsilon, seed) for epsilon in (1, 4, 1_000)[: 2 + (seed < 3)])
+    if found.measured.sum() < 30:  # the shares of one table miss together, and would decide alone
+        found = pd.concat([found, *(trial(epsilon, seed + 1) for epsilon in (1, 4))])
     measured = found[found.measured]
     assert found[found.given].covered.mean() > 0.85
     if SHAPES[seed] != "weighted and related":  # whose tables beneath have no weighted sums
